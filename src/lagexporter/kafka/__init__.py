@@ -1,0 +1,1 @@
+"""All Kafka I/O. Every client call runs in a supervised child process."""

@@ -1,0 +1,1 @@
+"""Every rule about lag, as pure code with the clock passed in."""

@@ -1,0 +1,1 @@
+"""A snapshot as exposition text, a table, JSON or HTML."""
