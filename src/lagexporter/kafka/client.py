@@ -1,0 +1,150 @@
+"""The client behind one session in the worker: its calls in flight, and which brokers have gone silent.
+
+A client lives for one read. An older one keeps asking brokers that are no longer leader or coordinator.
+"""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import ExitStack
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka.admin import AdminClient
+
+from lagexporter.kafka.connection import ClientError, Connection
+from lagexporter.kafka.reading import DENIED, Problem, RejectedConfigError
+
+# librdkafka aborts the process if a group call times out and the connection comes up later. So it is never
+# allowed to time out: the deadlines are ours, and closing the client ends the calls.
+NEVER = 3600
+LATE = 1.0
+"""Seconds of silence after which a broker is suspect, though not yet given up."""
+_TICK = 0.05
+_MOST_CLIENT_ERRORS = 50
+
+Handler = Callable[["Future[Any]"], None]
+
+
+def reason_of(error: BaseException | KafkaError) -> str:
+    """A short name for a failure, fit to be a label value."""
+    cause = error.args[0] if isinstance(error, KafkaException) else error
+    if not isinstance(cause, KafkaError):
+        return "malformed"
+    name: str = cause.name()
+    return DENIED if name.endswith("AUTHORIZATION_FAILED") else name.strip("_").lower()
+
+
+class Client:
+    def __init__(
+        self, connection: Connection, timeout: float, alive: Callable[[], None], log: Callable[[str], None]
+    ) -> None:
+        self.timeout = timeout
+        self.alive = alive
+        """Tells the supervisor that this session is still making progress."""
+        self.servers: str | None = None
+        """Bootstrap addresses to use in place of the configured ones."""
+        self.in_flight = 0
+        self.silent: set[int] = set()
+        self._connection = connection
+        self._log = log
+        self._admin: AdminClient | None = None
+        self._admins: list[AdminClient] = []
+        self._closing = ExitStack()
+        self._inbox: SimpleQueue[tuple[Handler, Future[Any], int | None]] = SimpleQueue()
+        self._awaited: Counter[int] = Counter()
+        self._quiet_since: dict[int, float] = {}
+        self._errors: dict[ClientError, None] = {}
+        self._problems: dict[tuple[str, str], Problem] = {}
+
+    def config(self, servers: str | None = None) -> dict[str, Any]:
+        config = self._connection.client_config()
+        if (servers := self.servers if servers is None else servers) is not None:
+            config["bootstrap.servers"] = servers
+        return config | {"error_cb": self._on_error, "logger": self}
+
+    def open_admin(self, servers: str | None = None) -> AdminClient:
+        # Connected to every broker, the client sends "any broker" requests only to those that answered.
+        config = self.config(servers) | {"enable.sparse.connections": False}
+        try:
+            admin = self._closing.enter_context(AdminClient(config))
+        except KafkaException as error:
+            raise RejectedConfigError(error.args[0].str()) from None
+        self._admins.append(admin)
+        return admin
+
+    @property
+    def admin(self) -> AdminClient:
+        if self._admin is None:
+            self._admin = self.open_admin()
+        return self._admin
+
+    def switch_to(self, admin: AdminClient, servers: str) -> None:
+        self._admin, self.servers = admin, servers
+
+    def close(self) -> None:
+        self._closing.close()
+
+    def expect(self, future: Future[Any], handler: Handler, broker: int | None = None) -> None:
+        """Have `wait` pass the finished future to the handler, and watch that broker meanwhile."""
+        self.in_flight += 1
+        if broker is not None:
+            if not self._awaited[broker]:
+                self._quiet_since[broker] = time.monotonic()
+            self._awaited[broker] += 1
+        future.add_done_callback(lambda done: self._inbox.put((handler, done, broker)))
+
+    def wait(self, finished: Callable[[], bool]) -> None:
+        """Handle answers until `finished`, which is asked after each run of answers and every few ticks."""
+        while not finished():
+            try:
+                self._handle(*self._inbox.get(timeout=_TICK))
+                while True:
+                    self._handle(*self._inbox.get_nowait())
+            except Empty:
+                self.silent |= self.quiet_for(self.timeout)
+            self.alive()
+
+    def _handle(self, handler: Handler, future: Future[Any], broker: int | None) -> None:
+        self.in_flight -= 1
+        if broker is not None:
+            self._awaited[broker] -= 1
+            self._quiet_since[broker] = time.monotonic()
+        handler(future)
+
+    def awaits(self, broker: int) -> bool:
+        return self._awaited[broker] > 0
+
+    def quiet_for(self, seconds: float) -> set[int]:
+        """The brokers that have owed an answer for this long."""
+        limit = time.monotonic() - seconds
+        return {
+            broker for broker, since in self._quiet_since.items() if since < limit and self.awaits(broker)
+        }
+
+    def note(self, stage: str, reason: str, example: str, times: int = 1) -> None:
+        """Record a failure. A denial is none: it is how the cluster is meant to answer."""
+        if reason != DENIED:
+            seen = self._problems.get((stage, reason), Problem(stage, reason, 0, example))
+            self._problems[stage, reason] = seen._replace(times=seen.times + times)
+
+    def problems(self) -> list[Problem]:
+        return list(self._problems.values())
+
+    def errors(self) -> list[ClientError]:
+        """Why connections failed. librdkafka tells that only inside `poll`."""
+        for admin in self._admins:
+            admin.poll(0)
+        return list(self._errors)
+
+    def _on_error(self, error: KafkaError) -> None:
+        if len(self._errors) < _MOST_CLIENT_ERRORS:
+            self._errors[ClientError(error.name(), error.str())] = None
+
+    def log(self, _level: int, template: str, *arguments: object) -> None:
+        """The one method of `logging.Logger` that librdkafka's binding calls."""
+        self._log(template % arguments)
