@@ -1,0 +1,5 @@
+image:
+  repository: registry.example.com/lagexporter
+config:
+  kafka:
+    server: [kafka:9092]

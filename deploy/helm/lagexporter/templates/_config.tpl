@@ -1,0 +1,49 @@
+{{/*
+`config` as YAML of one level, such as `server.tls.cert-file: x` or `clusters.0.name: y`.
+The exporter takes keys nested or dotted, with - or _, in any case, so the chart must too.
+*/}}
+{{- define "lagexporter.settings" -}}
+{{- $flat := dict -}}
+{{- include "lagexporter.flatten" (list $flat "" .Values.config) -}}
+{{- toYaml $flat -}}
+{{- end -}}
+
+{{/* Takes (list result path value). */}}
+{{- define "lagexporter.flatten" -}}
+{{- $flat := index . 0 -}}
+{{- $path := index . 1 -}}
+{{- $value := last . -}}
+{{- if or (kindIs "map" $value) (kindIs "slice" $value) -}}
+{{- range $key, $item := $value -}}
+{{- include "lagexporter.flatten" (list $flat (printf "%s.%v" $path $key) $item) -}}
+{{- end -}}
+{{- else if $value -}}
+{{- $_ := set $flat ($path | trimPrefix "." | lower | replace "_" "-") (toString $value) -}}
+{{- end -}}
+{{- end -}}
+
+{{/* Not empty if a switch in `config` is on. Takes (list $ path). */}}
+{{- define "lagexporter.isOn" -}}
+{{- regexFind "(?i)^(true|t|yes|y|on|1)$" (get (include "lagexporter.settings" (first .) | fromYaml) (last .)) -}}
+{{- end -}}
+
+{{/* Mistakes that would otherwise show only as a crashing pod, or as a password in a ConfigMap. */}}
+{{- define "lagexporter.checkConfig" -}}
+{{- $secret := "(?i)(password|passphrase|secret|secret.access.key|session.token|jaas.config|key.pem)" -}}
+{{- $hasServer := or .Values.extraArgs .Values.extraEnv .Values.extraEnvFrom -}}
+{{- range $path, $value := include "lagexporter.settings" . | fromYaml -}}
+{{- if regexMatch "^(clusters|kafka\\.(server|config-file|property))" $path -}}
+{{- $hasServer = true -}}
+{{- end -}}
+{{- if hasPrefix "shard." $path -}}
+{{- fail "config.shard is set by the chart: use the value `shards`" -}}
+{{- else if eq $path "web.listen-address" -}}
+{{- fail "config.web.listen-address is set by the chart: use the value `port`" -}}
+{{- else if or (hasSuffix "sasl.password" $path) (and (contains "kafka.property" $path) (or (regexMatch (printf "%s$" $secret) $path) (regexMatch (printf "^[^=]*%s *=" $secret) $value))) -}}
+{{- fail (printf "config.%s would put a secret in a ConfigMap: use existingSecret or secretMounts" $path) -}}
+{{- end -}}
+{{- end -}}
+{{- if not $hasServer -}}
+{{- fail "config.kafka.server is required, or a list of config.clusters" -}}
+{{- end -}}
+{{- end -}}
