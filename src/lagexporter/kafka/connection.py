@@ -10,11 +10,13 @@ class Connection:
 
     properties: dict[str, str] = field(repr=False)
     token: tuple[str, float] | None = field(default=None, repr=False)
+    extensions: dict[str, str] = field(default_factory=dict, repr=False)
 
     def client_config(self) -> dict[str, Any]:
         config: dict[str, Any] = dict(self.properties)
         if self.token is not None:
-            config["oauth_cb"] = lambda _: self.token
+            answer = (*self.token, "", self.extensions)
+            config["oauth_cb"] = lambda _: answer
         return config
 
 
@@ -27,4 +29,4 @@ class ClientError:
 
 
 class CredentialsError(Exception):
-    """A secret or token could not be had just now. The message is one line, names the setting and is safe to log."""
+    """A secret or token could not be had just now. The message names the setting and is safe to log."""

@@ -1,0 +1,33 @@
+"""What keeps the exporter read-only, whatever properties it is given."""
+
+from lagexporter.settings import SettingsError
+
+FORCED = {
+    "allow.auto.create.topics": "false",
+    "enable.auto.commit": "false",
+    "enable.auto.offset.store": "false",
+}
+_MUST_BE_OFF = {*FORCED, "auto.commit.enable"}
+_REFUSED = {
+    "plugin.library.paths": "a plug-in could write to Kafka",
+    "test.mock.num.brokers": "a mock cluster would stand in for yours",
+}
+# An application's file names its own group and transactions. The exporter must never act as that application.
+_IDENTITY = ("group.", "transactional.id", "enable.idempotence", "enable.gapless.guarantee")
+
+
+def read_only(properties: dict[str, str]) -> tuple[dict[str, str], list[str]]:
+    """The properties that are safe to use, and the keys that were left out."""
+    kept, ignored = {}, []
+    for key, value in properties.items():
+        name = key.removeprefix("topic.")  # librdkafka reads topic properties with or without this prefix
+        if name in _REFUSED:
+            raise SettingsError(f"{key} is not supported: {_REFUSED[name]}")
+        if name in _MUST_BE_OFF:
+            if value.strip().lower() not in ("false", "f", "0"):
+                raise SettingsError(f"{key} must be false or left out: the exporter is read-only")
+        elif name.startswith(_IDENTITY):
+            ignored.append(key)
+        else:
+            kept[key] = value
+    return kept, ignored

@@ -1,0 +1,59 @@
+"""The TLS part of a client's properties. Files are read here and passed as text, so a change is seen at once."""
+
+import os
+from pathlib import Path
+
+from lagexporter.settings import ClusterSettings, SettingsError, pem
+from lagexporter.settings.addresses import broker_address
+
+_IDENTIFICATION = "ssl.endpoint.identification.algorithm"
+_VERIFICATION = "enable.ssl.certificate.verification"
+
+
+def apply_tls(properties: dict[str, str], cluster: ClusterSettings, notes: list[str]) -> None:
+    """Put what the --tls.* settings say over the client properties."""
+    tls = cluster.tls
+    if tls.ca_file:
+        properties.pop("ssl.ca.location", None)
+        properties["ssl.ca.pem"] = _certificates(tls.ca_file, "--tls.ca-file")
+    pair = [path for path in (tls.cert_file, tls.key_file) if path]
+    if len(pair) == 2 and not any(os.access(path, os.R_OK) for path in pair):
+        # The community Helm chart names both files even when its Secret holds only a CA.
+        notes.append(
+            "neither --tls.cert-file nor --tls.key-file can be read, so no client certificate is sent"
+        )
+    elif tls.cert_file and tls.key_file:
+        properties.pop("ssl.certificate.location", None)
+        properties.pop("ssl.key.location", None)
+        properties["ssl.certificate.pem"] = _certificates(tls.cert_file, "--tls.cert-file")
+        key = pem.read_pem(tls.key_file, "--tls.key-file")
+        properties["ssl.key.pem"] = pem.private_key(key, f"--tls.key-file: {tls.key_file}")
+    elif pair:
+        raise SettingsError("--tls.cert-file and --tls.key-file go together: give both or neither")
+    if tls.insecure_skip_tls_verify:
+        properties |= {_VERIFICATION: "false", _IDENTIFICATION: "none"}
+
+
+def check_tls(properties: dict[str, str], cluster: ClusterSettings, notes: list[str]) -> None:
+    if pem.is_encrypted(properties.get("ssl.key.pem", "")) and "ssl.key.password" not in properties:
+        raise SettingsError(
+            "--tls.key-file: the key is encrypted; set the property ssl.key.password, or decrypt it with `openssl pkey`"
+        )
+    unverified = properties.get(_VERIFICATION, "").lower() in ("false", "f", "0")
+    unnamed = unverified or properties.get(_IDENTIFICATION) == "none"
+    if unnamed:
+        notes.append(f"the brokers' {'certificates' if unverified else 'host names'} are not verified")
+    if name := cluster.tls.server_name:
+        if not unnamed and any(
+            broker_address(each)[0].lower() != name.lower() for each in cluster.kafka.server
+        ):
+            raise SettingsError(
+                "--tls.server-name is not supported: librdkafka verifies each broker under the name that it dials. "
+                "Remove it if the certificates hold those names, or verify only the CA with "
+                f"--kafka.property {_IDENTIFICATION}=none"
+            )
+        notes.append("--tls.server-name is ignored: each broker is addressed under its own name")
+
+
+def _certificates(path: Path, setting: str) -> str:
+    return pem.certificates(pem.read_pem(path, setting), f"{setting}: {path}")

@@ -1,0 +1,72 @@
+"""Settings from environment variables: our own, kafka_exporter's and Strimzi's."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from pydantic_settings import EnvSettingsSource
+
+from lagexporter.settings.errors import SettingsError, suggestion
+from lagexporter.settings.layers import Given, Layer, flatten
+from lagexporter.settings.model import ENV_PREFIX, Settings
+from lagexporter.settings.options import OPTIONS
+
+AMBIENT = {"AWS_REGION": "sasl.aws_region"}
+KAFKA_EXPORTER = {
+    "SASL_USER_PASSWORD": "sasl.password",
+    "SASL_OAUTHBEARER_TOKEN_URL": "sasl.oauthbearer_token_url",
+}
+STRIMZI = {
+    "KAFKA_EXPORTER_KAFKA_SERVER": "kafka.server",
+    "KAFKA_EXPORTER_KAFKA_VERSION": "kafka.version",
+    "KAFKA_EXPORTER_GROUP_REGEX": "group.filter",
+    "KAFKA_EXPORTER_TOPIC_REGEX": "topic.filter",
+    "KAFKA_EXPORTER_GROUP_EXCLUDE_REGEX": "group.exclude",
+    "KAFKA_EXPORTER_TOPIC_EXCLUDE_REGEX": "topic.exclude",
+    "KAFKA_EXPORTER_OFFSET_SHOW_ALL": "offset.show_all",
+    "KAFKA_EXPORTER_ENABLE_SARAMA": "log.enable_sarama",
+}
+STRIMZI_FOLDER = Path("/etc/kafka-exporter")
+_STRIMZI_VERBOSITY = {"debug": 1, "trace": 2}
+
+
+def named_layer(variables: Mapping[str, str]) -> Layer:
+    return {path: Given(os.environ[name], name) for name, path in variables.items() if os.environ.get(name)}
+
+
+def own_layer() -> Layer:
+    _refuse_unknown_variables()
+    sections = {path.partition(".")[0] for path in OPTIONS}
+    tree = {name: value for name, value in EnvSettingsSource(Settings)().items() if name in sections}
+    layer = flatten(tree, lambda key: ENV_PREFIX + key.replace(".", "__").replace("-", "_").upper())
+    # A variable cannot be repeated. Property values may hold commas, so those go one to a line.
+    for path, separator in (("group.name", ","), ("kafka.property", "\n")):
+        if given := layer.get(path):
+            pieces = [piece.strip() for piece in str(given.value).split(separator)]
+            layer[path] = Given([piece for piece in pieces if piece], given.origin)
+    return layer
+
+
+def _refuse_unknown_variables() -> None:
+    known = {option.variable for option in OPTIONS.values()}
+    single_underscores = {name.replace("__", "_") for name in known}
+    for name in map(str.upper, os.environ):
+        # Other names with the prefix are left alone: Kubernetes sets LAGEXPORTER_PORT for a Service.
+        if name.startswith(ENV_PREFIX) and name not in known and ("__" in name or name in single_underscores):
+            raise SettingsError(f"{name}: no such setting{suggestion(name, known)}")
+
+
+def strimzi_layer() -> Layer:
+    """What Strimzi's start script would have turned into flags. The operator always sets the server."""
+    if not os.environ.get("KAFKA_EXPORTER_KAFKA_SERVER"):
+        return {}
+    implied: dict[str, object] = {"web.listen_address": ":9404"}
+    if verbosity := _STRIMZI_VERBOSITY.get(os.environ.get("KAFKA_EXPORTER_LOGGING", "").lower()):
+        implied["verbosity"] = verbosity
+    authority, identity = STRIMZI_FOLDER / "cluster-ca-certs", STRIMZI_FOLDER / "kafka-exporter-certs"
+    if authority.is_dir():
+        implied |= {"tls.enabled": True, "tls.ca_file": authority / "cluster-ca.crt"}
+        if identity.is_dir():
+            implied["tls.cert_file"] = identity / "kafka-exporter.crt"
+            implied["tls.key_file"] = identity / "kafka-exporter.key"
+    return {path: Given(value, OPTIONS[path].flag) for path, value in implied.items()} | named_layer(STRIMZI)

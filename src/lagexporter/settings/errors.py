@@ -1,0 +1,31 @@
+"""The one error that bad settings raise, and how text from outside is made fit for it."""
+
+import re
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class SettingsError(Exception):
+    """A setting is wrong. The message is one printable line that names it, and holds no secret."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(one_line(message))
+
+
+def one_line(text: str) -> str:
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def quoted(value: object, limit: int = 80) -> str:
+    text = str(value)
+    return repr(text if len(text) <= limit else text[:limit] + "...")
+
+
+def key_only(text: str) -> str:
+    """An unknown key without what follows it: in a mistyped `password=x` or `password:x`, the secret."""
+    return re.split(r"[=:\s]", text.strip(), maxsplit=1)[0][:80]
+
+
+def suggestion(unknown: str, known: Iterable[str]) -> str:
+    close = get_close_matches(unknown, list(known), n=1, cutoff=0.8)
+    return f"; did you mean {close[0]}?" if close else ""

@@ -1,0 +1,42 @@
+"""Reading the files that settings name. A fault is a SettingsError that names the setting and the file."""
+
+import codecs
+from pathlib import Path
+
+from lagexporter.settings.errors import SettingsError
+
+KIB = 1024
+SETTINGS_LIMIT = 256 * KIB
+CERTIFICATES_LIMIT = 2048 * KIB
+
+
+def read_bytes(path: Path, setting: str, limit: int = SETTINGS_LIMIT) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except (OSError, ValueError) as error:
+        raise SettingsError(f"{setting}: cannot read {path}: {getattr(error, 'strerror', error)}") from None
+    if len(data) > limit:
+        raise SettingsError(f"{setting}: {path} is larger than the limit of {limit // KIB} KiB")
+    return data
+
+
+def read_text(path: Path, setting: str, limit: int = SETTINGS_LIMIT) -> str:
+    """UTF-8, with or without a byte-order mark. Every kind of line end becomes a newline."""
+    data = read_bytes(path, setting, limit)
+    try:
+        text = codecs.decode(data, "utf-8-sig")
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise SettingsError(f"{setting}: {path} is not UTF-8 text; save it as UTF-8")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_secret(path: Path, setting: str) -> str:
+    """The file's one line. Spaces in it are kept: they may be part of a password."""
+    lines = [line for line in read_text(path, setting).split("\n") if line.strip()]
+    if len(lines) != 1:
+        found = f"has {len(lines)} lines" if lines else "is empty"
+        raise SettingsError(f"{setting}: {path} {found}; it must hold the secret alone, on one line")
+    return lines[0]

@@ -1,0 +1,76 @@
+"""argparse flags, generated from the model."""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from lagexporter.settings.errors import key_only, one_line, suggestion
+from lagexporter.settings.layers import Given, Layer
+from lagexporter.settings.options import OPTIONS, Option, by_heading
+
+_DEST = "setting:"
+_GO_BOOLEANS = {
+    True: ("true", "True", "TRUE", "t", "T", "1"),
+    False: ("false", "False", "FALSE", "f", "F", "0"),
+}
+
+
+class Parser(argparse.ArgumentParser):
+    """Reports wrong usage in one line, without the value of a mistyped flag: it may be a password."""
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"lagexporter: {one_line(message)}\n")
+
+    def parse_args(self, args: Sequence[str] | None = None, namespace: Any = None) -> Any:
+        parsed, unknown = self.parse_known_args(args, namespace)
+        if flags := [key_only(word) for word in unknown if word.startswith("--")]:
+            self.error(f"unknown flag {flags[0]}{suggestion(flags[0], (o.flag for o in OPTIONS.values()))}")
+        if unknown:
+            self.error(
+                "an argument belongs to no flag; write a switch as --tls.enabled or --tls.enabled=false, "
+                "and quote a value that has spaces"
+            )
+        return parsed
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.allow_abbrev = False
+    for heading, options in by_heading().items():
+        group = parser.add_argument_group(heading)
+        for option in options:
+            common: dict[str, Any] = {"dest": _DEST + option.path, "default": argparse.SUPPRESS}
+            if not option.is_switch:
+                names = filter(None, (option.flag, option.alias))
+                action = "append" if option.repeated else "store"
+                group.add_argument(
+                    *names, action=action, metavar=option.metavar, help=_help(option), **common
+                )
+                continue
+            group.add_argument(option.flag, action="store_true", help=_help(option), **common)
+            # `--x=false` is a flag of its own. An optional value would swallow the group in `--x GROUP`.
+            for value, words in _GO_BOOLEANS.items():
+                spellings = [f"{option.flag}={word}" for word in words] + (
+                    [] if value else [f"--no-{option.key}"]
+                )
+                group.add_argument(
+                    *spellings, action="store_const", const=value, help=argparse.SUPPRESS, **common
+                )
+
+
+def _help(option: Option) -> str:
+    text = option.description
+    if option.is_switch and option.default == "true":
+        text += f" On, unless --no-{option.key}."
+    elif option.default and not option.is_switch:
+        text += f" Default: {option.default}"
+    return text.replace("%", "%%")
+
+
+def flag_layer(namespace: argparse.Namespace) -> Layer:
+    layer: Layer = {}
+    for path, option in OPTIONS.items():
+        value = getattr(namespace, _DEST + path, None)
+        # Helm charts pass `--flag=` for what is unset, and then the environment still applies.
+        if value is not None and not (value == "" and option.optional):
+            layer[path] = Given(value, option.flag)
+    return layer

@@ -1,0 +1,164 @@
+"""From flags, variables and YAML to one checked Settings."""
+
+from argparse import Namespace
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from lagexporter.settings import environment
+from lagexporter.settings.cluster import ClusterSettings
+from lagexporter.settings.compatibility import IGNORED, REFUSED
+from lagexporter.settings.errors import SettingsError, quoted
+from lagexporter.settings.flags import flag_layer
+from lagexporter.settings.layers import Given, Layer, flatten, merge, nest
+from lagexporter.settings.model import Settings
+from lagexporter.settings.options import OPTIONS
+from lagexporter.settings.properties_file import read_properties
+from lagexporter.settings.yaml_file import read_yaml
+
+MOST_CLUSTERS = 100
+_Model = TypeVar("_Model", bound=ClusterSettings)
+
+
+def load_settings(namespace: Namespace, *, require_server: bool = True) -> Settings:
+    """Flags beat variables, which beat the YAML file."""
+    given = merge(
+        environment.strimzi_layer(),
+        environment.named_layer(environment.KAFKA_EXPORTER),
+        environment.own_layer(),
+        flag_layer(namespace),
+    )
+    return _build(environment.named_layer(environment.AMBIENT), given, [], require_server)
+
+
+def settings_from(mapping: Mapping[str, Any], *, require_server: bool = True) -> Settings:
+    """Settings from a mapping shaped like the YAML file. The environment plays no part."""
+    return _build({}, *_read_tree(mapping, ""), require_server)
+
+
+def _build(fallback: Layer, given: Layer, entries: list[Layer], require_server: bool) -> Settings:
+    from_file: Layer = {}
+    if (file := given.get("config.file")) and file.value:
+        path = Path(str(file.value))
+        from_file, file_entries = _read_tree(read_yaml(path, file.origin), f"{path}: ")
+        if "config.file" in from_file:
+            raise SettingsError(f"{path}: config.file: one settings file cannot name another")
+        entries = entries or file_entries
+    top = merge(fallback, from_file, given)
+    settings = _validate(Settings, top)
+    if settings.verbosity and "log.level" not in top:
+        top["log.level"] = Given("debug", "--verbosity")
+        settings = _validate(Settings, top)
+    if entries:
+        clusters = _clusters(top, entries)
+        settings = settings.model_copy(update={"clusters": clusters})
+    else:
+        settings = _with_server(settings, top, required=require_server)
+    return settings.model_copy(update={"notes": _notes(settings, [top, *entries])})
+
+
+def _read_tree(tree: Mapping[Any, Any], where: str) -> tuple[Layer, list[Layer]]:
+    """The top-level settings, and those of each entry of `clusters`."""
+    rest, listed = _take(tree, "clusters")
+    top = flatten(rest, lambda key: where + key)
+    if not isinstance(listed, list | None) or not all(isinstance(entry, Mapping) for entry in listed or []):
+        raise SettingsError(f"{where}clusters: must be a list whose entries start with `- name: NAME`")
+    if len(listed or []) > MOST_CLUSTERS:
+        raise SettingsError(f"{where}clusters: more than the limit of {MOST_CLUSTERS}")
+    return top, [_read_entry(entry, f"{where}clusters[{index}].") for index, entry in enumerate(listed or [])]
+
+
+def _read_entry(entry: Mapping[Any, Any], where: str) -> Layer:
+    rest, name = _take(entry, "name")
+    layer = flatten(rest, lambda key: where + key)
+    if not name:
+        raise SettingsError(f"{where}name: every cluster needs a name")
+    for path, given in layer.items():
+        if path == "kafka.name":
+            raise SettingsError(f"{given.origin}: a cluster in the list is named by its `name` alone")
+        if path.partition(".")[0] not in ClusterSettings.model_fields:
+            raise SettingsError(f"{given.origin}: applies to all clusters, so set it at the top level")
+    return layer | {"kafka.name": Given(name, f"{where}name")}
+
+
+def _take(tree: Mapping[Any, Any], wanted: str) -> tuple[dict[Any, Any], Any]:
+    rest = dict(tree)
+    return rest, next((rest.pop(key) for key in tree if str(key).lower() == wanted), None)
+
+
+def _clusters(top: Layer, entries: list[Layer]) -> list[ClusterSettings]:
+    """Each entry inherits the top level's values key by key. A list or a map is replaced whole."""
+    for path in ("kafka.server", "kafka.name"):
+        if path in top:
+            raise SettingsError(
+                f"{top[path].origin}: cannot be combined with `clusters`, where each has its own"
+            )
+    shared = {
+        path: given for path, given in top.items() if path.partition(".")[0] in ClusterSettings.model_fields
+    }
+    clusters: dict[str | None, ClusterSettings] = {}
+    for entry in entries:
+        layer, name = merge(shared, entry), entry["kafka.name"]
+        where = f"cluster {quoted(name.value)}: "
+        cluster = _with_server(_validate(ClusterSettings, layer, where), layer, required=True, where=where)
+        if clusters.setdefault(cluster.kafka.name, cluster) is not cluster:
+            raise SettingsError(f"{name.origin}: two clusters are named {quoted(name.value)}")
+    return list(clusters.values())
+
+
+def _with_server(cluster: _Model, layer: Layer, *, required: bool, where: str = "") -> _Model:
+    """Without --kafka.server, the client properties may name the brokers."""
+    kafka = cluster.kafka
+    if kafka.server:
+        return cluster
+    properties = (read_properties(kafka.config_file) if kafka.config_file else {}) | kafka.property
+    for key in ("bootstrap.servers", "metadata.broker.list"):
+        if properties.get(key, "").strip(", "):
+            return _validate(type(cluster), layer | {"kafka.server": Given(properties[key], key)}, where)
+    if required:
+        raise SettingsError(f"{where}--kafka.server is required: give a broker as HOST:PORT")
+    return cluster
+
+
+def _validate(model: type[_Model], layer: Layer, where: str = "") -> _Model:
+    try:
+        validated = model.model_validate(nest(layer))
+    except ValidationError as failure:
+        error = failure.errors(include_input=False)[0]
+        reason = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
+        reason = reason.partition(", unable to")[0].replace("a valid boolean", "true or false")
+        reason = reason.replace("String should have at least 1 character", "must not be empty")
+        place = ".".join(map(str, error["loc"])) + "."
+        origin = next((given.origin for path, given in layer.items() if place.startswith(f"{path}.")), None)
+        raise SettingsError(f"{origin}: {reason}" if origin else where + reason) from None
+    for path, reason in REFUSED.items():
+        if path in layer and _value(validated, path):
+            raise SettingsError(f"{layer[path].origin} is not supported: {reason}")
+    return validated
+
+
+def _value(section: object, path: str) -> object:
+    for name in path.split("."):
+        section = getattr(section, name)
+    return section
+
+
+def _notes(settings: Settings, layers: list[Layer]) -> list[str]:
+    notes = [
+        f"{OPTIONS[path].flag} is ignored: {reason}"
+        for path, reason in IGNORED.items()
+        if any(path in layer for layer in layers)
+    ]
+    for kind in ("group", "topic"):
+        if any(getattr(cluster, kind).exclude == "" for cluster in settings.each_cluster()):
+            notes.append(f"--{kind}.exclude is empty, which matches and so drops every {kind}")
+    if settings.metrics.detail_groups and settings.metrics.detail == "partition":
+        notes.append("--metrics.detail-groups does nothing without --metrics.detail=topic")
+    https = settings.server.tls
+    if not https.enabled and (
+        https.cert_file or https.key_file or https.ca_file or https.mutual_auth_enabled
+    ):
+        notes.append("the other --server.tls.* settings do nothing without --server.tls.enabled")
+    return notes

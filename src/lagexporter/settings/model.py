@@ -1,0 +1,250 @@
+"""Every setting. Flags, variable names, YAML keys, --help and the reference are all made from this model.
+
+A setting without a description exists for kafka_exporter's sake: see compatibility.py.
+"""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+
+from lagexporter.settings.addresses import listen_address
+from lagexporter.settings.cluster import ClusterSettings
+from lagexporter.settings.errors import SettingsError, quoted
+from lagexporter.settings.fields import (
+    AnyCase,
+    Duration,
+    Names,
+    OptionalPath,
+    OptionalPattern,
+    Period,
+    Section,
+    Text,
+    setting,
+)
+
+ENV_PREFIX = "LAGEXPORTER_"
+_OTHER_ROUTES = re.compile(r"/healthz|/-/healthy|/-/ready|/probe/offset|/api/v1/.*")
+
+
+class Config(Section):
+    """Settings file"""
+
+    file: OptionalPath = setting(
+        None, "A YAML file with these settings, nested. Flags and variables beat it.", "FILE"
+    )
+
+
+class Poll(Section):
+    """Polling"""
+
+    interval: Period = setting(15.0, "How often Kafka is read. Scrapes never wait for it.", "DURATION")
+
+
+class Lag(Section):
+    """Lag"""
+
+    read_tail: bool = setting(
+        False,
+        "Prove by a fetch that only transaction markers or aborted records remain. Needs Read on the topics.",
+    )
+    tolerance: int = Field(
+        default_factory=lambda lag: 0 if lag.get("read_tail") else 1,
+        description="Backlog per partition that counts as none for status and lag in seconds, as a "
+        "transaction marker leaves 1 for ever. It is 1, or 0 with --lag.read-tail.",
+        json_schema_extra={"metavar": "N"},
+        ge=0,
+        lt=2**63,
+    )
+    search_budget: Duration = setting(
+        2.0, "Time per poll for looking up the age of backlog. 0 turns that off.", "DURATION"
+    )
+
+
+class Status(Section):
+    """Status"""
+
+    window: Period = setting(300.0, "The span over which a group's status is judged.", "DURATION")
+
+
+class Metrics(Section):
+    """Metrics"""
+
+    detail: Annotated[Literal["partition", "topic"], AnyCase] = setting(
+        "partition", "topic drops every series that has a partition label.", "LEVEL"
+    )
+    detail_groups: OptionalPattern = setting(
+        None, "With --metrics.detail=topic, the groups that keep their per-partition series.", "REGEX"
+    )
+    owners: bool = setting(False, "Export which client owns each partition.")
+
+
+class Offset(Section):
+    """Metrics"""
+
+    show_all: bool = setting(
+        True,
+        "If off, kafka_exporter's families show only the assigned partitions of a group that has members.",
+    )
+
+
+class Shard(Section):
+    """Sharding"""
+
+    index: int = setting(0, "Which share this replica exports, from 0.", "N", ge=0)
+    count: int = setting(1, "How many replicas share the groups and topics.", "N", ge=1, le=10_000)
+
+    @model_validator(mode="after")
+    def _index_within_count(self) -> Self:
+        if self.index >= self.count:
+            raise ValueError(f"--shard.index ({self.index}) must be below --shard.count ({self.count})")
+        return self
+
+
+class Probe(Section):
+    """Limits of /probe/offset"""
+
+    max_timeout: Period = setting(600.0, "The longest wait that a request may ask for.", "DURATION")
+    max_targets: int = setting(100, "The most targets in one request.", "N", ge=1)
+    max_waits: int = setting(1000, "The most requests that may wait at once.", "N", ge=1)
+    max_groups_per_second: int = setting(
+        20, "The most group reads a second that probes may cause.", "N", ge=1
+    )
+
+
+class WebConfig(Section):
+    """The exporter's own port"""
+
+    file: OptionalPath = setting(
+        None, "Prometheus's web configuration file: TLS and basic authentication.", "FILE"
+    )
+
+
+class Web(Section):
+    """The exporter's own port"""
+
+    listen_address: Text = setting(
+        ":9308", "Where to listen. No host means every interface, IPv4 and IPv6.", "HOST:PORT"
+    )
+    telemetry_path: Text = setting("/metrics", "Where the metrics are served.", "PATH")
+    config: WebConfig = Field(default_factory=WebConfig)
+
+    @field_validator("listen_address")
+    @classmethod
+    def _address(cls, address: str) -> str:
+        listen_address(address)
+        return address
+
+    @field_validator("telemetry_path")
+    @classmethod
+    def _path(cls, path: str) -> str:
+        if not re.fullmatch(r"/[\w./~-]*", path, re.A):
+            raise ValueError(f"{quoted(path)} is not a path such as /metrics")
+        if _OTHER_ROUTES.fullmatch(path):
+            raise ValueError(f"{quoted(path)} is one of the exporter's other routes")
+        return path
+
+
+class ServerTls(Section):
+    """The exporter's own port"""
+
+    enabled: bool = setting(False, "Serve HTTPS, on the health routes too.")
+    cert_file: OptionalPath = setting(None, "The PEM certificate to serve.", "FILE")
+    key_file: OptionalPath = setting(None, "Its PEM private key.", "FILE")
+    mutual_auth_enabled: bool = setting(False, "Require a client certificate.")
+    ca_file: OptionalPath = setting(None, "PEM roots that sign the clients' certificates.", "FILE")
+
+
+class Server(Section):
+    tls: ServerTls = Field(default_factory=ServerTls)
+
+
+def _level(value: object) -> object:
+    return "warn" if value == "warning" else value
+
+
+class Log(Section):
+    """Logging"""
+
+    level: Annotated[Literal["debug", "info", "warn", "error"], BeforeValidator(_level), AnyCase] = setting(
+        "info", "debug, info, warn or error.", "LEVEL"
+    )
+    format: Annotated[Literal["logfmt", "json"], AnyCase] = setting("logfmt", "logfmt or json.", "FORMAT")
+    enable_sarama: bool = setting(False, "Show the Kafka client's own log, which here is librdkafka's.")
+
+
+class Refresh(Section):
+    metadata: Duration = setting(30.0, "", "DURATION")
+
+
+class Concurrent(Section):
+    enable: bool = setting(False, "")
+
+
+class ConsumeLag(Section):
+    zookeeper: bool = setting(False, "")
+
+
+class Use(Section):
+    consumelag: ConsumeLag = Field(default_factory=ConsumeLag)
+
+
+class Zookeeper(Section):
+    server: Names = setting([], "", "HOST:PORT", repeated=True)
+
+
+class Settings(ClusterSettings, BaseSettings):
+    """Logging"""
+
+    model_config = SettingsConfigDict(
+        env_prefix=ENV_PREFIX, env_nested_delimiter="__", env_ignore_empty=True, enable_decoding=False
+    )
+
+    poll: Poll = Field(default_factory=Poll)
+    lag: Lag = Field(default_factory=Lag)
+    status: Status = Field(default_factory=Status)
+    metrics: Metrics = Field(default_factory=Metrics)
+    offset: Offset = Field(default_factory=Offset)
+    shard: Shard = Field(default_factory=Shard)
+    web: Web = Field(default_factory=Web)
+    server: Server = Field(default_factory=Server)
+    probe: Probe = Field(default_factory=Probe)
+    log: Log = Field(default_factory=Log)
+    verbosity: int = setting(0, "1 or more means --log.level=debug, unless that is set.", "N", ge=0)
+    config: Config = Field(default_factory=Config)
+    refresh: Refresh = Field(default_factory=Refresh)
+    concurrent: Concurrent = Field(default_factory=Concurrent)
+    use: Use = Field(default_factory=Use)
+    zookeeper: Zookeeper = Field(default_factory=Zookeeper)
+
+    # Filled by load.py: the `clusters:` list with what each entry inherits, and lines to log once.
+    clusters: list[ClusterSettings] = Field(default_factory=list)
+    notes: list[str] = Field(default_factory=list)
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        # load.py merges the sources, so that an error can say which of them was wrong.
+        return (init_settings,)
+
+    def each_cluster(self) -> list[ClusterSettings]:
+        sections = {name: getattr(self, name) for name in ClusterSettings.model_fields}
+        return self.clusters or [ClusterSettings.model_construct(**sections)]
+
+    def cluster(self, name: str | None = None) -> ClusterSettings:
+        clusters = self.each_cluster()
+        matches = [cluster for cluster in clusters if name in (None, cluster.kafka.name)]
+        if len(matches) == 1:
+            return matches[0]
+        names = ", ".join(cluster.kafka.name for cluster in clusters if cluster.kafka.name)
+        if name is None:
+            raise SettingsError(f"--cluster: there are several clusters, so name one of: {names}")
+        known = f"there are: {names}" if names else "the only one has no --kafka.name"
+        raise SettingsError(f"--cluster: no cluster is named {quoted(name)}; {known}")

@@ -1,0 +1,55 @@
+"""Certificates and keys out of PEM text, whatever surrounds them and however its lines were wrapped."""
+
+import re
+from pathlib import Path
+
+from lagexporter.settings.errors import SettingsError
+from lagexporter.settings.files import CERTIFICATES_LIMIT, read_bytes
+
+_BLOCK = re.compile(r"-----BEGIN ([A-Z0-9 ]{1,40})-----((?:[^-]|-(?!----))*+)(-----END \1-----)?")
+
+
+def read_pem(path: Path, setting: str) -> str:
+    # PEM is ASCII; comments between the blocks may be in any encoding.
+    return read_bytes(path, setting, CERTIFICATES_LIMIT).decode("latin-1")
+
+
+def certificates(text: str, source: str) -> str:
+    """`source` starts the message: the setting and, if there is one, the file."""
+    if blocks := _blocks(text, "CERTIFICATE", source):
+        return "".join(blocks)
+    raise SettingsError(
+        f"{source} holds no PEM certificate{_hint(text)}; convert DER with `openssl x509 -inform der`, "
+        "and PKCS#12 with `openssl pkcs12 -nokeys`"
+    )
+
+
+def private_key(text: str, source: str) -> str:
+    if blocks := _blocks(text, "PRIVATE KEY", source):
+        return blocks[0]
+    raise SettingsError(f"{source} holds no PEM private key{_hint(text)}")
+
+
+def is_encrypted(key: str) -> bool:
+    return "ENCRYPTED" in key.partition("\n")[0] or "Proc-Type:" in key
+
+
+def _hint(text: str) -> str:
+    return " (it is UTF-16: save it as UTF-8)" if "B\0E\0G\0I\0N" in text else ""
+
+
+def _blocks(text: str, kind: str, source: str) -> list[str]:
+    blocks = []
+    for label, body, end in _BLOCK.findall(text):
+        if not label.endswith(kind):
+            continue
+        if not end:
+            raise SettingsError(f"{source} is cut short: a {label} has no END line")
+        if not body.isascii() or "\0" in body:
+            raise SettingsError(f"{source} has characters in a {label} that are not base64")
+        if "Proc-Type:" in body:  # an old encrypted key, whose headers need their lines
+            lines = [line.strip() for line in body.strip().splitlines()]
+        else:
+            lines = re.findall(".{1,64}", "".join(body.split()))
+        blocks.append("\n".join([f"-----BEGIN {label}-----", *lines, end, ""]))
+    return blocks

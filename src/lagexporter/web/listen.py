@@ -1,0 +1,41 @@
+"""Opening the exporter's port."""
+
+import os
+import socket
+
+from aiohttp import web
+
+from lagexporter.settings import Settings, SettingsError
+from lagexporter.settings.addresses import join_address, listen_address
+from lagexporter.web.security import server_context
+
+_EVERY_INTERFACE = ("", "0.0.0.0", "::")  # Go takes all three for IPv4 and IPv6 together
+_BACKLOG = 1024
+
+
+async def listen(runner: web.AppRunner, settings: Settings) -> list[str]:
+    """Start serving, and return the URLs."""
+    context = server_context(settings)
+    host, port = listen_address(settings.web.listen_address)
+    try:
+        sock = _bind(host, port)
+    except OSError as error:
+        reason = error.strerror if isinstance(error, socket.gaierror) else os.strerror(error.errno or 0)
+        raise SettingsError(
+            f"--web.listen-address: cannot listen on {settings.web.listen_address}: {reason}"
+        ) from None
+    await web.SockSite(runner, sock, ssl_context=context, backlog=_BACKLOG).start()
+    address = join_address("localhost" if host in _EVERY_INTERFACE else host, sock.getsockname()[1])
+    return [f"{'https' if context else 'http'}://{address}"]
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    if host in _EVERY_INTERFACE:
+        if socket.has_dualstack_ipv6():
+            return socket.create_server(("", port), family=socket.AF_INET6, dualstack_ipv6=True)
+        return socket.create_server(("", port))
+    # Like Go, take a name's IPv4 address if it has one.
+    family, *_, address = min(
+        socket.getaddrinfo(host, port, type=socket.SOCK_STREAM), key=lambda found: found[0]
+    )
+    return socket.create_server(address, family=family)
