@@ -1,0 +1,143 @@
+"""Putting topics, records and commits into a lab.
+
+Nothing here makes an AdminClient call about a group: those can crash the calling process.
+"""
+
+import logging
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec  # type: ignore[attr-defined]
+
+from lagexporter.lab.errors import LabError
+
+TIMEOUT = 90
+T = TypeVar("T")
+
+# Brokers come and go on purpose here, and librdkafka would print every lost connection.
+_quiet = logging.Logger(__name__)
+_quiet.addHandler(logging.NullHandler())
+
+
+def client_config(bootstrap: str, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    return {
+        "bootstrap.servers": bootstrap,
+        "allow.auto.create.topics": False,
+        "reconnect.backoff.max.ms": 500,
+        "logger": _quiet,
+        "log_level": 0,
+        **(overrides or {}),
+    }
+
+
+def admin(bootstrap: str) -> AdminClient:
+    """Use it in a `with` block."""
+    return AdminClient(client_config(bootstrap))
+
+
+def producer(bootstrap: str, config: Mapping[str, Any] | None = None) -> Producer:
+    return Producer(client_config(bootstrap, {"enable.idempotence": True, "linger.ms": 1, **(config or {})}))
+
+
+def consumer(bootstrap: str, group: str, config: Mapping[str, Any] | None = None) -> Consumer:
+    """One that starts at the beginning and commits only when told to."""
+    defaults = {
+        "group.id": group,
+        "enable.auto.commit": False,
+        "auto.offset.reset": "earliest",
+        "fetch.wait.max.ms": 100,
+    }
+    return Consumer(client_config(bootstrap, {**defaults, **(config or {})}))
+
+
+def create_topic(
+    bootstrap: str,
+    topic: str,
+    partitions: int = 1,
+    *,
+    copies: int = 1,
+    replicas: Sequence[Sequence[int]] | None = None,
+    config: Mapping[str, object] | None = None,
+) -> str:
+    """Create it and wait until its leaders serve it. `replicas` lists node ids for each partition."""
+    settings = {key: str(value) for key, value in (config or {}).items()}
+    if replicas:
+        partitions = len(replicas)
+        new = NewTopic(topic, partitions, replica_assignment=[list(ids) for ids in replicas], config=settings)
+    else:
+        new = NewTopic(topic, partitions, copies, config=settings)
+    with admin(bootstrap) as client:
+        client.create_topics([new], request_timeout=TIMEOUT)[topic].result()
+    log_ends(bootstrap, topic, partitions)
+    return topic
+
+
+def log_ends(bootstrap: str, topic: str, partitions: int) -> list[int]:
+    def read() -> list[int]:
+        with admin(bootstrap) as client:
+            questions = {TopicPartition(topic, each): OffsetSpec.latest() for each in range(partitions)}
+            answers = client.list_offsets(questions, request_timeout=5)
+            ends = {key.partition: answer.result().offset for key, answer in answers.items()}
+        if min(ends.values()) < 0:
+            raise KafkaException("a leader did not answer")
+        return [ends[each] for each in range(partitions)]
+
+    return retried(read, f"read the ends of {topic}")
+
+
+def produce(
+    bootstrap: str,
+    topic: str,
+    count: int = 1,
+    *,
+    partition: int = 0,
+    timestamps: Sequence[float] | None = None,
+    config: Mapping[str, Any] | None = None,
+) -> None:
+    """Append `count` records, or one for each of `timestamps` (seconds since the epoch)."""
+    failures = []
+    client = producer(bootstrap, {"queue.buffering.max.messages": 0, **(config or {})})
+    stamps = [0] * count if timestamps is None else [round(each * 1000) for each in timestamps]  # 0 is "now"
+    for number, stamp in enumerate(stamps, 1):
+        client.produce(
+            topic,
+            f"record-{number}".encode(),
+            partition=partition,
+            timestamp=stamp,
+            on_delivery=lambda error, _: failures.append(error) if error else None,
+        )
+    if client.flush(TIMEOUT) or failures:
+        raise LabError(f"cannot produce to {topic}: {failures[0] if failures else 'timed out'}")
+
+
+def commit(bootstrap: str, group: str, topic: str, offsets: Mapping[int, int]) -> None:
+    """Commit offsets, by partition, without joining. The group must have no members."""
+    client = consumer(bootstrap, group)
+    try:
+        commit_with(client, topic, offsets)
+    finally:
+        client.close()
+
+
+def commit_with(client: Consumer, topic: str, offsets: Mapping[int, int]) -> None:
+    def attempt() -> None:
+        positions = [TopicPartition(topic, partition, offset) for partition, offset in offsets.items()]
+        for result in client.commit(offsets=positions, asynchronous=False):
+            if result.error:
+                raise KafkaException(result.error)
+
+    retried(attempt, f"commit to {topic}")
+
+
+def retried(attempt: Callable[[], T], what: str) -> T:
+    """Ride out the errors of a leader or a coordinator that is not ready yet."""
+    deadline = time.monotonic() + TIMEOUT
+    while True:
+        try:
+            return attempt()
+        except KafkaException as error:
+            if time.monotonic() > deadline:
+                raise LabError(f"cannot {what}: {error}") from error
+            time.sleep(0.05)

@@ -1,0 +1,24 @@
+import contextlib
+
+import pytest
+
+from lagexporter.lab import Lab
+from tests.support.exporter import Exporter
+
+
+@pytest.fixture(scope="session")
+def lab():
+    """One Kafka node for the whole run. Use unique names and filters, and do it no harm."""
+    with Lab() as running:
+        yield running
+
+
+@pytest.fixture
+def exporter(tmp_path_factory):
+    """Starts the real daemon: `exporter("--kafka.server", lab.bootstrap)`. It is stopped after the test."""
+    with contextlib.ExitStack() as started:
+
+        def start(*args, **options):
+            return started.enter_context(Exporter(tmp_path_factory.mktemp("exporter"), *args, **options))
+
+        yield start
