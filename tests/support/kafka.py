@@ -2,6 +2,7 @@
 
 import threading
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import (
@@ -100,33 +101,36 @@ class Member:
             settings["heartbeat.interval.ms"] = 300  # how soon it hears of a rebalance
         self.client_id = client_id
         self.consumer = clients.consumer(lab.bootstrap, group, settings | (config or {}))
-        self.partitions = None
-        """What it owns, as a set of (topic, partition); None until it has joined."""
+        self.partitions = None if protocol == "classic" else set()
+        """The (topic, partition) pairs that it owns; None until a classic member has joined."""
         self._topics = list(topics)
         self._leaving = threading.Event()
-        self._thread = threading.Thread(target=self._poll, daemon=True)
+        self._thread = ThreadPoolExecutor(1)  # a commit hangs if another thread polls meanwhile
 
     def __enter__(self):
         self.consumer.subscribe(self._topics, on_assign=self._gained, on_revoke=self._lost)
-        self._thread.start()
+        self._thread.submit(self._poll)
         return self
 
     def __exit__(self, *_):
         self.leave()
 
     def commit(self, offsets, topic=None):
-        until(lambda: self.partitions is not None)
-        clients.commit_with(self.consumer, topic or self._topics[0], _by_partition(offsets))
+        """Commit, once it owns some partition."""
+        until(lambda: self.partitions)
+        arguments = self.consumer, topic or self._topics[0], _by_partition(offsets)
+        clients.retried(lambda: self._thread.submit(clients.commit_once, *arguments).result(), "commit")
 
     def leave(self):
         if not self._leaving.is_set():
             self._leaving.set()
-            self._thread.join()
-            self.consumer.close()
+            self._thread.submit(self.consumer.close).result()
+            self._thread.shutdown()
 
     def _poll(self):
-        while not self._leaving.is_set():
+        if not self._leaving.is_set():
             self.consumer.consume(1000, 0.1)
+            self._thread.submit(self._poll)
 
     def _gained(self, _, partitions):
         self.partitions = (self.partitions or set()) | {(each.topic, each.partition) for each in partitions}
@@ -136,7 +140,7 @@ class Member:
 
 
 def settled(members, partitions):
-    """Wait until all these members have joined, and share that many partitions evenly."""
+    """Wait until these members share that many partitions evenly. An idle KIP-848 one may yet be joining."""
 
     def even():
         if any(member.partitions is None for member in members):
@@ -165,7 +169,7 @@ def secured_lab(users, nodes=1, properties=None):
 
 
 def allow(lab, user, operation, kind, name="*", *, prefixed=False):
-    """Grant a right, as in `allow(lab, "ann", "describe", "group", "billing")`. Kinds: topic, group, cluster."""
+    """Grant, as in `allow(lab, "ann", "describe", "group", "billing")`, or on a topic or cluster."""
     rule = (
         ResourceType.BROKER if kind == "cluster" else ResourceType[kind.upper()],
         "kafka-cluster" if kind == "cluster" else name,

@@ -75,9 +75,11 @@ def create_topic(
 
 
 def log_ends(bootstrap: str, topic: str, partitions: int) -> list[int]:
+    latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
+
     def read() -> list[int]:
         with admin(bootstrap) as client:
-            questions = {TopicPartition(topic, each): OffsetSpec.latest() for each in range(partitions)}
+            questions = {TopicPartition(topic, each): latest for each in range(partitions)}
             answers = client.list_offsets(questions, request_timeout=5)
             ends = {key.partition: answer.result().offset for key, answer in answers.items()}
         if min(ends.values()) < 0:
@@ -99,6 +101,7 @@ def produce(
     """Append `count` records, or one for each of `timestamps` (seconds since the epoch)."""
     failures = []
     client = producer(bootstrap, {"queue.buffering.max.messages": 0, **(config or {})})
+    client.list_topics(topic, timeout=TIMEOUT)  # or the first record waits a second for its leader
     stamps = [0] * count if timestamps is None else [round(each * 1000) for each in timestamps]  # 0 is "now"
     for number, stamp in enumerate(stamps, 1):
         client.produce(
@@ -122,13 +125,14 @@ def commit(bootstrap: str, group: str, topic: str, offsets: Mapping[int, int]) -
 
 
 def commit_with(client: Consumer, topic: str, offsets: Mapping[int, int]) -> None:
-    def attempt() -> None:
-        positions = [TopicPartition(topic, partition, offset) for partition, offset in offsets.items()]
-        for result in client.commit(offsets=positions, asynchronous=False):
-            if result.error:
-                raise KafkaException(result.error)
+    retried(lambda: commit_once(client, topic, offsets), f"commit to {topic}")
 
-    retried(attempt, f"commit to {topic}")
+
+def commit_once(client: Consumer, topic: str, offsets: Mapping[int, int]) -> None:
+    positions = [TopicPartition(topic, partition, offset) for partition, offset in offsets.items()]
+    for result in client.commit(offsets=positions, asynchronous=False):
+        if result.error:
+            raise KafkaException(result.error)
 
 
 def retried(attempt: Callable[[], T], what: str) -> T:
