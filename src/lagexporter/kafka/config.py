@@ -15,6 +15,12 @@ from lagexporter.settings.errors import key_only, one_line
 from lagexporter.settings.properties_file import SETTING as CONFIG_FILE
 from lagexporter.settings.properties_file import read_properties
 
+_DEFAULTS = {
+    "client.id": "lagexporter",
+    # Bootstrapping again skips the back-off: 600 connections a second to a listener that hangs up.
+    # A client that lasts one read has no use for it.
+    "metadata.recovery.strategy": "none",
+}
 _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 _SECRET_KEY = re.compile(r"password|secret|passphrase|key\.pem|oauthbearer\.config")
 _NO_GSSAPI = (
@@ -72,8 +78,7 @@ class Connector:
         """librdkafka's refusal of the properties, in terms of the setting that they came from."""
         if "No provider for SASL mechanism GSSAPI" in text or re.search("sasl.kerberos.*not supported", text):
             return SettingsError(self._prefix + _NO_GSSAPI)
-        if wrapped := re.search(r'str="(.*)"\}', text, re.S):
-            text = wrapped[1]
+        text = text.removeprefix("Failed to create admin client: ")
         setting = self._setting_behind(text)
         if unknown := re.search(r'No such configuration property: "(.*)"', text, re.S):
             text = f"{key_only(unknown[1])} is not a property of librdkafka, nor a known one of Java's client"
@@ -95,7 +100,7 @@ class Connector:
 
 def _plan(cluster: ClusterSettings) -> _Plan:
     kafka, notes = cluster.kafka, list[str]()
-    properties = {"client.id": "lagexporter"}
+    properties = dict(_DEFAULTS)
     if kafka.config_file:
         properties |= _accept(
             read_properties(kafka.config_file), f"{CONFIG_FILE}: {kafka.config_file}", notes

@@ -1,7 +1,13 @@
 """What the worker needs to open a client. Plain data: the worker imports nothing of the settings stack."""
 
+import signal
+import sys
+import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
+
+_WAKE_AFTER = 0.01  # seconds, for librdkafka to take the token that the callback returns
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,14 +21,38 @@ class Connection:
     def client_config(self) -> dict[str, Any]:
         config: dict[str, Any] = dict(self.properties)
         if self.token is not None:
-            answer = (*self.token, "", self.extensions)
-            config["oauth_cb"] = lambda _: answer
+            config["oauth_cb"] = _token_callback((*self.token, "", self.extensions))
         return config
+
+
+def allow_waking() -> None:
+    """Call once, on the main thread of the process that opens clients."""
+    if sys.platform != "win32":
+        signal.signal(signal.SIGURG, lambda *_: None)
+
+
+def _token_callback(answer: object) -> Callable[[str], object]:
+    """A client's constructor sleeps a whole second before it looks for its token, and we open many clients.
+
+    A signal cuts that sleep short. If it comes at the wrong moment, the only loss is that second.
+    """
+    sleepers = [] if sys.platform == "win32" else [threading.current_thread()]
+
+    def wake(thread: threading.Thread) -> None:
+        if thread.ident and thread.is_alive():
+            signal.pthread_kill(thread.ident, signal.SIGURG)
+
+    def callback(_: str) -> object:
+        if sleepers:
+            threading.Timer(_WAKE_AFTER, wake, [sleepers.pop()]).start()
+        return answer
+
+    return callback
 
 
 @dataclass(frozen=True, slots=True)
 class ClientError:
-    """What librdkafka told `error_cb`: the only place where it says why a connection failed."""
+    """Why a connection failed, as librdkafka told `error_cb` or, for a hang-up, only its log."""
 
     code: str
     text: str

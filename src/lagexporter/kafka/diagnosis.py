@@ -1,4 +1,4 @@
-"""Why a connection failed, and what to change. librdkafka says so only in the texts that reach `error_cb`."""
+"""Why a connection failed, and what to change. librdkafka says so only in the texts of its errors."""
 
 import re
 from collections.abc import Sequence
@@ -9,18 +9,13 @@ from lagexporter.settings import ClusterSettings
 from lagexporter.settings.addresses import broker_address, join_address
 from lagexporter.settings.errors import one_line
 
+UNVERIFIED = "its CA is unknown, it has expired, or it is for another name"
+
 # "sasl_ssl://host:9093/bootstrap: ..." or "host:9092/1: ...", where 1 is the broker's id.
-_BROKER = re.compile(r"(?:(?P<protocol>\w+)://)?(?P<address>[^\s/]+:\d+)(?:/(?P<id>\w+))?: ")
-_ADVERTISED = "correct advertised.listeners on the broker, or open the way to that address"
-
-
-@dataclass(frozen=True, slots=True)
-class Finding:
-    """`step` is dns, tcp, tls or sasl. The message is stable from poll to poll, so that logs can fold it."""
-
-    step: str
-    message: str
-
+_BROKER = re.compile(r"(?:\w+://)?(?P<host>[\w.:%\[\]-]+):(?P<port>\d+)(?:/(?P<id>\w+))?: ")
+_HUNG_UP = r"[\w.:%\[\]-]+/bootstrap: (?:Disconnected|Receive failed)"
+_UNRESOLVED = "the name of {broker} does not resolve; {advice}"
+_UNREACHABLE = "cannot connect to {broker}: {detail}; {advice}"
 
 # The first rule that fits any error wins: a precise cause comes with vaguer errors in its wake.
 _RULES = [
@@ -32,7 +27,12 @@ _RULES = [
     (
         "sasl",
         r"Request not valid in current SASL state",
-        "{broker} does not use SASL; remove --sasl.enabled, or give --kafka.server the port of a SASL listener",
+        "{broker} does not use SASL; remove --sasl.enabled, or give --kafka.server a SASL listener's port",
+    ),
+    (
+        "sasl",
+        r"SASL authentication error.*Access denied",
+        "{broker} denied the IAM identity; allow it kafka-cluster:Connect, and check --sasl.aws-region",
     ),
     (
         "sasl",
@@ -41,54 +41,59 @@ _RULES = [
     ),
     (
         "sasl",
-        r"SASL.*Access denied",
-        "{broker} denied the IAM identity; allow it kafka-cluster:Connect, and check --sasl.aws-region",
-    ),
-    (
-        "sasl",
         r"GSSAPI|Kerberos|kinit",
-        "the Kerberos login to {broker} failed; check --sasl.keytab-path, --sasl.username and --sasl.service-name",
+        "the Kerberos login to {broker} failed; check --sasl.keytab-path, --sasl.username and "
+        "--sasl.service-name",
     ),
     (
         "sasl",
-        r"^_AUTHENTICATION |SASL authentication error",
+        r"SASL authentication error",
         "{broker} refused the login; check --sasl.username and --sasl.password",
     ),
     (
         "tls",
-        r"certificate required|bad certificate|unknown ca|certificate unknown|certificate expired|handshake failure",
+        r"alert (?:certificate \w+|bad certificate|unknown ca|handshake failure)",
         "{broker} wants a client certificate that it trusts; check --tls.cert-file and --tls.key-file",
     ),
     (
         "tls",
         r"certificate verify failed",
-        "the certificate of {broker} cannot be verified: its CA is unknown, it has expired, or it is for another "
-        "name; check --tls.ca-file",
+        "the certificate of {broker} cannot be verified: " + UNVERIFIED + "; check --tls.ca-file",
+    ),
+    ("dns", r"Failed to resolve", _UNRESOLVED),
+    ("tcp", r"Connect to \S+ failed: (?P<detail>[^(]*[^( ])", _UNREACHABLE),
+    ("tcp", r"(?P<detail>timed out) in state (?:TRY_)?CONNECT", _UNREACHABLE),
+    (
+        "tls",
+        r"SSL handshake failed",
+        "{broker} does not answer in TLS; remove --tls.enabled, or give --kafka.server a TLS listener's port",
     ),
     (
         "tls",
-        r"SSL handshake failed|state SSL_HANDSHAKE",
-        "{broker} does not answer in TLS; remove --tls.enabled, or give --kafka.server the port of a TLS listener",
-    ),
-    (
-        "tls",
-        r"^\S+ (?!\w*ssl://)\S+ (?:Disconnected|Receive failed).*state APIVERSION_QUERY|Invalid response size",
+        rf"(?:^| |sasl_plaintext://){_HUNG_UP}.*state APIVERSION_QUERY|Invalid response size",
         "{broker} hung up on a plaintext request; if it is a TLS listener, set --tls.enabled",
     ),
     (
+        "tls",
+        rf"ssl://{_HUNG_UP}.*state APIVERSION_QUERY",
+        "{broker} hung up after the TLS handshake; if it wants a client certificate that it trusts, check "
+        "--tls.cert-file and --tls.key-file",
+    ),
+    (
         "sasl",
-        r"^\S+ (?!sasl_)\S+ .*might require SASL",
+        rf"(?:^| )(?:ssl://)?{_HUNG_UP}.*state UP",
         "{broker} hung up on a request without a login; if it is a SASL listener, set --sasl.enabled",
     ),
-    ("dns", r"Failed to resolve", "the name of {broker} does not resolve; {advice}"),
-    (
-        "tcp",
-        r"Connect to \S+ failed: (?P<detail>[^(]*[^( ])",
-        "cannot connect to {broker}: {detail}; {advice}",
-    ),
-    ("tcp", r"timed out in state (?:TRY_)?CONNECT", "cannot connect to {broker}: no answer; {advice}"),
-    ("tcp", r"timed out", "{broker} accepts connections but does not answer within --kafka.timeout"),
+    ("kafka", r"timed out", "{broker} accepts connections but does not answer within --kafka.timeout"),
 ]
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """`step` is dns, tcp, tls, sasl or kafka. One cause always has one message, so that logs can fold it."""
+
+    step: str
+    message: str
 
 
 def diagnose(errors: Sequence[ClientError], cluster: ClusterSettings) -> str | None:
@@ -98,24 +103,27 @@ def diagnose(errors: Sequence[ClientError], cluster: ClusterSettings) -> str | N
 
 def find_cause(errors: Sequence[ClientError], cluster: ClusterSettings) -> Finding | None:
     """A broker's own words are left out: they can echo credentials."""
-    ordered = sorted(errors, key=lambda error: error.text)
+    texts = sorted(error.text for error in errors)
     for step, pattern, message in _RULES:
-        for error in ordered:
-            if found := re.search(pattern, f"{error.code} {error.text}"):
-                broker, advice = _subject(error.text, cluster)
-                return Finding(
-                    step, one_line(message.format(broker=broker, advice=advice, **found.groupdict()))
-                )
+        for text in texts:
+            if found := re.search(pattern, text):
+                broker = _BROKER.search(text)
+                address = join_address(broker["host"].strip("[]"), int(broker["port"])) if broker else ""
+                return _finding(step, message, address, cluster, found.groupdict().get("detail", ""))
     return None
 
 
-def _subject(text: str, cluster: ClusterSettings) -> tuple[str, str]:
-    found = _BROKER.search(text)
-    if not found:
-        return "the broker", "check --kafka.server"
-    address = found["address"]
-    if found["id"] == "bootstrap" or address in {
-        join_address(*broker_address(s)) for s in cluster.kafka.server
-    }:
-        return address, "check --kafka.server, and that the broker is running"
-    return f"the advertised address {address}", f"if that broker is running, {_ADVERTISED}"
+def unresolved(address: str, cluster: ClusterSettings) -> Finding:
+    return _finding("dns", _UNRESOLVED, address, cluster)
+
+
+def unreachable(address: str, reason: str, cluster: ClusterSettings) -> Finding:
+    return _finding("tcp", _UNREACHABLE, address, cluster, reason)
+
+
+def _finding(step: str, message: str, address: str, cluster: ClusterSettings, detail: str = "") -> Finding:
+    broker, advice = address or "the broker", "check --kafka.server, and that the broker is running"
+    if address and address not in {join_address(*broker_address(each)) for each in cluster.kafka.server}:
+        broker = f"the advertised address {address}"
+        advice = "if that broker is running, correct its advertised.listeners or open the way to that address"
+    return Finding(step, one_line(message.format(broker=broker, advice=advice, detail=detail)))

@@ -1,6 +1,7 @@
 """What keeps the exporter read-only, whatever properties it is given."""
 
 from lagexporter.settings import SettingsError
+from lagexporter.settings.errors import key_only
 
 FORCED = {
     "allow.auto.create.topics": "false",
@@ -12,6 +13,7 @@ _REFUSED = {
     "plugin.library.paths": "a plug-in could write to Kafka",
     "test.mock.num.brokers": "a mock cluster would stand in for yours",
 }
+_PYTHON_OBJECTS = ("default.topic.config", "logger", "on_commit", "on_delivery")
 # An application's file names its own group and transactions. The exporter must never act as that application.
 _IDENTITY = ("group.", "transactional.id", "enable.idempotence", "enable.gapless.guarantee")
 
@@ -23,6 +25,8 @@ def read_only(properties: dict[str, str]) -> tuple[dict[str, str], list[str]]:
         name = key.removeprefix("topic.")  # librdkafka reads topic properties with or without this prefix
         if name in _REFUSED:
             raise SettingsError(f"{key} is not supported: {_REFUSED[name]}")
+        if name.endswith("_cb") or name in _PYTHON_OBJECTS:
+            raise SettingsError(f"{key_only(key)} is not supported: it takes a Python object")
         if name in _MUST_BE_OFF:
             if value.strip().lower() not in ("false", "f", "0"):
                 raise SettingsError(f"{key} must be false or left out: the exporter is read-only")

@@ -1,4 +1,4 @@
-"""A Java client's properties, as librdkafka's. Keys that are not Java's pass through for librdkafka to judge."""
+"""A Java client's properties, as librdkafka's. Other keys pass through, for librdkafka to judge."""
 
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -10,17 +10,18 @@ from lagexporter.settings.errors import key_only
 
 # Tuning for Java's clients, and what concerns only producers, consumers or a schema registry.
 _WITHOUT_EFFECT = """
-    *.deserializer *.serializer *.serde acks application.id auto.commit.interval.ms auto.include.jmx.reporter
-    auto.offset.reset auto.register.schemas basic.auth.* batch.size bearer.auth.* buffer.memory check.crcs
-    compression.* confluent.* default.api.timeout.ms delivery.timeout.ms exclude.internal.topics
-    fetch.max.wait.ms heartbeat.interval.ms interceptor.classes internal.leave.group.on.close isolation.level
-    linger.ms max.block.ms max.poll.* max.request.size metadata.max.idle.ms metadata.recovery.* metric.reporters
-    metrics.* partition.assignment.strategy partitioner.* receive.buffer.bytes request.timeout.ms retries
-    sasl.kerberos.ticket.renew.* sasl.login.connect.* sasl.login.read.* sasl.login.refresh.* sasl.login.retry.*
+    *.deserializer *.serializer *.serde acks application.id auto.commit.interval.ms
+    auto.include.jmx.reporter auto.offset.reset auto.register.schemas basic.auth.* batch.size bearer.auth.*
+    buffer.memory check.crcs compression.* confluent.* default.api.timeout.ms delivery.timeout.ms
+    exclude.internal.topics fetch.max.wait.ms heartbeat.interval.ms interceptor.classes
+    internal.leave.group.on.close isolation.level linger.ms max.block.ms max.poll.* max.request.size
+    metadata.max.idle.ms metadata.recovery.* metric.reporters metrics.* partition.assignment.strategy
+    partitioner.* receive.buffer.bytes request.timeout.ms retries sasl.kerberos.ticket.renew.*
+    sasl.login.connect.* sasl.login.read.* sasl.login.refresh.* sasl.login.retry.*
     sasl.oauthbearer.header.urlencode sasl.oauthbearer.*.claim.name schema.registry.* send.buffer.bytes
     session.timeout.ms share.* socket.connection.setup.timeout.max.ms specific.avro.reader
-    ssl.enabled.protocols ssl.keymanager.algorithm ssl.protocol ssl.provider ssl.secure.random.implementation
-    ssl.trustmanager.algorithm transaction.* use.latest.version
+    ssl.enabled.protocols ssl.keymanager.algorithm ssl.protocol ssl.provider
+    ssl.secure.random.implementation ssl.trustmanager.algorithm transaction.* use.latest.version
 """
 _JAVA_CODE = ("config.providers", "security.providers", "ssl.engine.factory.class", "sasl.login.class")
 _HANDLERS = ("sasl.client.callback.handler.class", "sasl.login.callback.handler.class")

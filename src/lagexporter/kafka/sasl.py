@@ -43,7 +43,7 @@ def sasl_properties(sasl: Sasl) -> dict[str, str]:
 
 
 def complete_login(properties: dict[str, str], cluster: ClusterSettings) -> TokenSource | None:
-    """Check that the mechanism has what it needs. Properties that only the token source uses are taken out."""
+    """Check that the mechanism has what it needs. What only the token source uses is taken out."""
     mechanism = properties.get("sasl.mechanism", "").upper()
     mechanism = properties["sasl.mechanism"] = MECHANISMS.get(mechanism.lower(), mechanism)
     if not mechanism and "sasl.kerberos.service.name" in properties:  # the default of Kafka's own clients
@@ -103,7 +103,7 @@ def _oauth(properties: dict[str, str], cluster: ClusterSettings) -> TokenSource 
             "--sasl.oauthbearer-token-url or --sasl.oauthbearer-token-file is required with OAUTHBEARER"
         )
     if not re.fullmatch(r"https?://[^\s/@]+(/\S*)?", url, re.I):
-        raise SettingsError(f"{_TOKEN_URL}: must be an http://, https:// or file: URL without credentials")
+        raise SettingsError(f"{_TOKEN_URL}: must be an http, https or file URL without credentials")
     if not client_id:
         raise SettingsError("--sasl.username, the OAuth client id, is required with a token URL")
 
@@ -124,9 +124,7 @@ def _msk_region(cluster: ClusterSettings) -> str:
     )
     region = cluster.sasl.aws_region or (in_host[1] if in_host else "")
     if not re.fullmatch(r"[a-z0-9-]+", region):
-        raise SettingsError(
-            "--sasl.aws-region or AWS_REGION must name a region, such as eu-west-1, with awsiam"
-        )
+        raise SettingsError("--sasl.aws-region or AWS_REGION must name a region, such as eu-west-1")
     return region
 
 
@@ -146,9 +144,7 @@ def _kerberos(properties: dict[str, str], sasl: Sasl) -> None:
             "--sasl.password: librdkafka cannot log in to Kerberos with a password; make a keytab with ktutil, "
             "and set --sasl.keytab-path and --sasl.kerberos-auth-type=keytabAuth"
         )
-    if " " not in properties.get(
-        "sasl.kerberos.kinit.cmd", " "
-    ):  # Java names a program, librdkafka a command
+    if " " not in properties.get("sasl.kerberos.kinit.cmd", " "):  # Java names only the program
         del properties["sasl.kerberos.kinit.cmd"]
     if "sasl.kerberos.keytab" not in properties:  # the ticket cache is someone else's to renew
         properties.setdefault("sasl.kerberos.min.time.before.relogin", "0")

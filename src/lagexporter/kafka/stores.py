@@ -1,4 +1,4 @@
-"""Java's truststores and keystores, as PEM. The kind goes by content: keytool writes PKCS#12 into .jks files."""
+"""Java's truststores and keystores, as PEM. Content decides: keytool writes PKCS#12 into .jks files."""
 
 import hashlib
 import io
@@ -46,7 +46,7 @@ def read_keystore(path: Path, password: str | None) -> tuple[str, str]:
 
 def _conversion(path: Path) -> str:
     old, new = shlex.quote(str(path)), shlex.quote(f"{path}.p12")
-    return f"convert it with: keytool -importkeystore -srckeystore {old} -destkeystore {new} -deststoretype PKCS12"
+    return f"convert it: keytool -importkeystore -srckeystore {old} -destkeystore {new} -deststoretype PKCS12"
 
 
 @lru_cache(maxsize=32)  # stores are read before every poll, and their key derivation is slow by design

@@ -1,4 +1,4 @@
-"""The TLS part of a client's properties. Files are read here and passed as text, so a change is seen at once."""
+"""The TLS part of a client's properties. Files are passed as text, so a change is seen at once."""
 
 import os
 from pathlib import Path
@@ -37,7 +37,8 @@ def apply_tls(properties: dict[str, str], cluster: ClusterSettings, notes: list[
 def check_tls(properties: dict[str, str], cluster: ClusterSettings, notes: list[str]) -> None:
     if pem.is_encrypted(properties.get("ssl.key.pem", "")) and "ssl.key.password" not in properties:
         raise SettingsError(
-            "--tls.key-file: the key is encrypted; set the property ssl.key.password, or decrypt it with `openssl pkey`"
+            "--tls.key-file: the key is encrypted; set the property ssl.key.password, "
+            "or decrypt it with `openssl pkey`"
         )
     unverified = properties.get(_VERIFICATION, "").lower() in ("false", "f", "0")
     unnamed = unverified or properties.get(_IDENTIFICATION) == "none"
@@ -48,8 +49,8 @@ def check_tls(properties: dict[str, str], cluster: ClusterSettings, notes: list[
             broker_address(each)[0].lower() != name.lower() for each in cluster.kafka.server
         ):
             raise SettingsError(
-                "--tls.server-name is not supported: librdkafka verifies each broker under the name that it dials. "
-                "Remove it if the certificates hold those names, or verify only the CA with "
+                "--tls.server-name is not supported: librdkafka verifies each broker under the name that "
+                "it dials. Remove it if the certificates hold those names, or verify only the CA with "
                 f"--kafka.property {_IDENTIFICATION}=none"
             )
         notes.append("--tls.server-name is ignored: each broker is addressed under its own name")

@@ -1,7 +1,7 @@
 """argparse flags, generated from the model."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any, NoReturn
 
 from lagexporter.settings.errors import key_only, one_line, suggestion
@@ -21,7 +21,7 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"lagexporter: {one_line(message)}\n")
 
-    def parse_args(self, args: Sequence[str] | None = None, namespace: Any = None) -> Any:
+    def parse_args(self, args: Iterable[str] | None = None, namespace: Any = None) -> Any:
         parsed, unknown = self.parse_known_args(args, namespace)
         if flags := [key_only(word) for word in unknown if word.startswith("--")]:
             self.error(f"unknown flag {flags[0]}{suggestion(flags[0], (o.flag for o in OPTIONS.values()))}")

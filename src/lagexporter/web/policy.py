@@ -1,4 +1,4 @@
-"""Who may talk to the exporter's port: from the --server.tls.* settings or Prometheus's web configuration file."""
+"""Who may talk to the exporter's port: from --server.tls.* or Prometheus's web configuration file."""
 
 import re
 import ssl

@@ -57,7 +57,7 @@ def _stamp(path: Path) -> object:
 
 
 class _LiveContext(ssl.SSLContext):
-    """asyncio keeps one context for a server's life. This one hands each new connection to the current one."""
+    """asyncio keeps one context for a server's life. This one hands each connection to the current one."""
 
     policy: LivePolicy
 
