@@ -44,7 +44,7 @@ class Lab:
         self._properties = dict(properties or {})
         self._protocols = dict.fromkeys(("PLAINTEXT", "INTERNAL", "CONTROLLER"), "PLAINTEXT")
         self._protocols.update(listeners or {})
-        self._advertised = dict(advertised or {})
+        self.advertised = dict(advertised or {})
         self._format_args = format_args
         self._heap = heap
         self._addresses = [{name: f"{HOST}:{free_port()}" for name in self._protocols} for _ in range(nodes)]
@@ -61,8 +61,12 @@ class Lab:
         """A temporary folder that goes with the lab."""
         return self._workspace.folder
 
-    def __enter__(self) -> Self:
+    def prepare(self) -> None:
+        """Find Java and the jars, downloading them if this is the first run. Entering does so too."""
         self._java = Java()
+
+    def __enter__(self) -> Self:
+        self.prepare()
         self._workspace = Workspace()
         try:
             self._configure()
@@ -128,7 +132,7 @@ class Lab:
         run = functools.partial(self.spawn, heap=self._heap, log_level="warn", cwd=self.folder)
         self.nodes = [Node(number, each, self.folder, run) for number, each in enumerate(self._addresses, 1)]
         for index, node in enumerate(self.nodes):
-            advertised = {name: addresses[index] for name, addresses in self._advertised.items()}
+            advertised = {name: addresses[index] for name, addresses in self.advertised.items()}
             settings = server_properties(node, self.nodes, self._protocols, advertised) | self._properties
             node.properties_file.write_text(javaproperties.dumps({k: str(v) for k, v in settings.items()}))
 

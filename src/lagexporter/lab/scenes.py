@@ -3,6 +3,8 @@
 import time
 from collections.abc import Sequence
 
+from confluent_kafka import Consumer
+
 from lagexporter.lab import clients
 from lagexporter.lab.errors import LabError
 
@@ -17,6 +19,16 @@ def set_up_labs(bootstrap: str) -> None:
     _visit(bootstrap, "billing", "orders", [0, 1, 3, 0, 0, 0])
 
 
+def join(consumer: Consumer, topic: str) -> None:
+    """Subscribe, and wait for partitions."""
+    consumer.subscribe([topic])
+    deadline = time.monotonic() + clients.TIMEOUT
+    while not consumer.assignment():
+        if time.monotonic() > deadline:
+            raise LabError(f"a consumer of {topic} could not join its group")
+        consumer.poll(0.05)
+
+
 def _fill(bootstrap: str, topic: str, ends: Sequence[int]) -> None:
     clients.create_topic(bootstrap, topic, len(ends))
     for partition, count in enumerate(ends):
@@ -28,12 +40,7 @@ def _visit(bootstrap: str, group: str, topic: str, commits: Sequence[int]) -> No
     """Join, commit and leave, as a console consumer does."""
     consumer = clients.consumer(bootstrap, group)
     try:
-        consumer.subscribe([topic])
-        deadline = time.monotonic() + clients.TIMEOUT
-        while not consumer.assignment():
-            if time.monotonic() > deadline:
-                raise LabError(f"cannot join the group {group}")
-            consumer.poll(0.05)
+        join(consumer, topic)
         clients.commit_with(consumer, topic, dict(enumerate(commits)))
     finally:
         consumer.close()
