@@ -4,7 +4,7 @@ from array import array
 from collections.abc import Collection, Mapping
 
 from confluent_kafka import KafkaError, KafkaException
-from confluent_kafka.admin import AdminClient, ClusterMetadata, TopicMetadata
+from confluent_kafka.admin import AdminClient, ClusterMetadata, TopicMetadata  # type: ignore[attr-defined]
 
 from lagexporter.kafka.client import Client, reason_of
 from lagexporter.kafka.reading import NO_LEADER, UNREADABLE, Offsets, TopicReading, filled

@@ -142,9 +142,15 @@ class Client:
         return list(self._errors)
 
     def _on_error(self, error: KafkaError) -> None:
+        self._remember(ClientError(error.name(), error.str()))
+
+    def _remember(self, error: ClientError) -> None:
         if len(self._errors) < _MOST_CLIENT_ERRORS:
-            self._errors[ClientError(error.name(), error.str())] = None
+            self._errors[error] = None
 
     def log(self, _level: int, template: str, *arguments: object) -> None:
         """The one method of `logging.Logger` that librdkafka's binding calls."""
+        facility, _, text = arguments
+        if facility == "FAIL":  # A broker that hangs up is reported only here.
+            self._remember(ClientError("FAIL", str(text)))
         self._log(template % arguments)

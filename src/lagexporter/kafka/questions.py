@@ -87,3 +87,15 @@ class ReadTails:
         from lagexporter.kafka.tails import read_tails
 
         return read_tails(client, self.queries, self.budget)
+
+
+@dataclass(frozen=True, slots=True)
+class ListGroups:
+    """The ids of the groups that the filters keep, as far as they can be had."""
+
+    selection: Selection
+
+    def answer(self, client: Client) -> list[str]:
+        from lagexporter.kafka.listing import Listing
+
+        return sorted(filter(self.selection.groups.keeps, Listing(client).groups()))

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from confluent_kafka import TopicCollection
-from confluent_kafka.admin import ConfigResource, ResourceType
+from confluent_kafka.admin import ConfigResource, ResourceType  # type: ignore[attr-defined]
 
 from lagexporter.kafka.client import LATE, NEVER, Client
 from lagexporter.kafka.reading import Retention, TopicFacts

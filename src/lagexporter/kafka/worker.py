@@ -19,7 +19,7 @@ from typing import Any, BinaryIO
 
 from lagexporter.kafka import reader  # noqa: F401  Loaded now, so that the first read is not the slow one.
 from lagexporter.kafka.client import Client
-from lagexporter.kafka.connection import Connection
+from lagexporter.kafka.connection import Connection, allow_waking
 from lagexporter.kafka.questions import Question, Read
 from lagexporter.kafka.reading import RejectedConfigError
 
@@ -106,6 +106,7 @@ def main() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     warnings.simplefilter("ignore", DeprecationWarning)
+    allow_waking()
     gc.freeze()
     try:
         _Server(replies).serve(sys.stdin.buffer)

@@ -1,0 +1,3 @@
+from lagexporter.cli.main import main
+
+raise SystemExit(main())

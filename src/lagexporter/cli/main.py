@@ -1,0 +1,81 @@
+"""The entry point: picks the command, loads the settings, and turns bad input into one line."""
+
+import os
+import sys
+from argparse import ArgumentParser, RawDescriptionHelpFormatter
+from collections.abc import Sequence
+from importlib import import_module
+from types import ModuleType
+
+from lagexporter import __version__, logs
+from lagexporter.cli import exits
+from lagexporter.lag.targets import TargetError
+from lagexporter.settings import SettingsError
+from lagexporter.settings.errors import one_line, quoted, suggestion
+from lagexporter.settings.flags import Parser, add_flags
+from lagexporter.settings.load import load_settings
+from lagexporter.settings.options import OPTIONS
+
+# Each is the module of that name, imported only when it is run.
+_COMMANDS = {
+    "serve": ("", "Export consumer lag to Prometheus. This is what runs without a command."),
+    "describe": (" [GROUP ...]", "Print the table of kafka-consumer-groups.sh --describe, and the total."),
+    "wait": (" GROUP", "Block until a group has reached a target."),
+    "check": ("", "Find out why Kafka cannot be read, and what to change."),
+    "demo": ("", "Run an embedded Kafka, sample consumers and the exporter."),
+}
+_ONE_CLUSTER = ("describe", "wait", "check")
+_EXIT_CODES = "Exit codes: 0 done or reached; 1 not reached, or no such group; 2 wrong usage; 3 cannot tell."
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        return _run(list(sys.argv[1:] if argv is None else argv))
+    except (SettingsError, TargetError) as error:
+        print(f"lagexporter: {one_line(str(error))}", file=sys.stderr)
+        return exits.USAGE
+    except KeyboardInterrupt:
+        return exits.INTERRUPTED
+    except BrokenPipeError:  # As under `| head`. Python would complain again while flushing at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return exits.BROKEN_PIPE
+
+
+def _run(words: list[str]) -> int:
+    name = _take_command(words)
+    command = import_module(f"lagexporter.cli.{name or 'serve'}")
+    args = _parser(name, command).parse_args(words)
+    settings = load_settings(args, require_server=name != "demo")
+    logs.configure(settings.log.level, settings.log.format)
+    logs.say(settings.notes)
+    code: int = command.run(args, settings)
+    return code
+
+
+def _take_command(words: list[str]) -> str | None:
+    """Removes it from the words. Settings may stand before it."""
+    take_values = {flag for o in OPTIONS.values() if not o.is_switch for flag in (o.flag, o.alias)}
+    for at, word in enumerate(words):
+        if word in _COMMANDS and (at == 0 or words[at - 1] not in take_values):
+            return words.pop(at)
+    if words and not words[0].startswith("-"):
+        raise SettingsError(f"there is no command {quoted(words[0])}{suggestion(words[0], _COMMANDS)}")
+    return None
+
+
+def _parser(name: str | None, command: ModuleType) -> ArgumentParser:
+    if name is None:
+        usage = "lagexporter [COMMAND] --kafka.server=HOST:PORT [FLAG ...]"
+        listed = "\n".join(f"  {each + rest:<22}{text}" for each, (rest, text) in _COMMANDS.items())
+        about = f"Tells how far behind Kafka consumers are.\n\ncommands (each has its own --help):\n{listed}"
+    else:
+        usage, about = f"lagexporter {name}{_COMMANDS[name][0]} [FLAG ...]", _COMMANDS[name][1]
+    parser = Parser(
+        usage=usage, description=f"{about}\n\n{_EXIT_CODES}", formatter_class=RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--version", action="version", version=f"lagexporter {__version__}")
+    command.add_arguments(parser)
+    if name in _ONE_CLUSTER:
+        parser.add_argument("--cluster", metavar="NAME", help="which of the settings file's clusters")
+    add_flags(parser)
+    return parser

@@ -1,0 +1,68 @@
+"""`lagexporter [serve]`: the daemon."""
+
+import asyncio
+import gc
+import signal
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+
+import structlog
+from aiohttp import web
+
+from lagexporter import __version__, logs
+from lagexporter.cli import exits
+from lagexporter.service.cluster import Cluster
+from lagexporter.service.poller import Poller
+from lagexporter.settings import Settings
+from lagexporter.web.app import make_app
+from lagexporter.web.listen import listen
+
+OnReady = Callable[[list[str]], None]
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    """The settings are all that it takes."""
+
+
+def run(_: Namespace, settings: Settings) -> int:
+    serve(settings)
+    return exits.DONE
+
+
+def serve(settings: Settings, on_ready: OnReady | None = None) -> None:
+    """Runs until SIGINT or SIGTERM. `on_ready` is given the URLs once they answer."""
+    pollers = [Poller(Cluster(cluster), settings) for cluster in settings.each_cluster()]
+    logs.say(note for poller in pollers for note in poller.cluster.connector.notes)
+    # A scrape waits for the interpreter once per slice, while a poll is being computed on another thread.
+    sys.setswitchinterval(0.0005)
+    gc.freeze()
+    asyncio.run(_serve(pollers, settings, on_ready))
+
+
+async def _serve(pollers: Sequence[Poller], settings: Settings, on_ready: OnReady | None) -> None:
+    log = structlog.get_logger()
+    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
+    runner = web.AppRunner(
+        make_app(pollers, settings), handler_cancellation=True, shutdown_timeout=0.2, access_log=None
+    )
+    with ExitStack() as workers:
+        for poller in pollers:
+            workers.enter_context(poller.workers())
+        await runner.setup()
+        try:
+            urls = await listen(runner, settings)
+            for poller in pollers:
+                await asyncio.to_thread(poller.validate)
+            for poller in pollers:
+                poller.start()
+            log.info("listening", url=" ".join(urls), version=__version__)
+            if on_ready:
+                on_ready(urls)
+            await stop.wait()
+            log.info("stopping")
+        finally:
+            await runner.cleanup()

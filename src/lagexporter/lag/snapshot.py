@@ -1,0 +1,115 @@
+"""What one poll says about lag. None always means "could not be told", never zero."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from lagexporter.kafka.reading import GroupReading, Offsets, Reading, TopicReading
+
+
+class Status(StrEnum):
+    """Worst first."""
+
+    UNKNOWN = "unknown"
+    AHEAD = "ahead"
+    STALLED = "stalled"
+    STOPPED = "stopped"
+    UNCOMMITTED = "uncommitted"
+    FALLING_BEHIND = "falling_behind"
+    REWOUND = "rewound"
+    WARMING_UP = "warming_up"
+    CATCHING_UP = "catching_up"
+    STEADY = "steady"
+    CAUGHT_UP = "caught_up"
+
+
+SEVERITY = {status: rank for rank, status in enumerate(Status)}
+
+
+class Age(NamedTuple):
+    """The oldest unread record is between these many seconds old. `most` is infinite while nothing bounds it."""
+
+    least: float
+    most: float
+
+    @property
+    def uncertainty(self) -> float:
+        return self.most - self.least
+
+
+@dataclass(slots=True)
+class TopicLag:
+    """One group on one topic."""
+
+    log: TopicReading
+    commits: Offsets
+    commit_sum: int | None
+    lag: int | None
+    unknown_partitions: int
+    uncommitted_partitions: int | None
+    uncommitted_backlog: int | None
+    unassigned_partitions: int | None
+    lost: int | None
+    ahead: int | None
+    cleared: Mapping[int, int] | None = None
+    """By partition, the offset up to which a fetch found only markers and aborted records."""
+    status: Status = Status.UNKNOWN
+    age: Age | None = None
+    stalled_seconds: float | None = None
+    retention_left_seconds: float | None = None
+    catch_up_seconds: float | None = None
+
+
+@dataclass(slots=True)
+class GroupLag:
+    reading: GroupReading
+    topics: Sequence[TopicLag]
+    unavailable_topics: Mapping[str, str]
+    """Topics that it commits to or is assigned, and that could not be described, with the reason."""
+    total_lag: int | None
+    unknown_partitions: int
+    idle_members: int | None
+    trend: Sequence[float] = ()
+    """The total lag at recent polls, oldest first; NaN where it was unknown."""
+
+    @property
+    def name(self) -> str:
+        return self.reading.name
+
+    @property
+    def partly_hidden(self) -> bool:
+        return self.reading.hides_topics or bool(self.unavailable_topics)
+
+    @property
+    def status(self) -> Status:
+        if self.reading.failure or self.partly_hidden:
+            return Status.UNKNOWN
+        return min((row.status for row in self.topics), key=SEVERITY.__getitem__, default=Status.UNCOMMITTED)
+
+    @property
+    def age(self) -> Age | None:
+        ages = [row.age for row in self.topics if row.age]
+        if self.total_lag is None or len(ages) != sum(row.lag is not None for row in self.topics):
+            return None
+        return Age(max(age.least for age in ages), max(age.most for age in ages))
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    reading: Reading
+    groups: Mapping[str, GroupLag]
+    time: float
+    """Epoch seconds."""
+    explanation: str | None = None
+    """One line on why Kafka could not be read, or not wholly."""
+
+    @property
+    def up(self) -> bool:
+        return self.reading.reached
+
+    @property
+    def complete(self) -> bool:
+        return self.reading.reached and not self.reading.problems

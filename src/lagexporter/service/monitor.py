@@ -1,0 +1,133 @@
+"""Reads a cluster into a snapshot: asks the worker what the rules in `lag` want to know, and keeps their history."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+
+from lagexporter.kafka.connection import CredentialsError
+from lagexporter.kafka.diagnosis import diagnose
+from lagexporter.kafka.questions import DescribeTopics, LookUpTimes, Read, ReadTails
+from lagexporter.kafka.reading import (
+    DENIED,
+    Problem,
+    Reading,
+    RejectedConfigError,
+    TailAnswer,
+    TimeQuery,
+    TopicFacts,
+)
+from lagexporter.kafka.selection import Shard
+from lagexporter.kafka.supervisor import Session, Worker, WorkerError
+from lagexporter.lag.ages import Search
+from lagexporter.lag.assessment import Assessment
+from lagexporter.lag.history import History
+from lagexporter.lag.snapshot import Snapshot
+from lagexporter.lag.status import Rules
+from lagexporter.service.cluster import Cluster
+from lagexporter.settings import Settings
+
+_NO_FACTS = TopicFacts({}, {})
+_TAIL_BUDGET = 2.0
+
+
+def rules_of(settings: Settings, resolution: float, *, periodic: bool = False) -> Rules:
+    return Rules(settings.lag.tolerance, settings.status.window, resolution, periodic, settings.lag.read_tail)
+
+
+class Monitor:
+    """Not thread-safe: each loop has its own."""
+
+    def __init__(self, cluster: Cluster, worker: Worker, rules: Rules, search_budget: float) -> None:
+        self.tail_denied = False
+        self.lookups = 0
+        """How many look-ups by timestamp were asked for so far."""
+        self._cluster, self._worker, self._search_budget = cluster, worker, search_budget
+        self._history = History(rules)
+        self._last_groups: Sequence[str] = ()
+
+    def read_all(self, shard: Shard | None = None, *, ages: bool = True) -> Snapshot:
+        # A group that is missing from one listing may still exist, so the last ones are asked for by name.
+        used = list(self._history.topics)
+        question = self._cluster.question(
+            list_groups=True, groups=self._last_groups, topics=used, shard=shard
+        )
+        snapshot = self._read(question, ages)
+        if snapshot.up:
+            self._last_groups = [group.name for group in snapshot.reading.groups if group.failure != DENIED]
+        return snapshot
+
+    def read_groups(
+        self, groups: Sequence[str], topics: Sequence[str] = (), *, ages: bool = True
+    ) -> Snapshot:
+        return self._read(
+            self._cluster.question(list_groups=False, groups=groups, topics=topics, shard=None), ages
+        )
+
+    def _read(self, question: Read, ages: bool) -> Snapshot:
+        try:
+            with self._cluster.session(self._worker) as session:
+                reading = session.ask(question)
+                self._cluster.remember(reading)
+                if reading.reached:
+                    return self._assess(session, reading, ages)
+                explanation = (
+                    self._explain(reading) or "no broker of --kafka.server answered within --kafka.timeout"
+                )
+        except CredentialsError as error:
+            reading, explanation = _failed("connect", "credentials"), str(error)
+        except RejectedConfigError as error:
+            reading = _failed("connect", "settings")
+            explanation = str(self._cluster.connector.explain_rejection(str(error)))
+        except WorkerError as error:
+            reading, explanation = _failed("worker", "lost"), f"the worker process gave no answer: {error}"
+        self._history.missed_poll()
+        return Snapshot(reading, {}, time.time(), explanation)
+
+    def _assess(self, session: Session, reading: Reading, ages: bool) -> Snapshot:
+        """Whatever goes wrong with the further questions, the lag in offsets stands."""
+        facts = self._facts(session, reading) if ages or self._history.rules.read_tail else _NO_FACTS
+        assessment = Assessment(self._history, reading, facts)
+        search = assessment.measure(self._tails(session))
+        if ages:
+            with suppress(WorkerError):
+                self._search(session, search, reading)
+        return assessment.finish(self._explain(reading) if reading.problems else None)
+
+    def _facts(self, session: Session, reading: Reading) -> TopicFacts:
+        used = sorted(reading.topics.keys() & set().union(*(group.topic_names() for group in reading.groups)))
+        if used and not reading.silent_brokers:  # These calls go to any broker, and would wait for that one.
+            with suppress(WorkerError):
+                return session.ask(
+                    DescribeTopics(used, self._history.retention_due(used, time.time())), tries=1
+                )
+        return _NO_FACTS
+
+    def _tails(self, session: Session) -> list[TailAnswer]:
+        if queries := self._history.tails.queries():
+            with suppress(WorkerError):
+                answers, refusals = session.ask(ReadTails(queries, _TAIL_BUDGET), tries=1)
+                self.tail_denied = DENIED in refusals
+                return answers
+        return []
+
+    def _search(self, session: Session, search: Search, reading: Reading) -> None:
+        deadline = time.monotonic() + self._search_budget
+        while (left := deadline - time.monotonic()) > 0 and (queries := search.queries()):
+            by_leader: defaultdict[int, list[TimeQuery]] = defaultdict(list)
+            for query in queries:
+                by_leader[reading.topics[query.topic].leaders[query.partition]].append(query)
+            self.lookups += len(queries)
+            search.learn(session.ask(LookUpTimes(by_leader, left), tries=1))
+
+    def _explain(self, reading: Reading) -> str | None:
+        cause = diagnose(reading.client_errors, self._cluster.settings)
+        if cause or not reading.reached:
+            return cause
+        stage, reason, times, example = reading.problems[0]
+        others = f", and {times - 1} more" if times > 1 else ""
+        return f"reading {stage.replace('_', ' ')} failed with {reason} for {example}{others}"
+
+
+def _failed(stage: str, reason: str) -> Reading:
+    return Reading(reached=False, problems=[Problem(stage, reason, 1, "the cluster")])

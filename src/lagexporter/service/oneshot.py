@@ -1,0 +1,78 @@
+"""Describing and waiting without a daemon: what the commands and the Python calls have in common."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from lagexporter.kafka.connection import CredentialsError
+from lagexporter.kafka.questions import ListGroups
+from lagexporter.kafka.supervisor import Worker, WorkerError
+from lagexporter.lag.reached import Result, Verdict, Why
+from lagexporter.lag.snapshot import Snapshot
+from lagexporter.lag.targets import Target, check_group_id
+from lagexporter.service.cluster import Cluster
+from lagexporter.service.monitor import Monitor, rules_of
+from lagexporter.service.waits import Waits
+from lagexporter.settings import Settings
+
+DEFAULT_TIMEOUT = 60.0
+_AGE_RESOLUTION = 1.0
+_FEW_OFFSETS = 100
+_COLD_SEARCH = 5  # Times the budget of a poll: there is no next poll in which to resume.
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    verdict: Verdict
+    waited: float
+    hint: str | None
+
+
+class Client:
+    def __init__(self, settings: Settings, cluster: Cluster, worker: Worker) -> None:
+        self.cluster = cluster
+        self._settings, self._worker = settings, worker
+        rules = rules_of(settings, _AGE_RESOLUTION)
+        self._monitor = Monitor(cluster, worker, rules, settings.lag.search_budget * _COLD_SEARCH)
+
+    def describe(self, groups: Sequence[str], *, ages: bool = True) -> Snapshot:
+        """The named groups, or all."""
+        for group in groups:
+            check_group_id(group)
+        return self._monitor.read_groups(groups, ages=ages) if groups else self._monitor.read_all(ages=ages)
+
+    def wait(self, target: Target, on_verdict: Callable[[Verdict], None] | None = None) -> Ending:
+        ticket = Waits(self.cluster, self._worker, self._settings).submit(target, on_verdict)
+        verdict = ticket.result()
+        return Ending(verdict, ticket.waited, self._hint(target, verdict))
+
+    def nearest_group(self, name: str) -> str | None:
+        with suppress(CredentialsError, WorkerError), self.cluster.session(self._worker) as session:
+            names = {other.lower(): other for other in session.ask(ListGroups(self.cluster.selection()))}
+            for match in get_close_matches(name.lower(), names, n=1):
+                return names[match] if names[match] != name else None
+        return None
+
+    def _hint(self, target: Target, verdict: Verdict) -> str | None:
+        if verdict.group_missing and (nearest := self.nearest_group(target.group)):
+            return f"did you mean {nearest!r}?"
+        return tail_hint(self._settings, target, verdict)
+
+
+def tail_hint(settings: Settings, target: Target, verdict: Verdict) -> str | None:
+    nearly = verdict.shortfalls and all(
+        s.why is Why.BEHIND and s.behind <= _FEW_OFFSETS for s in verdict.shortfalls
+    )
+    if settings.lag.read_tail or target.asks_for_commits or verdict.result is Result.REACHED or not nearly:
+        return None
+    return "if the last offsets are transaction markers or aborted records, --lag.read-tail can prove that"
+
+
+@contextmanager
+def connect(settings: Settings, cluster_name: str | None = None) -> Iterator[Client]:
+    """Raises SettingsError. The worker ends with the block."""
+    cluster = Cluster(settings.cluster(cluster_name))
+    with Worker() as worker:
+        cluster.validate(worker)
+        yield Client(settings, cluster, worker)

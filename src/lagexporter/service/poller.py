@@ -1,0 +1,135 @@
+"""The poll loop of one cluster. It runs on a thread, so that no scrape waits for it."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import structlog
+
+from lagexporter.kafka.reading import Problem, Reading
+from lagexporter.kafka.selection import Shard
+from lagexporter.kafka.supervisor import Worker
+from lagexporter.lag.snapshot import Snapshot
+from lagexporter.logs import Repeats
+from lagexporter.service.cluster import Cluster
+from lagexporter.service.monitor import Monitor, rules_of
+from lagexporter.service.waits import Waits
+from lagexporter.settings import Settings
+from lagexporter.views.exposition import Options, render
+from lagexporter.views.published import Published
+
+
+class Poller:
+    def __init__(self, cluster: Cluster, settings: Settings) -> None:
+        self.cluster = cluster
+        self.published = Published(cluster.name)
+        """Replaced whole after each poll."""
+        self.worker_restarts = 0
+        self._settings = settings
+        self._log = structlog.get_logger(**({"kafka_cluster": cluster.name} if cluster.name else {}))
+        self._repeats = Repeats()
+        self._complaining = False
+        self._stopping = threading.Event()
+        self._worker = Worker(self._worker_lost, self._client_said)
+        # Probes have a worker of their own, so that a poll neither delays nor crashes them.
+        self._probe_worker = Worker(self._worker_lost, self._client_said)
+        self.waits = Waits(cluster, self._probe_worker, settings)
+        rules = rules_of(settings, settings.poll.interval, periodic=True)
+        self._monitor = Monitor(cluster, self._worker, rules, settings.lag.search_budget)
+        kafka, metrics = cluster.settings.kafka, settings.metrics
+        self._options = Options(
+            labels=kafka.labels | ({"kafka_cluster": kafka.name} if kafka.name else {}),
+            shard=Shard(settings.shard.index, settings.shard.count),
+            show_all=settings.offset.show_all,
+            partitions=metrics.detail == "partition",
+            detail_groups=metrics.detail_groups,
+            owners=metrics.owners,
+        )
+
+    @contextmanager
+    def workers(self) -> Iterator[None]:
+        with self._worker, self._probe_worker:
+            try:
+                yield
+            finally:
+                self._stopping.set()
+
+    def validate(self) -> None:
+        self.cluster.validate(self._worker)
+
+    def start(self) -> None:
+        threading.Thread(target=self._run, name="lagexporter-poll", daemon=True).start()
+
+    def _run(self) -> None:
+        while not self._stopping.is_set():
+            began = time.monotonic()
+            self._poll(began)
+            self._stopping.wait(began + self._settings.poll.interval - time.monotonic())
+
+    def _poll(self, began: float) -> None:
+        try:
+            snapshot = self._monitor.read_all(self._options.shard)
+            segments = render(snapshot, self._options)
+        except Exception as error:  # A bug of ours must show as a failed poll, not as old numbers.
+            if self._repeats.count(type(error).__name__):
+                self._log.exception("internal error")
+            reading = Reading(reached=False, problems=[Problem("internal", "error", 1, "the cluster")])
+            snapshot, segments = Snapshot(reading, {}, time.time(), "an internal error; see the log"), {}
+        if self._stopping.is_set():
+            return
+        last = self.published
+        failures = Counter((problem.stage, problem.reason) for problem in snapshot.reading.problems)
+        self.published = replace(
+            last,
+            snapshot=snapshot,
+            segments=segments,
+            polls=last.polls + 1,
+            duration=time.monotonic() - began,
+            last_success=time.time() if snapshot.up else last.last_success,
+            errors=last.errors + failures,
+            lookups=self._monitor.lookups,
+        )
+        self._report(snapshot, first=last.snapshot is None)
+
+    def _report(self, snapshot: Snapshot, *, first: bool) -> None:
+        reading = snapshot.reading
+        counts = {
+            "groups": len(reading.groups),
+            "topics": len(reading.topics),
+            "brokers": len(reading.brokers),
+        }
+        self._log.debug("poll ended", seconds=round(self.published.duration, 3), **counts)
+        self._repeats.next_round()
+        if not snapshot.complete:
+            # Which group or partition comes first varies from poll to poll, and makes no new fault.
+            fault = {p.stage + p.reason for p in reading.problems} if snapshot.up else {snapshot.explanation}
+            if times := self._repeats.count(frozenset(fault)):
+                self._complaining = True
+                say = self._log.warning if snapshot.up else self._log.error
+                say(
+                    "poll incomplete" if snapshot.up else "cannot read Kafka",
+                    cause=snapshot.explanation,
+                    polls=times,
+                )
+        elif first or self._complaining:
+            self._complaining = False
+            self._log.info("poll complete" if first else "recovered", **counts)
+        if snapshot.complete and not (reading.groups or reading.topics or reading.filtered_groups):
+            self._warn("no groups or topics are visible; if the cluster has some, grant Describe on them")
+        if self._monitor.tail_denied:
+            self._warn("--lag.read-tail was denied a fetch; it needs Read on the topics")
+
+    def _warn(self, event: str, **fields: object) -> None:
+        if times := self._repeats.count(event):
+            self._log.warning(event, times=times, **fields)
+
+    def _worker_lost(self, cause: str) -> None:
+        self.worker_restarts += 1
+        self._warn("lost a worker process, and starting another", cause=cause)
+
+    def _client_said(self, line: str) -> None:
+        if self._settings.log.enable_sarama:
+            self._log.info("librdkafka", line=line)

@@ -1,0 +1,170 @@
+"""Waits for targets. All that wait on one group share its reads, which one thread makes while anybody waits."""
+
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from dataclasses import replace
+
+from lagexporter.kafka.supervisor import Worker
+from lagexporter.lag.reached import Result, Verdict, Wait
+from lagexporter.lag.snapshot import Snapshot
+from lagexporter.lag.targets import Target, TargetError
+from lagexporter.service.cluster import Cluster
+from lagexporter.service.monitor import Monitor, rules_of
+from lagexporter.settings import Settings
+
+_PACE = 0.15
+"""Seconds between the starts of two reads of a group."""
+_AGE_RESOLUTION = 0.1
+_GROUPS_REMEMBERED = 200
+
+
+class BusyError(Exception):
+    """A limit on waits is used up. The message is one sentence that names it."""
+
+
+class Ticket:
+    """One wait. Cancel `outcome` to give it up."""
+
+    def __init__(self, target: Target, on_verdict: Callable[[Verdict], None] | None) -> None:
+        self.target = target
+        self.outcome: Future[Verdict] = Future()
+        """Done when the target is reached, or the deadline has passed. A hold that began in time runs on."""
+        self._asked = time.monotonic()
+        self._wait = Wait(target)
+        self._on_verdict = on_verdict
+        self._last: Verdict | None = None
+
+    @property
+    def waited(self) -> float:
+        return time.monotonic() - self._asked
+
+    def expire(self) -> None:
+        """At the deadline: settle for the last verdict, if there is one, and not wait out a slow read."""
+        if self._last is not None and not self._last.holding:
+            with suppress(InvalidStateError):
+                self.outcome.set_result(self._last)
+
+    def result(self) -> Verdict:
+        """Blocks until the wait has ended."""
+        try:
+            with suppress(TimeoutError):
+                return self.outcome.result(min(self.target.timeout, threading.TIMEOUT_MAX))
+            self.expire()
+            return self.outcome.result()
+        finally:
+            self.outcome.cancel()
+
+    def judge(self, snapshot: Snapshot, read_began: float, read_ended: float) -> None:
+        with suppress(InvalidStateError):
+            try:
+                verdict = self._wait.judge(snapshot, read_began, read_ended)
+            except TargetError as error:
+                self.outcome.set_exception(error)
+                return
+            overdue = self.waited >= self.target.timeout and not verdict.holding
+            if verdict.result is Result.REACHED or overdue:
+                self.outcome.set_result(verdict)
+            elif not self.outcome.done():
+                self._last = verdict
+                if self._on_verdict:
+                    self._on_verdict(verdict)
+
+    def fail(self, error: Exception) -> None:
+        with suppress(InvalidStateError):
+            self.outcome.set_exception(error)
+
+
+class _Watch:
+    def __init__(self, monitor: Monitor) -> None:
+        self.monitor = monitor
+        self.tickets: list[Ticket] = []
+        self.running = False
+        self.last_read = float("-inf")
+
+
+class Waits:
+    def __init__(self, cluster: Cluster, worker: Worker, settings: Settings) -> None:
+        self._cluster, self._worker, self._settings = cluster, worker, settings
+        self._watches: OrderedDict[str, _Watch] = OrderedDict()
+        self._open: set[Ticket] = set()
+        self._lock = threading.RLock()
+        self.reads = 0
+
+    def submit(self, target: Target, on_verdict: Callable[[Verdict], None] | None = None) -> Ticket:
+        """`on_verdict` is called, on another thread, with each verdict that does not end the wait."""
+        with self._lock:
+            self._admit(target.group)
+            watch = self._watch(target.group)
+            ticket = Ticket(target, on_verdict)
+            watch.tickets.append(ticket)
+            self._open.add(ticket)
+            ticket.outcome.add_done_callback(lambda _: self._close(watch, ticket))
+            if not watch.running:
+                watch.running = True
+                threading.Thread(target=self._run, args=(target.group, watch), daemon=True).start()
+        return ticket
+
+    @property
+    def waiting(self) -> int:
+        return len(self._open)
+
+    def _close(self, watch: _Watch, ticket: Ticket) -> None:
+        with self._lock:
+            self._open.discard(ticket)
+            watch.tickets.remove(ticket)
+
+    def _admit(self, group: str) -> None:
+        limits, busy = self._settings.probe, self._busy_groups()
+        if len(self._open) >= limits.max_waits:
+            raise BusyError(f"{limits.max_waits} waits are open, which is the limit (--probe.max-waits)")
+        if group not in busy and len(busy) >= limits.max_groups_per_second:
+            raise BusyError(
+                f"{len(busy)} groups were read in the last second, which is the limit (--probe.max-groups-per-second)"
+            )
+
+    def _busy_groups(self) -> set[str]:
+        since = time.monotonic() - 1
+        return {group for group, watch in self._watches.items() if watch.running or watch.last_read > since}
+
+    def _watch(self, group: str) -> _Watch:
+        """An idle group's history is kept for a while, so that a periodic probe does not repeat its look-ups."""
+        if group not in self._watches:
+            if len(self._watches) >= _GROUPS_REMEMBERED:
+                busy = self._busy_groups()
+                for idle in [name for name in self._watches if name not in busy][:1]:
+                    del self._watches[idle]
+            rules = replace(rules_of(self._settings, _AGE_RESOLUTION), tolerance=0)
+            monitor = Monitor(self._cluster, self._worker, rules, self._settings.lag.search_budget)
+            self._watches[group] = _Watch(monitor)
+        self._watches.move_to_end(group)
+        return self._watches[group]
+
+    def _run(self, group: str, watch: _Watch) -> None:
+        while True:
+            with self._lock:
+                pace = max(_PACE, len(self._busy_groups()) / self._settings.probe.max_groups_per_second)
+            time.sleep(max(watch.last_read + pace - time.monotonic(), 0))
+            with self._lock:
+                # Taken before the read begins: a ticket that comes during it has to wait for the next.
+                if not (tickets := list(watch.tickets)):
+                    watch.running = False
+                    return
+                watch.last_read = time.monotonic()
+                self.reads += 1
+            try:
+                self._read(group, watch, tickets)
+            except Exception as error:
+                for ticket in tickets:
+                    ticket.fail(error)
+
+    def _read(self, group: str, watch: _Watch, tickets: list[Ticket]) -> None:
+        topics = sorted(set().union(*(ticket.target.named_topics for ticket in tickets)))
+        ages = any(ticket.target.max_lag_seconds is not None for ticket in tickets)
+        snapshot = watch.monitor.read_groups([group], topics, ages=ages)
+        ended = time.monotonic()
+        for ticket in tickets:
+            ticket.judge(snapshot, watch.last_read, ended)

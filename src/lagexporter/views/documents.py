@@ -1,0 +1,116 @@
+"""Snapshots and verdicts as JSON documents. Their fields are part of the contract; null means unknown."""
+
+from math import isfinite
+from typing import Any
+
+from lagexporter.kafka.reading import Member
+from lagexporter.lag.offsets import PartitionLag, partitions
+from lagexporter.lag.reached import Verdict
+from lagexporter.lag.snapshot import Age, GroupLag, Snapshot, TopicLag
+from lagexporter.lag.targets import Target
+from lagexporter.views.sentences import reason_of
+
+Document = dict[str, Any]
+
+
+def poll_document(cluster: str | None, snapshot: Snapshot | None) -> Document:
+    return {
+        "cluster": cluster,
+        "up": bool(snapshot and snapshot.up),
+        "complete": bool(snapshot and snapshot.complete),
+        "timestamp": _seconds(snapshot.time) if snapshot else None,
+        "problem": snapshot.explanation if snapshot else "the first poll has not ended yet",
+    }
+
+
+def group_summary(group: GroupLag) -> Document:
+    reading = group.reading
+    return {
+        "group": group.name,
+        "type": reading.type,
+        "state": reading.state,
+        "status": group.status.value,
+        "error": reading.failure,
+        "total_lag": group.total_lag,
+        **_age(group.age),
+        "members": None if reading.members is None else len(reading.members),
+        "idle_members": group.idle_members,
+        "unknown_partitions": None if reading.failure else group.unknown_partitions,
+    }
+
+
+def group_document(group: GroupLag) -> Document:
+    return group_summary(group) | {
+        "topics": [_topic(row) for row in group.topics],
+        "partitions": [
+            _partition(row, one) for row in group.topics for one in partitions(group.reading, row)
+        ],
+    }
+
+
+def verdict_document(target: Target, verdict: Verdict, waited: float, hint: str | None) -> Document:
+    return {
+        "result": verdict.result.value,
+        "group": target.group,
+        "reason": reason_of(verdict),
+        "behind": [
+            {
+                "topic": short.topic,
+                "partition": short.partition,
+                "why": short.why.value,
+                "current_offset": short.commit,
+                "target_offset": short.target,
+                "behind": short.behind,
+                "owner": _owner(short.owner),
+            }
+            for short in verdict.shortfalls
+        ],
+        "unreadable": verdict.unreadable,
+        "hint": hint,
+        "waited_seconds": _seconds(waited),
+    }
+
+
+def _topic(row: TopicLag) -> Document:
+    return {
+        "topic": row.log.name,
+        "status": row.status.value,
+        "lag": row.lag,
+        **_age(row.age),
+        "stalled_seconds": _seconds(row.stalled_seconds),
+        "retention_left_seconds": _seconds(row.retention_left_seconds),
+        "catch_up_seconds": _seconds(row.catch_up_seconds),
+        "uncommitted_partitions": row.uncommitted_partitions,
+        "uncommitted_backlog": row.uncommitted_backlog,
+        "unassigned_partitions": row.unassigned_partitions,
+        "lost_offsets": row.lost,
+        "ahead_offsets": row.ahead,
+    }
+
+
+def _partition(row: TopicLag, one: PartitionLag) -> Document:
+    return {
+        "topic": row.log.name,
+        "partition": one.partition,
+        "current_offset": one.commit,
+        "log_start_offset": one.start,
+        "log_end_offset": one.end,
+        "lag": one.lag,
+        "backlog": one.backlog,
+        "owner": _owner(one.owner),
+    }
+
+
+def _owner(member: Member | None) -> Document | None:
+    return {"consumer_id": member.id, "host": member.host, "client_id": member.client_id} if member else None
+
+
+def _age(age: Age | None) -> Document:
+    return {
+        "lag_seconds": _seconds(age.least if age else None),
+        "lag_uncertainty_seconds": _seconds(age.uncertainty if age else None),
+    }
+
+
+def _seconds(value: float | None) -> float | None:
+    return round(value, 3) if value is not None and isfinite(value) else None

@@ -1,0 +1,172 @@
+"""A snapshot in Prometheus's text format, rendered and compressed once per poll.
+
+The text is written directly, since prometheus-client takes thirty times as long at this size.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from math import inf
+
+from lagexporter.kafka.reading import TopicReading
+from lagexporter.kafka.selection import NameFilter, Shard
+from lagexporter.lag.offsets import assigned_part, owners
+from lagexporter.lag.snapshot import Snapshot, TopicLag
+from lagexporter.views import families
+from lagexporter.views.deflate import Segment, compress
+
+_HEADERS = {
+    name: compress([f"# HELP {name} {text}\n# TYPE {name} gauge\n"]) for name, text in families.HELP.items()
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    labels: Mapping[str, str] = field(default_factory=dict)
+    shard: Shard = field(default_factory=Shard)
+    show_all: bool = True
+    partitions: bool = True
+    detail_groups: str | None = None
+    owners: bool = False
+
+
+def render(snapshot: Snapshot, options: Options) -> dict[str, Segment]:
+    """The samples of each family that has any."""
+    if not snapshot.up:
+        return {}
+    segments = {name: compress(lines) for name, lines in _Lines(snapshot, options).by_family()}
+    return {name: segment for name, segment in segments.items() if segment.length}
+
+
+def join(clusters: Sequence[Mapping[str, Segment]]) -> list[Segment]:
+    """Each family once, with the samples of all clusters under one header."""
+    joined = []
+    for name, header in _HEADERS.items():
+        if samples := [cluster[name] for cluster in clusters if name in cluster]:
+            joined += [header, *samples]
+    return joined
+
+
+def escape(value: str) -> str:
+    return value.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n")
+
+
+class _Lines:
+    def __init__(self, snapshot: Snapshot, options: Options) -> None:
+        self._reading, self._options = snapshot.reading, options
+        self._labels = "".join(f',{name}="{escape(value)}"' for name, value in sorted(options.labels.items()))
+        self._groups = [
+            (f'consumergroup="{escape(group.name)}"', group)
+            for group in snapshot.groups.values()
+            if not group.reading.failure
+        ]
+        self._topic_labels = {name: f'topic="{escape(name)}"{self._labels}' for name in self._reading.topics}
+        self._partition_labels: dict[str, list[str]] = {}
+        chosen = NameFilter(options.detail_groups) if options.detail_groups else None
+        self._detailed = {
+            label
+            for label, group in self._groups
+            if options.partitions or (chosen and chosen.keeps(group.name))
+        }
+
+    def by_family(self) -> Iterator[tuple[str, Iterable[str]]]:
+        if self._options.shard.index == 0:
+            yield from self._brokers()
+        yield from self._topics()
+        yield from self._whole_groups()
+        yield from self._group_topics()
+        if self._options.owners:
+            yield families.OWNER, self._owners()
+
+    def _brokers(self) -> Iterator[tuple[str, Iterable[str]]]:
+        brokers, labels = self._reading.brokers, self._labels
+        yield (
+            families.BROKERS,
+            [f"{families.BROKERS}{f'{{{labels[1:]}}}' if labels else ''} {len(brokers)}\n"],
+        )
+        name = families.BROKER_INFO
+        yield (
+            name,
+            (f'{name}{{address="{escape(at)}",id="{id_}"{labels}}} 1\n' for id_, at in brokers.items()),
+        )
+
+    def _topics(self) -> Iterator[tuple[str, Iterable[str]]]:
+        logs = [log for name, log in self._reading.topics.items() if self._options.shard.owns(name)]
+        name = families.TOPIC_PARTITIONS
+        yield name, (f"{name}{{{self._topic_labels[log.name]}}} {len(log.leaders)}\n" for log in logs)
+        for name, _, values in families.PER_PARTITION:
+            # The groups that keep their detail need the log ends beside it, and may be another shard's.
+            if self._options.partitions or (self._options.detail_groups and name == families.LOG_END):
+                yield name, (self._partitions(f"{name}{{", log, values(log)) for log in logs)
+
+    def _whole_groups(self) -> Iterator[tuple[str, Iterable[str]]]:
+        name, labels = families.INFO, self._labels
+        yield (
+            name,
+            (
+                f'{name}{{{label},state="{group.reading.state}",type="{group.reading.type}"{labels}}} 1\n'
+                for label, group in self._groups
+            ),
+        )
+        for name, _, value in families.PER_GROUP:
+            yield (
+                name,
+                (
+                    f"{name}{{{label}{labels}}} {number}\n"
+                    for label, group in self._groups
+                    if (number := value(group)) is not None
+                ),
+            )
+
+    def _group_topics(self) -> Iterator[tuple[str, Iterable[str]]]:
+        rows = shown = [(label, row) for label, group in self._groups for row in group.topics]
+        if not self._options.show_all:
+            shown = [(label, assigned_part(g.reading, row)) for label, g in self._groups for row in g.topics]
+        for name, _, values in families.PER_GROUP_PARTITION:
+            yield (
+                name,
+                (
+                    self._partitions(f"{name}{{{label},", row.log, values(row))
+                    for label, row in shown
+                    if label in self._detailed
+                ),
+            )
+        for family in families.SUMS:
+            yield family.name, self._per_topic(family, shown)
+        for family in families.PER_GROUP_TOPIC:
+            yield family.name, self._per_topic(family, rows)
+        name, topics = families.STATUS, self._topic_labels
+        yield (
+            name,
+            (f'{name}{{{label},status="{row.status}",{topics[row.log.name]}}} 1\n' for label, row in rows),
+        )
+
+    def _per_topic(
+        self, family: families.Family[TopicLag, float | None], rows: Iterable[tuple[str, TopicLag]]
+    ) -> Iterator[str]:
+        name, _, value = family
+        for label, row in rows:
+            if (number := value(row)) is not None:
+                yield f"{name}{{{label},{self._topic_labels[row.log.name]}}} {'+Inf' if number == inf else number}\n"
+
+    def _partitions(self, start: str, log: TopicReading, values: Iterable[int | None]) -> str:
+        if (rests := self._partition_labels.get(log.name)) is None:
+            topic = self._topic_labels[log.name]
+            rests = self._partition_labels[log.name] = [
+                f'partition="{p}",{topic}}} ' for p in range(len(log.leaders))
+            ]
+        return "".join(
+            [
+                f"{start}{rest}{value}\n"
+                for rest, value in zip(rests, values, strict=True)
+                if value is not None
+            ]
+        )
+
+    def _owners(self) -> Iterator[str]:
+        for label, group in self._groups:
+            for row in group.topics if label in self._detailed else ():
+                for partition, member in sorted(owners(group.reading, row.log.name).items()):
+                    yield (
+                        f'{families.OWNER}{{client_id="{escape(member.client_id)}",{label},host="{escape(member.host)}",'
+                        f'partition="{partition}",{self._topic_labels[row.log.name]}}} 1\n'
+                    )

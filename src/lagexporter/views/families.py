@@ -1,0 +1,166 @@
+"""The Kafka metric families: their names, help texts and values. All are gauges."""
+
+from collections.abc import Callable, Iterable
+from typing import Generic, NamedTuple, TypeVar
+
+from lagexporter.kafka.reading import TopicReading
+from lagexporter.lag.offsets import lags
+from lagexporter.lag.snapshot import GroupLag, TopicLag
+
+Subject = TypeVar("Subject")
+Value = TypeVar("Value")
+
+
+class Family(NamedTuple, Generic[Subject, Value]):
+    name: str
+    help: str
+    value: Callable[[Subject], Value]
+
+
+def _known(offsets: Iterable[int]) -> list[int | None]:
+    return [offset if offset >= 0 else None for offset in offsets]
+
+
+def _seconds(value: float | None) -> float | None:
+    return None if value is None else round(value, 3)
+
+
+BROKERS = "kafka_brokers"
+BROKER_INFO = "kafka_broker_info"
+TOPIC_PARTITIONS = "kafka_topic_partitions"
+LOG_END = "kafka_topic_partition_current_offset"
+INFO = "kafka_consumergroup_info"
+STATUS = "kafka_consumergroup_status"
+OWNER = "kafka_consumergroup_partition_owner"
+
+PER_PARTITION: list[Family[TopicReading, Iterable[int | None]]] = [
+    Family(LOG_END, "High watermark of the partition.", lambda log: _known(log.high_watermarks)),
+    Family(
+        "kafka_topic_partition_oldest_offset",
+        "Log start offset of the partition.",
+        lambda log: _known(log.starts),
+    ),
+    Family(
+        "kafka_topic_partition_leader",
+        "Broker id of the partition's leader.",
+        lambda log: _known(log.leaders),
+    ),
+    Family("kafka_topic_partition_replicas", "Replicas of the partition.", lambda log: log.replicas),
+    Family("kafka_topic_partition_in_sync_replica", "Replicas that are in sync.", lambda log: log.in_sync),
+    Family(
+        "kafka_topic_partition_leader_is_preferred",
+        "1 if the first replica is the leader.",
+        lambda log: log.preferred,
+    ),
+    Family(
+        "kafka_topic_partition_under_replicated_partition",
+        "1 if fewer replicas are in sync than are assigned.",
+        lambda log: [
+            int(in_sync < replicas) for in_sync, replicas in zip(log.in_sync, log.replicas, strict=True)
+        ],
+    ),
+]
+
+PER_GROUP: list[Family[GroupLag, int | None]] = [
+    Family(
+        "kafka_consumergroup_members",
+        "Members of the group.",
+        lambda group: None if group.reading.members is None else len(group.reading.members),
+    ),
+    Family(
+        "kafka_consumergroup_idle_members", "Members without a partition.", lambda group: group.idle_members
+    ),
+    Family(
+        "kafka_consumergroup_total_lag", "Lag over all committed partitions.", lambda group: group.total_lag
+    ),
+    Family(
+        "kafka_consumergroup_unknown_partitions",
+        "Committed partitions whose end could not be read.",
+        lambda group: group.unknown_partitions,
+    ),
+]
+
+# kafka_exporter's own families, which are the only ones that --no-offset.show-all narrows.
+PER_GROUP_PARTITION: list[Family[TopicLag, Iterable[int | None]]] = [
+    Family(
+        "kafka_consumergroup_current_offset",
+        "Committed offset: the next one to read.",
+        lambda row: _known(row.commits),
+    ),
+    Family(
+        "kafka_consumergroup_lag",
+        "Log end minus committed offset, as of the last background poll.",
+        lambda row: lags(row.commits, row.log.ends),
+    ),
+]
+SUMS: list[Family[TopicLag, float | None]] = [
+    Family(
+        "kafka_consumergroup_current_offset_sum", "Sum of the committed offsets.", lambda row: row.commit_sum
+    ),
+    Family("kafka_consumergroup_lag_sum", "Lag over the topic's committed partitions.", lambda row: row.lag),
+]
+
+PER_GROUP_TOPIC: list[Family[TopicLag, float | None]] = [
+    Family(
+        "kafka_consumergroup_uncommitted_partitions",
+        "Partitions of an assigned or partly committed topic that have no commit.",
+        lambda row: row.uncommitted_partitions,
+    ),
+    Family(
+        "kafka_consumergroup_uncommitted_backlog",
+        "Log end minus log start over the partitions that have no commit.",
+        lambda row: row.uncommitted_backlog,
+    ),
+    Family(
+        "kafka_consumergroup_unassigned_partitions",
+        "Committed partitions that no member owns.",
+        lambda row: row.unassigned_partitions,
+    ),
+    Family(
+        "kafka_consumergroup_lost_offsets", "Offsets deleted before they were read.", lambda row: row.lost
+    ),
+    Family(
+        "kafka_consumergroup_ahead_offsets",
+        "Offsets by which commits lie beyond the log end, and that will be skipped.",
+        lambda row: row.ahead,
+    ),
+    Family(
+        "kafka_consumergroup_lag_seconds",
+        "The oldest unread record is at least this old.",
+        lambda row: round(row.age.least, 3) if row.age else None,
+    ),
+    Family(
+        "kafka_consumergroup_lag_uncertainty_seconds",
+        "The oldest unread record is at most this much older than lag_seconds says.",
+        lambda row: round(row.age.uncertainty, 3) if row.age else None,
+    ),
+    Family(
+        "kafka_consumergroup_stalled_seconds",
+        "Longest time that a partition was seen with a backlog and an unmoved commit.",
+        lambda row: _seconds(row.stalled_seconds),
+    ),
+    Family(
+        "kafka_consumergroup_retention_left_seconds",
+        "The topic's retention time minus the age of the oldest unread record.",
+        lambda row: _seconds(row.retention_left_seconds),
+    ),
+    Family(
+        "kafka_consumergroup_catch_up_seconds",
+        "Time to drain the backlog at the recent net rate, while catching up.",
+        lambda row: _seconds(row.catch_up_seconds),
+    ),
+]
+
+HELP = {
+    BROKERS: "Brokers in the cluster's metadata.",
+    BROKER_INFO: "A broker's id and advertised address.",
+    TOPIC_PARTITIONS: "Partitions of the topic.",
+    **{family.name: family.help for family in PER_PARTITION},
+    INFO: "The group's type and state.",
+    **{family.name: family.help for family in PER_GROUP},
+    **{family.name: family.help for family in PER_GROUP_PARTITION},
+    **{family.name: family.help for family in (*SUMS, *PER_GROUP_TOPIC)},
+    STATUS: "1 for the current status of the group on the topic.",
+    OWNER: "Which member owns the partition.",
+}
+"""Every family, in the order of the exposition."""

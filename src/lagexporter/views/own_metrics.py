@@ -1,0 +1,84 @@
+"""The exporter's metrics about itself."""
+
+import platform
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from prometheus_client import Metric, ProcessCollector, generate_latest
+
+from lagexporter import __version__
+from lagexporter.views.published import Published
+
+_PROCESS = ProcessCollector(registry=None)
+
+
+class ClusterState(NamedTuple):
+    published: Published
+    worker_restarts: int
+    waits: int
+    probe_reads: int
+
+
+_FAMILIES = {
+    "up": ("gauge", "1 if the last poll reached the cluster."),
+    "poll_complete": (
+        "gauge",
+        "1 if the last poll reached the cluster and nothing failed. A denial is no failure.",
+    ),
+    "groups": ("gauge", "Groups in the last poll, by what became of them."),
+    "last_success_timestamp_seconds": ("gauge", "When the last poll that reached the cluster ended."),
+    "poll_duration_seconds": ("gauge", "How long the last poll took."),
+    "polls_total": ("counter", "Polls that have ended."),
+    "poll_errors_total": ("counter", "Polls in which a stage failed, by stage and reason."),
+    "timestamp_lookups_total": (
+        "counter",
+        "Partitions asked for an offset by timestamp, to tell the age of a backlog.",
+    ),
+    "worker_restarts_total": ("counter", "Worker processes that died or fell silent."),
+    "probe_waits": ("gauge", "Probe requests that are being answered."),
+    "probe_reads_total": ("counter", "Reads of a group made for probes."),
+}
+
+
+def _samples(state: ClusterState) -> Iterator[tuple[str, dict[str, str], float]]:
+    published, snapshot = state.published, state.published.snapshot
+    yield "up", {}, bool(snapshot and snapshot.up)
+    yield "poll_complete", {}, bool(snapshot and snapshot.complete)
+    for result, count in published.group_counts.items():
+        yield "groups", {"result": result}, count
+    if published.last_success is not None:
+        yield "last_success_timestamp_seconds", {}, published.last_success
+    if snapshot:
+        yield "poll_duration_seconds", {}, published.duration
+    yield "polls_total", {}, published.polls
+    for (stage, reason), count in sorted(published.errors.items()):
+        yield "poll_errors_total", {"stage": stage, "reason": reason}, count
+    yield "timestamp_lookups_total", {}, published.lookups
+    yield "worker_restarts_total", {}, state.worker_restarts
+    yield "probe_waits", {}, state.waits
+    yield "probe_reads_total", {}, state.probe_reads
+
+
+@dataclass(frozen=True, slots=True)
+class _Collector:
+    clusters: Sequence[ClusterState]
+
+    def collect(self) -> Iterator[Metric]:
+        metrics = {
+            name: Metric(f"lagexporter_{name.removesuffix('_total')}", text, kind)
+            for name, (kind, text) in _FAMILIES.items()
+        }
+        for state in self.clusters:
+            cluster = {"kafka_cluster": state.published.cluster} if state.published.cluster else {}
+            for name, labels, value in _samples(state):
+                metrics[name].add_sample(f"lagexporter_{name}", labels | cluster, value)
+        yield from metrics.values()
+        build = Metric("lagexporter_build_info", "The exporter's version.", "gauge")
+        build.add_sample(build.name, {"version": __version__, "python_version": platform.python_version()}, 1)
+        yield build
+        yield from _PROCESS.collect()
+
+
+def own_metrics(clusters: Sequence[ClusterState]) -> str:
+    return generate_latest(_Collector(clusters)).decode()

@@ -1,0 +1,34 @@
+"""All that is served about one cluster. It is replaced in one step, so a scrape never mixes two polls."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from lagexporter.kafka.reading import DENIED
+from lagexporter.lag.snapshot import Snapshot
+from lagexporter.views.deflate import Segment
+
+
+@dataclass(frozen=True)
+class Published:
+    cluster: str | None
+    snapshot: Snapshot | None = None
+    """None until the first poll has ended."""
+    segments: Mapping[str, Segment] = field(default_factory=dict)
+    polls: int = 0
+    duration: float = 0.0
+    last_success: float | None = None
+    errors: Counter[tuple[str, str]] = field(default_factory=Counter)
+    lookups: int = 0
+
+    @cached_property
+    def group_counts(self) -> dict[str, int]:
+        """Empty unless the poll reached the cluster."""
+        if self.snapshot is None or not self.snapshot.up:
+            return {}
+        reading = self.snapshot.reading
+        failures = Counter(group.failure for group in reading.groups)
+        read, denied = failures[None], failures[DENIED]
+        failed = len(reading.groups) - read - denied
+        return {"read": read, "denied": denied, "failed": failed, "filtered": reading.filtered_groups}

@@ -1,0 +1,50 @@
+"""Verdicts and times in words."""
+
+from math import inf
+
+from lagexporter.lag.reached import Shortfall, Verdict, Why
+from lagexporter.lag.snapshot import Age
+
+_MOST_NAMED = 5
+
+
+def duration(seconds: float) -> str:
+    """Two units at most, rounded down: 45s, 3m20s, 5h10m, 2d4h."""
+    whole = int(seconds)
+    for large, size, small, part in (("d", 86400, "h", 3600), ("h", 3600, "m", 60), ("m", 60, "s", 1)):
+        if whole >= size:
+            rest = whole % size // part
+            return f"{whole // size}{large}" + (f"{rest}{small}" if rest else "")
+    return f"{whole}s"
+
+
+def age_range(age: Age | None) -> str:
+    if age is None:
+        return "-"
+    if age.most == inf:
+        return f">={duration(age.least)}"
+    least, most = duration(age.least), duration(age.most)
+    return least if least == most or age.uncertainty < 1 else f"{least}..{most}"
+
+
+def reason_of(verdict: Verdict) -> str:
+    """Why a wait stands as it does, in one line."""
+    shortfalls = [_shortfall(short) for short in verdict.shortfalls]
+    said = [*_first_few(verdict.unmet), *_first_few(shortfalls), *_first_few(verdict.unreadable)]
+    return "; ".join(said) or "the target is reached"
+
+
+def _first_few(parts: list[str]) -> list[str]:
+    more = len(parts) - _MOST_NAMED
+    return [*parts[:_MOST_NAMED], f"and {more} more"] if more > 1 else parts
+
+
+def _shortfall(short: Shortfall) -> str:
+    said = {
+        Why.BEHIND: f"is {short.behind} behind (committed {short.commit}, target {short.target})",
+        Why.UNCOMMITTED: f"has no commit (target {short.target})",
+        Why.PAST_TARGET: f"is committed at {short.commit}, not at exactly {short.target}",
+        Why.BEYOND_END: f"is committed at {short.commit}, beyond the log end {short.target}",
+    }[short.why]
+    owner = f", owned by {short.owner.client_id} at {short.owner.host}" if short.owner else ""
+    return f"{short.topic}:{short.partition} {said}{owner}"

@@ -1,0 +1,85 @@
+"""A group as `kafka-consumer-groups.sh --describe` prints it, and then its total."""
+
+from collections.abc import Iterator, Sequence
+
+from lagexporter.lag.offsets import partitions
+from lagexporter.lag.snapshot import GroupLag
+from lagexporter.text import printable
+from lagexporter.views.sentences import age_range
+
+_COLUMNS = (
+    "GROUP",
+    "TOPIC",
+    "PARTITION",
+    "CURRENT-OFFSET",
+    "LOG-END-OFFSET",
+    "LAG",
+    "CONSUMER-ID",
+    "HOST",
+    "CLIENT-ID",
+)
+_WIDE_COLUMNS = ("LOG-START-OFFSET", "BACKLOG")
+_TOPIC_COLUMNS = ("TOPIC", "LAG", "AGE", "STATUS", "UNCOMMITTED", "LOST", "AHEAD")
+
+
+def table(group: GroupLag, *, wide: bool = False) -> str:
+    return "\n".join(_lines(group, wide))
+
+
+def _lines(group: GroupLag, wide: bool) -> Iterator[str]:
+    name, reading = printable(group.name), group.reading
+    if reading.failure:
+        yield f"Consumer group '{name}' could not be read: {reading.failure.replace('_', ' ')}."
+        return
+    if reading.members == ():
+        yield from (f"Consumer group '{name}' has no active members.", "")
+    elif reading.state.endswith("Rebalance"):
+        yield from (f"Warning: Consumer group '{name}' is rebalancing.", "")
+    yield from _aligned([_COLUMNS + _WIDE_COLUMNS * wide, *_rows(group, wide)])
+    if wide and group.topics:
+        yield ""
+        topics = [
+            (
+                row.log.name,
+                row.lag,
+                age_range(row.age),
+                row.status,
+                row.uncommitted_backlog,
+                row.lost,
+                row.ahead,
+            )
+            for row in group.topics
+        ]
+        yield from _aligned([_TOPIC_COLUMNS, *topics])
+    yield from ("", f"Total lag: {_cell(group.total_lag)}{_caveat(group)}")
+
+
+def _rows(group: GroupLag, wide: bool) -> Iterator[Sequence[object]]:
+    for row in group.topics:
+        for one in partitions(group.reading, row):
+            # Kafka's tool leaves out the partitions that have neither a commit nor an owner.
+            if wide or one.commit is not None or one.owner or not one.commit_read:
+                owner = (one.owner.id, one.owner.host, one.owner.client_id) if one.owner else (None,) * 3
+                cells = (group.name, row.log.name, one.partition, one.commit, one.end, one.lag, *owner)
+                yield cells + (one.start, one.backlog) * wide
+
+
+def _caveat(group: GroupLag) -> str:
+    if group.unknown_partitions:
+        return f" ({group.unknown_partitions} of its partitions could not be read)"
+    if group.partly_hidden:
+        return " (it reads a topic that could not be described)"
+    if uncommitted := sum(row.uncommitted_backlog or 0 for row in group.topics):
+        return f" (and {uncommitted} more on partitions without a commit)"
+    return ""
+
+
+def _cell(value: object) -> str:
+    return "-" if value is None or value == "" else printable(str(value))
+
+
+def _aligned(rows: Sequence[Sequence[object]]) -> Iterator[str]:
+    cells = [[_cell(value) for value in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()

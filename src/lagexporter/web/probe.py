@@ -1,0 +1,87 @@
+"""GET /probe/offset: 200 once a group has reached a target, and 503 until then."""
+
+import asyncio
+from collections.abc import Sequence
+
+from aiohttp import web
+from multidict import MultiMapping
+
+from lagexporter.lag.reached import Result
+from lagexporter.lag.targets import At, Target, TargetError, parse_count
+from lagexporter.service.oneshot import tail_hint
+from lagexporter.service.poller import Poller
+from lagexporter.service.waits import BusyError
+from lagexporter.settings import Settings
+from lagexporter.settings.durations import format_duration, parse_duration
+from lagexporter.views.documents import verdict_document
+from lagexporter.web.clusters import ClusterChoiceError, choose
+
+_REPEATABLE = ("topic", "at")
+_COUNTS = ("partition", "offset", "max_lag")
+_DURATIONS = ("max_lag_seconds", "hold", "timeout")
+_PARAMETERS = ("group", "cluster", "exact", *_REPEATABLE, *_COUNTS, *_DURATIONS)
+_SWITCH = {"": True, "true": True, "1": True, "false": False, "0": False}
+_NO_STORE = {"Cache-Control": "no-store"}
+
+
+async def probe(pollers: Sequence[Poller], settings: Settings, request: web.Request) -> web.Response:
+    try:
+        target = _target(request.query, settings)
+        ticket = choose(pollers, request.query.get("cluster")).waits.submit(target)
+        expiry = asyncio.get_running_loop().call_later(target.timeout, ticket.expire)
+        try:
+            verdict = await asyncio.wrap_future(ticket.outcome)  # A hang-up cancels this, and so the wait.
+        finally:
+            expiry.cancel()
+    except (TargetError, ClusterChoiceError) as error:
+        return web.json_response({"error": str(error)}, status=400)
+    except BusyError as error:
+        return web.json_response({"error": str(error)}, status=429, headers={"Retry-After": "1"})
+    document = verdict_document(target, verdict, ticket.waited, tail_hint(settings, target, verdict))
+    return web.json_response(
+        document, status=200 if verdict.result is Result.REACHED else 503, headers=_NO_STORE
+    )
+
+
+def _target(query: MultiMapping[str], settings: Settings) -> Target:
+    limits = settings.probe
+    for name in query:
+        if name not in _PARAMETERS:
+            raise TargetError(f"there is no parameter {name[:80]!r}; there are {', '.join(_PARAMETERS)}")
+        if name not in _REPEATABLE and len(query.getall(name)) > 1:
+            raise TargetError(f"{name} may be given only once")
+    if "group" not in query:
+        raise TargetError("group is required")
+    topics, at = query.getall("topic", []), query.getall("at", [])
+    if len(topics) + len(at) > limits.max_targets:
+        raise TargetError(
+            f"topic and at may be given {limits.max_targets} times in all (--probe.max-targets)"
+        )
+    if (exact := _SWITCH.get(query.get("exact", "false").lower())) is None:
+        raise TargetError("exact must be true or false")
+    counts = {name: parse_count(name, query[name]) for name in _COUNTS if name in query}
+    durations = {name: _duration(name, query[name]) for name in _DURATIONS if name in query}
+    for name in ("timeout", "hold"):
+        if durations.get(name, 0) > limits.max_timeout:
+            raise TargetError(
+                f"{name} must be at most {format_duration(limits.max_timeout)} (--probe.max-timeout)"
+            )
+    return Target(
+        group=query["group"],
+        topics=tuple(topics),
+        at=tuple(map(At.parse, at)),
+        exact=exact,
+        partition=counts.get("partition"),
+        offset=counts.get("offset"),
+        max_lag=counts.get("max_lag"),
+        max_lag_seconds=durations.get("max_lag_seconds"),
+        hold=durations.get("hold", 0.0),
+        timeout=durations.get("timeout", 0.0),
+    )
+
+
+def _duration(name: str, text: str) -> float:
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise TargetError(f"{name}: {error}") from None
