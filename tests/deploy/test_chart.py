@@ -1,0 +1,166 @@
+"""What the chart renders, and what it refuses."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import tomllib
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.deploy.chart import CHART, SCENARIOS, helm, render
+from tests.support.tools import ROOT, require
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_lint(scenario):
+    result = helm("lint", "--strict", CHART, scenario=scenario)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_the_default_tag_is_the_version_of_the_package():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert render().container["image"] == f"registry.example.com/lagexporter:{version}"
+
+
+def test_the_plain_manifests_are_current():
+    path = os.pathsep.join([str(Path(require("helm")).parent), os.environ["PATH"]])
+    folder = ROOT / "deploy/kubernetes"
+    made = subprocess.check_output([folder / "render.sh"], env=os.environ | {"PATH": path}, text=True)
+    assert (folder / "lagexporter.yaml").read_text() == made, (
+        "run deploy/kubernetes/render.sh, as it describes"
+    )
+
+
+def test_the_rendered_rules_pass_promtool(tmp_path):
+    rules = tmp_path / "rules.yml"
+    rules.write_text(yaml.safe_dump(render("monitoring", {"shards": 3}).one("PrometheusRule")["spec"]))
+    command = [require("promtool"), "check", "rules", "--lint-fatal", rules]
+    assert re.search(r"SUCCESS: [1-9]\d* rules", subprocess.check_output(command, text=True))
+
+
+def test_a_packaged_chart_ships_the_dashboards_unchanged(tmp_path):
+    subprocess.run([require("helm"), "package", CHART, "--destination", tmp_path], check=True)
+    (package,) = tmp_path.glob("*.tgz")
+    shipped = {
+        name: json.loads(text)
+        for each in render("monitoring", chart=package).all("ConfigMap")
+        if each["metadata"]["labels"].get("grafana_dashboard") == "1"
+        for name, text in each["data"].items()
+    }
+    sources = list(ROOT.glob("grafana/dashboards/*.json"))
+    assert sources
+    assert shipped == {f"lagexporter-{file.name}": json.loads(file.read_text()) for file in sources}
+
+
+def test_a_checkout_without_links_says_why_it_has_no_dashboards(tmp_path):
+    chart = shutil.copytree(CHART, tmp_path / "chart", ignore=shutil.ignore_patterns("dashboards"))
+    (chart / "dashboards").write_text(str((CHART / "dashboards").readlink()))
+    assert "core.symlinks" in helm("template", chart, scenario="monitoring").stderr
+
+
+def test_pods_are_replaced_when_the_settings_change():
+    def template(values):
+        return render(values=values).workload["spec"]["template"]
+
+    assert template({}) == template({"replicas": 1})
+    assert template({}) != template({"config": {"poll": {"interval": "5s"}}})
+
+
+@pytest.mark.parametrize("scenario", ["monitoring", "sharded", "customised"])
+def test_the_service_monitor_finds_each_pod_once(scenario):
+    manifests = render(scenario)
+    monitor = manifests.one("ServiceMonitor")["spec"]
+    (endpoint,) = monitor["endpoints"]
+    ((service, port),) = (
+        (service, port)
+        for service in manifests.all("Service")
+        for port in service["spec"].get("ports", [])
+        if monitor["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
+    )
+    pod_labels = manifests.workload["spec"]["template"]["metadata"]["labels"]
+    assert monitor["namespaceSelector"]["matchNames"] == [service["metadata"]["namespace"]]
+    assert service["spec"]["selector"].items() <= pod_labels.items()
+    assert port["name"] == endpoint["port"]
+    assert [port["targetPort"]] == [each["name"] for each in manifests.container["ports"]]
+
+
+def test_each_target_is_labelled_with_its_shard():
+    manifests = render("sharded", {"shards": 11, "replicas": 3})
+    rules = manifests.one("ServiceMonitor")["spec"]["endpoints"][0]["relabelings"]
+    labels = [
+        [rule["replacement"] for rule in rules if re.fullmatch(rule["regex"], pod.name)]
+        for pod in manifests.pods()
+    ]
+    assert labels == [[str(shard)] for shard in range(11)] * 3
+
+
+@pytest.mark.parametrize(
+    ("values", "probe", "scrape"),
+    [
+        ({}, "HTTP", "http"),
+        ({"config": {"server": {"tls": {"enabled": "false"}}}}, "HTTP", "http"),
+        ({"config": {"Server.TLS.enabled": "yes"}}, "HTTPS", "https"),
+        ({"config": {"server": {"tls": {"enabled": True, "mutual_auth_enabled": True}}}}, "TCP", "https"),
+        ({"probes": {"scheme": "HTTPS"}, "serviceMonitor": {"scheme": "https"}}, "HTTPS", "https"),
+    ],
+)
+def test_probes_and_scrapes_follow_the_exporters_tls(values, probe, scrape):
+    manifests = render("sharded", values)
+    for kind in ("startupProbe", "livenessProbe", "readinessProbe"):
+        handler = manifests.container[kind]
+        assert ("TCP" if "tcpSocket" in handler else handler["httpGet"]["scheme"]) == probe
+    assert manifests.one("ServiceMonitor")["spec"]["endpoints"][0]["scheme"] == scrape
+
+
+def test_only_replicas_get_a_disruption_budget():
+    assert render("sharded").one("PodDisruptionBudget")["spec"]["maxUnavailable"] == 1
+    assert not render("sharded", {"replicas": 1}).all("PodDisruptionBudget")
+
+
+@pytest.mark.parametrize(
+    ("values", "complaint"),
+    [
+        ({"image": {"repository": ""}}, "image.repository is required"),
+        ({"config": {"kafka": {"server": []}}}, "config.kafka.server is required"),
+        ({"config": {"shard": {"count": 2}}}, "use the value `shards`"),
+        ({"config": {"web.listen_address": ":1"}}, "use the value `port`"),
+        ({"replicaCount": 2}, "replicaCount"),
+        ({"shards": 0}, "shards"),
+        ({"serviceMonitor": {"interval": "soon"}}, "interval"),
+        ({"podLabels": {"on": True}}, "podLabels"),
+        ({"secretMounts": ["../up"]}, "secretMounts"),
+    ],
+)
+def test_wrong_values_are_refused_by_name(values, complaint):
+    result = helm("template", CHART, values=values)
+    assert result.returncode != 0
+    assert complaint in result.stderr
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"sasl": {"password": "hunter2"}},
+        {"SASL.Password": "hunter2"},
+        {"clusters": [{"name": "a", "sasl": {"password": "hunter2"}}]},
+        {"kafka": {"property": {"ssl.key.password": "hunter2"}}},
+        {"kafka": {"property": ["sasl.oauthbearer.client.secret=hunter2"]}},
+    ],
+)
+def test_a_secret_in_the_settings_is_refused_and_not_shown(config):
+    result = helm("template", CHART, values={"config": config})
+    assert "would put a secret in a ConfigMap" in result.stderr
+    assert "hunter2" not in result.stdout + result.stderr
+
+
+def test_settings_that_only_mention_secrets_are_kept():
+    config = {
+        "kafka": {"server": ["kafka:9092"], "labels": {"secret": "no"}},
+        "topic": {"exclude": "password="},
+    }
+    (text,) = render(values={"config": config}).one("ConfigMap")["data"].values()
+    assert yaml.safe_load(text) == config

@@ -1,0 +1,162 @@
+"""The image, built by podman and run by testcontainers over podman's socket, as a restricted pod would be."""
+
+import subprocess
+import tempfile
+import tomllib
+from pathlib import Path
+
+import pytest
+from testcontainers.core.config import testcontainers_config
+from testcontainers.core.container import DockerContainer
+
+from lagexporter.lab.ports import HOST, free_port
+from tests.deploy import lab2
+from tests.deploy.chart import render
+from tests.deploy.daemon import complete_scrape, fetch
+from tests.support import kafka
+from tests.support.tools import ROOT, require
+from tests.support.waiting import until
+
+BASE = "localhost/lagexporter-base"  # made by .ci/tools/containers.sh
+ROOTS = "/etc/ssl/certs/ca-certificates.crt"
+
+
+def podman(*args):
+    return subprocess.run([require("podman"), *args], capture_output=True, text=True, check=False)
+
+
+@pytest.fixture(scope="module")
+def image():
+    name = f"localhost/{kafka.unique('lagexporter-test')}"
+    options = ["--layers=false", "--network=host", "--ulimit=nofile=4096:4096", "--ulimit=nproc=4096:4096"]
+    if podman("image", "exists", BASE).returncode == 0:
+        # pip in the build trusts what this machine trusts, as it must behind a package proxy.
+        options += ["--pull=never", f"--build-arg=BASE={BASE}", f"--volume={ROOTS}:{ROOTS}:ro"]
+    built = podman("build", *options, "--tag", name, ROOT)
+    assert built.returncode == 0, built.stdout[-3000:] + built.stderr[-3000:]
+    yield name
+    podman("rmi", "--force", name)
+
+
+@pytest.fixture(scope="module")
+def engine():
+    """A podman service of this module's own, which testcontainers is pointed at."""
+    # Not under pytest's folder: a socket's path may be about 100 bytes at most.
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        socket = Path(folder, "podman.sock")
+        with subprocess.Popen(
+            [require("podman"), "system", "service", "--time=0", f"unix://{socket}"]
+        ) as service:
+            try:
+                until(socket.exists)
+                patch.setenv("DOCKER_HOST", f"unix://{socket}")
+                patch.setattr(
+                    testcontainers_config, "tc_properties", {}
+                )  # its tc.host would beat DOCKER_HOST
+                patch.setattr(testcontainers_config, "ryuk_disabled", True)  # its image would need a registry
+                yield
+            finally:
+                service.terminate()
+
+
+@pytest.fixture
+def container(image, engine):
+    def restricted(command=(), env=None, **options):
+        made = DockerContainer(image, command=list(command), env=env, docker_client_kw={"timeout": 300})
+        return made.with_kwargs(
+            network_mode="host",
+            read_only=True,
+            cap_drop=["ALL"],
+            security_opt=["no-new-privileges"],
+            **options,
+        )
+
+    return restricted
+
+
+@pytest.fixture
+def address():
+    return f"{HOST}:{free_port()}"
+
+
+def inside(running, *command):
+    code, output = running.exec(list(command))
+    assert code == 0, output
+    return output.decode()
+
+
+def test_hadolint():
+    result = subprocess.run(
+        [require("hadolint"), ROOT / "Dockerfile"], capture_output=True, text=True, check=False
+    )
+    assert (result.returncode, result.stdout) == (0, "")
+
+
+def test_it_shows_lab_2_and_stops_cleanly(container, lab, billing, address):
+    group, topic = billing
+    flags = [f"--kafka.server={lab.bootstrap}", f"--group.filter={group}", f"--topic.filter={topic}"]
+    with container([*flags, f"--web.listen-address={address}"]) as running:
+        fetch(f"http://{address}/healthz")
+        lab2.assert_shown(complete_scrape(f"http://{address}/metrics"), group, topic)
+        assert group in inside(running, "/bin/kafka_exporter", "describe", group, *flags)
+        process = running.get_wrapped_container()
+        process.kill("SIGTERM")
+        assert process.wait()["StatusCode"] == 0
+
+
+def test_strimzis_command_and_variables(container, lab, billing, address):
+    group, topic = billing
+    env = {
+        "KAFKA_EXPORTER_KAFKA_SERVER": lab.bootstrap,
+        "KAFKA_EXPORTER_KAFKA_VERSION": "4.4.0",
+        "KAFKA_EXPORTER_GROUP_REGEX": group,
+        "KAFKA_EXPORTER_TOPIC_REGEX": topic,
+        "KAFKA_EXPORTER_LOGGING": "info",
+        "LAGEXPORTER_WEB__LISTEN_ADDRESS": address,
+    }
+    # OpenShift, where Strimzi often runs, picks a user that the image does not know.
+    with container(env=env, entrypoint=["/opt/kafka-exporter/kafka_exporter_run.sh"], user="1000650000:0"):
+        lab2.assert_shown(complete_scrape(f"http://{address}/metrics"), group, topic)
+
+
+def test_the_charts_shards(container, lab, billing, tmp_path):
+    group, topic = billing
+    config = {"kafka": {"server": [lab.bootstrap]}, "group": {"filter": group}, "topic": {"filter": topic}}
+    totals = []
+    for pod in render("sharded", {"config": config, "shards": 2}).pods()[2:]:
+        address = f"{HOST}:{free_port()}"
+        pod.write_files(tmp_path)
+        made = container(pod.listening_on(address).args, pod.env, entrypoint=pod.command)
+        with made.with_volume_mapping(tmp_path / "etc/lagexporter", "/etc/lagexporter", "ro"):
+            scrape = complete_scrape(f"http://{address}/metrics")
+        totals += [sample.value for sample in scrape.find("kafka_consumergroup_total_lag")]
+    assert totals == [3]
+
+
+def test_what_it_holds(container):
+    python = "/opt/lagexporter/bin/python"
+    with container(["infinity"], entrypoint=["sleep"], stop_signal="SIGKILL") as running:
+        assert inside(running, "id", "-u").strip() == "65534"
+        tools = "pip pip3 cc gcc clang make"
+        assert inside(running, "sh", "-c", f"for each in {tools}; do command -v $each; done; true") == ""
+        pips = ["-name", "pip", "-o", "-name", "pip-*", "-o", "-name", "ensurepip"]
+        assert inside(running, "find", "/usr", "/opt", *pips) == ""
+        inside(running, python, "-c", "import ssl; assert ssl.create_default_context().get_ca_certs()")
+
+        # A module without byte code is compiled at every start, since the root cannot be written.
+        uncompiled = (
+            "import os, sys, aws_msk_iam_sasl_signer, lagexporter.cli.serve, lagexporter.kafka.worker\n"
+            "cached = (getattr(module.__spec__, 'cached', None) for module in list(sys.modules.values())"
+            " if hasattr(module, '__spec__'))\n"
+            "print([path for path in cached if path and not os.path.exists(path)])"
+        )
+        assert inside(running, python, "-c", uncompiled).strip() == "[]"
+
+        listing = (
+            "import importlib.metadata as m; print(*(f'{d.name}=={d.version}' for d in m.distributions()))"
+        )
+        installed = set(inside(running, python, "-c", listing).lower().replace("_", "-").split())
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    assert installed - set(project["tool"]["uv"]["constraint-dependencies"]) == {
+        f"lagexporter=={project['project']['version']}"
+    }

@@ -1,0 +1,68 @@
+"""What the chart renders is accepted by a real API server, under the restricted Pod Security Standard."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.deploy.chart import CHART, NAMESPACE, SCENARIOS, helm, render
+from tests.deploy.kubernetes import ApiServer
+from tests.support.tools import ROOT
+from tests.support.waiting import until
+
+VALIDATE = ["create", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "--filename=-"]
+
+
+@pytest.fixture(scope="module")
+def api(tmp_path_factory):
+    with ApiServer(tmp_path_factory.mktemp("kubernetes")) as server:
+        server.must("create", "--filename", Path(__file__).with_name("operator-crds.yaml"))
+        server.must("create", "namespace", NAMESPACE)
+        server.must("label", "namespace", NAMESPACE, "pod-security.kubernetes.io/warn=restricted")
+        until(lambda: server.must("get", "servicemonitors,prometheusrules", "--output=json"), every=1)
+        yield server
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_each_scenario_is_valid(api, scenario):
+    manifests = render(scenario)
+    assert len(api.must(*VALIDATE, stdin=manifests.text).splitlines()) == len(manifests.objects)
+
+
+@pytest.mark.parametrize("release", ["x" * 53, "1", "true", "eu.lag"])
+def test_any_release_name_that_helm_allows_is_valid(api, release):
+    manifests = render("monitoring", {"shards": 2}, release=release)
+    assert len(api.must(*VALIDATE, stdin=manifests.text).splitlines()) == len(manifests.objects)
+    assert len(manifests.workload["metadata"]["name"]) <= 52
+
+
+def test_the_plain_manifests_are_valid_in_any_namespace(api):
+    text = (ROOT / "deploy/kubernetes/lagexporter.yaml").read_text()
+    assert "deployment.apps/lagexporter created" in api.must(*VALIDATE, "--namespace", NAMESPACE, stdin=text)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "complaint"),
+    [
+        ("readOnlyRootFilesystem:", "readonlyRootFilesystem:", "unknown field"),
+        ("scrapeTimeout:", "scrapeTimeOut:", "unknown field"),
+        ("interval: 30s", "interval: soon", "should match"),
+        ("runAsNonRoot: true", "runAsNonRoot: false", "restricted"),
+    ],
+)
+def test_the_validation_notices_mistakes(api, right, wrong, complaint):
+    result = api.kubectl(*VALIDATE, stdin=render("sharded").text.replace(right, wrong))
+    assert result.returncode != 0
+    assert complaint in result.stderr
+
+
+def test_a_release_installs_and_can_be_sharded_and_resharded(api):
+    def deploy(**values):
+        own = f"--kubeconfig={api.kubeconfig}"
+        result = helm("upgrade", "--install", "live", CHART, own, scenario="monitoring", values=values)
+        assert result.returncode == 0, result.stderr
+        shown = "--output=jsonpath={range .items[*]}{.kind} {.spec.replicas}{end}"
+        return api.must("get", "deployments,statefulsets", "--namespace", NAMESPACE, shown)
+
+    assert deploy() == "Deployment 2"
+    assert deploy(shards=3) == "StatefulSet 6"
+    assert deploy(shards=4, replicas=1, commonLabels={"team": "streaming"}) == "StatefulSet 4"
