@@ -62,6 +62,12 @@ def _text(value: str) -> str:
     return value
 
 
+def _not_empty(value: str) -> str:
+    if not value:
+        raise ValueError("must not be empty")
+    return value
+
+
 def _none_if_empty(value: object) -> object:
     """Helm charts pass `--flag=` for what is unset."""
     return None if value == "" else _text(value) if isinstance(value, str) else value
@@ -79,7 +85,7 @@ AnyCase = BeforeValidator(_lower)
 Unsettable = BeforeValidator(_none_if_empty)
 
 Text = Annotated[str, AfterValidator(_text)]
-Names = Annotated[list[Annotated[Text, Field(min_length=1)]], BeforeValidator(as_list)]
+Names = Annotated[list[Annotated[Text, AfterValidator(_not_empty)]], BeforeValidator(as_list)]
 Duration = Annotated[float, BeforeValidator(_seconds)]
 Period = Annotated[Duration, AfterValidator(_above_zero)]
 Pattern = Annotated[Text, AfterValidator(_re2)]

@@ -129,7 +129,6 @@ def _validate(model: type[_Model], layer: Layer, where: str = "") -> _Model:
         error = failure.errors(include_input=False)[0]
         reason = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
         reason = reason.partition(", unable to")[0].replace("a valid boolean", "true or false")
-        reason = reason.replace("String should have at least 1 character", "must not be empty")
         place = ".".join(map(str, error["loc"])) + "."
         origin = next((given.origin for path, given in layer.items() if place.startswith(f"{path}.")), None)
         raise SettingsError(f"{origin}: {reason}" if origin else where + reason) from None
