@@ -1,0 +1,72 @@
+{{- /* files/rules.yml comes from the same source as deploy/prometheus/rules.yml, with <<settings>> left open. */}}
+{{- if .Values.prometheusRule.enabled }}
+{{- $values := .Values.prometheusRule }}
+{{- $file := .Files.Get "files/rules.yml" | fromYaml }}
+{{- $group := first $file.groups }}
+
+{{- $alerts := list }}
+{{- range $group.rules }}{{ with .alert }}{{ $alerts = append $alerts . }}{{ end }}{{ end }}
+{{- range concat $values.disabled (keys $values.severity) }}
+  {{- if not (has . $alerts) }}
+    {{- fail (printf "prometheusRule: there is no alert named %q; choose from %s" . (join ", " $alerts)) }}
+  {{- end }}
+{{- end }}
+{{- range $name, $pattern := $values.groups }}
+  {{- /* Prometheus would refuse the whole file. Go's regular expressions are its own. */}}
+  {{- if not (regexMatch (printf "(?:%s)|" $pattern) "") }}
+    {{- fail (printf "prometheusRule.groups.%s: %q is not a regular expression" $name $pattern) }}
+  {{- end }}
+{{- end }}
+{{- if lt (int64 $values.thresholds.windowSeconds) (mul 4 $values.thresholds.intervalSeconds) }}
+  {{- fail "prometheusRule.thresholds.windowSeconds must be at least 4 times intervalSeconds" }}
+{{- end }}
+
+{{- $selector := $values.selector }}
+{{- if and (not $selector) .Values.serviceMonitor.enabled }}
+  {{- $selector = printf "job=%q, namespace=%q" (include "lagexporter.fullname" .) .Release.Namespace }}
+{{- end }}
+{{- $settings := dict
+  "twoWindowsSeconds" (mul 2 $values.thresholds.windowSeconds)
+  "include" (quote $values.groups.include)
+  "exclude" (quote $values.groups.exclude)
+  "selector" $selector
+  "replicaLabels" (concat $file.replicaLabels $values.extraReplicaLabels | uniq | join ", ")
+  "alertLabels" (concat (list "alertname" "alertstate" "severity") (keys $values.alertLabels | sortAlpha) | uniq | join ", ")
+}}
+{{- range $name, $number := $values.thresholds }}{{ $_ := set $settings $name (int64 $number) }}{{ end }}
+
+{{- $rules := list }}
+{{- range $rule := $group.rules }}
+  {{- if not $selector }}
+    {{- $_ := set $rule "expr" ($rule.expr | replace "{<<selector>>}" "" | replace ", <<selector>>" "") }}
+  {{- end }}
+  {{- range $name, $value := $settings }}
+    {{- $hole := printf "<<%s>>" $name }}
+    {{- $text := toString $value }}
+    {{- $_ := set $rule "expr" (replace $hole $text $rule.expr) }}
+    {{- with $rule.for }}{{ $_ := set $rule "for" (replace $hole $text .) }}{{ end }}
+    {{- with $rule.annotations }}{{ $_ := set . "description" (replace $hole $text .description) }}{{ end }}
+  {{- end }}
+  {{- if $rule.alert }}
+    {{- $_ := mergeOverwrite $rule.labels $values.alertLabels }}
+    {{- with get $values.severity $rule.alert }}{{ $_ := set $rule.labels "severity" . }}{{ end }}
+    {{- with $values.runbookUrl }}
+      {{- $_ := set $rule.annotations "runbook_url" (printf "%s#%s" . (lower $rule.alert)) }}
+    {{- end }}
+  {{- end }}
+  {{- if not (has $rule.alert $values.disabled) }}{{ $rules = append $rules $rule }}{{ end }}
+{{- end }}
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: {{ include "lagexporter.fullname" . }}
+  namespace: {{ $values.namespace | default .Release.Namespace | quote }}
+  labels:
+    {{- mergeOverwrite (include "lagexporter.labels" . | fromYaml) $values.labels | toYaml | nindent 4 }}
+spec:
+  groups:
+    - name: {{ $group.name }}
+      interval: {{ $settings.intervalSeconds }}s
+      rules:
+        {{- toYaml $rules | nindent 8 }}
+{{- end }}
