@@ -5,7 +5,7 @@ from __future__ import annotations
 from array import array
 from collections.abc import Sequence
 from math import inf
-from operator import lt, sub
+from operator import lt
 
 from lagexporter.kafka.reading import Offsets
 
@@ -113,6 +113,5 @@ def _since(
 
 
 def _advance(before: Offsets, commits: Offsets) -> int:
-    if min(before) < 0:  # A first commit is no advance from offset 0.
-        return sum([new - old for old, new in zip(before, commits, strict=True) if new > old >= 0])
-    return sum(map(abs, map(sub, commits, before)))
+    """A first commit is no advance from offset 0."""
+    return sum([new - old for old, new in zip(before, commits, strict=True) if new > old >= 0])

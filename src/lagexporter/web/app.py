@@ -7,7 +7,9 @@ from aiohttp import web
 
 from lagexporter.service.poller import Poller
 from lagexporter.settings import Settings
+from lagexporter.web.api import Api
 from lagexporter.web.metrics import metrics
+from lagexporter.web.page import page_routes
 from lagexporter.web.probe import probe
 from lagexporter.web.security import middlewares
 
@@ -21,6 +23,8 @@ def make_app(pollers: Sequence[Poller], settings: Settings) -> web.Application:
             web.get("/-/healthy", _healthy),
             web.get("/-/ready", partial(_ready, pollers)),
             web.get("/probe/offset", partial(probe, pollers, settings)),
+            *Api(pollers, settings).routes(),
+            *page_routes(settings.web.telemetry_path),
         ]
     )
     return app
