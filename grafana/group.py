@@ -1,0 +1,180 @@
+"""One group: the table of kafka-consumer-groups.sh, and how it came to be."""
+
+from grafana_foundation_sdk.builders import common, dashboard, stat, statetimeline, table, timeseries
+from grafana_foundation_sdk.models.common import LineInterpolation
+from grafana_foundation_sdk.models.dashboard import FieldColorModeId
+
+from . import statuses
+from .panels import GROUP_UID, OVERVIEW_UID, board, figure, graph, grid, headers, link, range_query, step
+from .variables import DATASOURCE, Scope
+
+SCOPE = Scope(several=False)
+ROW = "consumergroup, topic, partition"
+
+# Replicas poll at different moments. Figures from just one of them add up; a whole poll beats a newer one.
+_BEST_EXPORTER = (
+    f"topk(1, ({SCOPE.of_cluster('lagexporter_last_success_timestamp_seconds')}"
+    f" + {SCOPE.of_cluster('lagexporter_poll_complete')} * 60)"
+    f" and on (job, instance) {SCOPE.of_group('info')})"
+)
+
+
+def _one(expr: str, by: str) -> str:
+    """The series of that one exporter, with only these labels."""
+    return f"max by ({by}) (({expr}) and on (job, instance) {_BEST_EXPORTER})"
+
+
+def _per_topic(gauge: str) -> str:
+    return _one(SCOPE.of_topics(gauge), "topic")
+
+
+def _partitions() -> table.Panel:
+    commit, lag = SCOPE.of_topics("current_offset"), SCOPE.of_topics("lag")
+    log_end = (
+        f"max by (topic, partition) ({SCOPE.of_partitions('kafka_topic_partition_current_offset')})\n"
+        f"* on (topic) group_left (consumergroup) group by (consumergroup, topic) ({SCOPE.of_topics('status')})"
+    )
+    # The topic's own series may come from another shard's poll, so they are only for what this cannot give.
+    # Lag is never negative, which hides the end from a commit that is beyond it.
+    exact_lag = f"{lag} > 0 or ({lag} and ignoring (partition) {SCOPE.of_topics('ahead_offsets')} == 0)"
+    return (
+        grid(
+            "Partitions",
+            "What kafka-consumer-groups.sh --describe prints. A dash is a partition without a commit, or one "
+            "that could not be read. Empty for groups exported with --metrics.detail=topic.",
+            f"{_one(commit, ROW)}\nor {log_end}",
+            [_one(commit, ROW), f"{_one(f'{commit} + ({exact_lag})', ROW)}\nor {log_end}", _one(lag, ROW)],
+        )
+        .with_transformation(
+            step("convertFieldType", conversions=[{"targetField": "partition", "destinationType": "number"}])
+        )
+        # Each sort is by one field, and keeps the order of ties.
+        .with_transformation(step("sortBy", sort=[{"field": "partition"}]))
+        .with_transformation(step("sortBy", sort=[{"field": "topic"}]))
+        .with_transformation(
+            headers(
+                {
+                    "consumergroup": "GROUP",
+                    "topic": "TOPIC",
+                    "partition": "PARTITION",
+                    "Value #A": "CURRENT-OFFSET",
+                    "Value #B": "LOG-END-OFFSET",
+                    "Value #C": "LAG",
+                }
+            )
+        )
+        .unit("none")
+        .decimals(0)
+    )
+
+
+def _total() -> stat.Panel:
+    """A panel of its own, since a table's footer would add up what is left when a partition is unreadable."""
+    whole = f"{_one(SCOPE.of_group('unknown_partitions'), 'consumergroup')} == 0"
+    return figure(
+        "Total lag",
+        "The sum of LAG. Unknown while a committed partition cannot be read, or if there is no commit.",
+        "locale",
+        f"sum({_per_topic('lag_sum')}) and on () {whole}",
+    )
+
+
+def _status() -> statetimeline.Panel:
+    return (
+        statetimeline.Panel()
+        .title("Status")
+        .description("The status on each topic. If replicas disagree, the worse one.")
+        .datasource(DATASOURCE)
+        .with_target(range_query(statuses.worst(SCOPE, "topic"), "{{topic}}"))
+        .unit("none")
+        .mappings(statuses.words())
+        .color_scheme(dashboard.FieldColor().mode(FieldColorModeId.FIXED).fixed_color("text"))
+        .legend(common.VizLegendOptions().show_legend(False))
+        .span_nulls(False)
+    )
+
+
+def _rate(*terms: tuple[str, str]) -> str:
+    """Per second, for a signed sum of gauges. rate() would take a reset of the offsets for a huge burst."""
+    slope = " ".join(f"{sign} deriv({SCOPE.of_topics(gauge)}[$__rate_interval])" for sign, gauge in terms)
+    # A partition's first commit makes the sums jump.
+    jumped = f"changes({SCOPE.of_topics('uncommitted_partitions')}[$__rate_interval]) > 0"
+    now = SCOPE.of_topics("lag_sum")
+    return _one(f"round({slope.removeprefix('+ ')}, 0.001) >= 0 and {now} unless {jumped}", "topic")
+
+
+def _graphs() -> list[timeseries.Panel]:
+    commit, lag, ahead = (
+        SCOPE.of_topics(each) for each in ("current_offset_sum", "lag_sum", "ahead_offsets")
+    )
+    oldest = f"{SCOPE.of_topics('lag_seconds')} + {SCOPE.of_topics('lag_uncertainty_seconds')} < Inf"
+    return [
+        graph(
+            "Commit and log end",
+            "Sums over each topic's committed partitions. The distance is the lag; a reset shows as a drop.",
+            "locale",
+            {
+                "{{topic}} commit": _one(commit, "topic"),
+                "{{topic}} log end": _one(f"{commit} + {lag} - {ahead}", "topic"),
+            },
+        ).line_interpolation(LineInterpolation.STEP_AFTER),
+        graph(
+            "Lag by partition",
+            "One line that leaves the others is a stuck or hot partition. By topic, with --metrics.detail=topic.",
+            "short",
+            {
+                "{{topic}} {{partition}}": f"{_one(SCOPE.of_topics('lag'), 'topic, partition')}\n"
+                f"or on (topic) {_per_topic('lag_sum')}"
+            },
+        ).min(0),
+        graph(
+            "Age of the oldest unread record",
+            "The true age lies between the two lines. The upper one has a gap while the exporter still searches.",
+            "s",
+            {"{{topic}} at least": _per_topic("lag_seconds"), "{{topic}} at most": _one(oldest, "topic")},
+        ).min(0),
+        graph(
+            "Produced and consumed",
+            "Offsets per second on the committed partitions. A reset of the commits leaves a gap.",
+            "suffix:/s",
+            {
+                "{{topic}} produced": _rate(
+                    ("+", "current_offset_sum"), ("+", "lag_sum"), ("-", "ahead_offsets")
+                ),
+                "{{topic}} consumed": _rate(("+", "current_offset_sum")),
+            },
+        ).min(0),
+        graph(
+            "Members",
+            "An idle member owns no partition: the group has more members than partitions.",
+            "none",
+            {
+                "members": _one(SCOPE.of_group("members"), "consumergroup"),
+                "idle": _one(SCOPE.of_group("idle_members"), "consumergroup"),
+            },
+        )
+        .line_interpolation(LineInterpolation.STEP_AFTER)
+        .decimals(0)
+        .min(0),
+        graph(
+            "What lag does not show",
+            "Records in partitions without a commit, deleted before they were read, or about to be skipped.",
+            "short",
+            {
+                "{{topic}} uncommitted": _per_topic("uncommitted_backlog"),
+                "{{topic}} lost": _per_topic("lost_offsets"),
+                "{{topic}} ahead": _per_topic("ahead_offsets"),
+            },
+        ).min(0),
+    ]
+
+
+def build() -> dashboard.Dashboard:
+    built = board(GROUP_UID, "Kafka consumer lag: group", __doc__, SCOPE)
+    built.link(link("All groups", f"/d/{OVERVIEW_UID}?${{datasource:queryparam}}"))
+    built.with_panel(_partitions().span(20).height(10))
+    built.with_panel(_total().span(4).height(10))
+    for panel in _graphs():
+        built.with_panel(panel)
+    built.with_panel(_status().span(24).height(6))
+    return built
