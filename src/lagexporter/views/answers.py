@@ -1,0 +1,95 @@
+"""What the JSON routes answer. Their fields are part of the contract; null means unknown."""
+
+import weakref
+from collections.abc import Iterator, Sequence
+from http import HTTPStatus
+from typing import NamedTuple
+
+from lagexporter.kafka.selection import Selection, Shard
+from lagexporter.lag.snapshot import Snapshot, Status
+from lagexporter.views.documents import Document, group_document, poll_document
+from lagexporter.views.published import Published
+from lagexporter.views.ranking import Ranking, context_of, encode
+
+_ITEMS_PER_SLICE = 200
+
+
+class Answer(NamedTuple):
+    """A JSON object whose last field may be a long list. Its items are encoded one by one, and may be shared."""
+
+    status: HTTPStatus
+    fields: Document
+    last_field: str | None = None
+    items: Sequence[bytes] = ()
+
+    def slices(self) -> Iterator[bytes]:
+        if self.last_field is None:
+            yield encode(self.fields) + b"\n"
+            return
+        yield encode(self.fields | {self.last_field: []}).removesuffix(b"]}")
+        for first in range(0, len(self.items), _ITEMS_PER_SLICE):
+            yield (b"," if first else b"") + b",".join(self.items[first : first + _ITEMS_PER_SLICE])
+        yield b"]}\n"
+
+
+def shard_document(shard: Shard) -> Document:
+    return {"index": shard.index, "count": shard.count}
+
+
+class Answers:
+    """Not thread-safe, and too slow for the event loop."""
+
+    def __init__(self, shard: Shard) -> None:
+        self._shard = shard
+        self._rankings: dict[int, Ranking] = {}
+
+    def groups(
+        self, published: Published, search: str, statuses: Sequence[Status], sort: str, page: slice
+    ) -> Answer:
+        poll, snapshot = self._poll(published), published.snapshot
+        if snapshot is None or not snapshot.up:
+            return _cannot_tell(poll)  # An empty list would say that nothing lags.
+        ranking = self._ranking(published, snapshot)
+        found = ranking.find(search, statuses, sort)
+        counts = {"group_count": len(snapshot.groups), "statuses": ranking.statuses, "matching": len(found)}
+        return Answer(HTTPStatus.OK, poll | counts, "groups", [entry.json() for entry in found[page]])
+
+    def group(self, published: Published, selection: Selection, name: str, page: slice) -> Answer:
+        poll, snapshot = self._poll(published), published.snapshot
+        if snapshot is None or name not in snapshot.groups:
+            absence = self._left_out(selection, name)
+            if absence is None and not (snapshot and snapshot.complete):
+                return _cannot_tell(poll)
+            absence = absence or "there is no such group, or the exporter may not describe it"
+            return Answer(HTTPStatus.NOT_FOUND, poll | {"error": absence})
+        group = snapshot.groups[name]
+        document = group_document(group)
+        partitions = document.pop("partitions")
+        document |= context_of(group) | {
+            "unavailable_topics": dict(group.unavailable_topics),
+            "partition_count": None if group.reading.failure else len(partitions),
+        }
+        return Answer(HTTPStatus.OK, poll | document, "partitions", [encode(row) for row in partitions[page]])
+
+    def _poll(self, published: Published) -> Document:
+        return poll_document(published.cluster, published.snapshot) | {"shard": shard_document(self._shard)}
+
+    def _ranking(self, published: Published, snapshot: Snapshot) -> Ranking:
+        key = id(published)
+        if key not in self._rankings:
+            self._rankings[key] = Ranking(snapshot.groups.values())
+            # It goes with its poll, or one visit would keep that poll in memory until the next visit.
+            weakref.finalize(published, self._rankings.pop, key)
+        return self._rankings[key]
+
+    def _left_out(self, selection: Selection, name: str) -> str | None:
+        if not selection.groups.keeps(name):
+            return "this group is left out by --group.filter or --group.exclude"
+        if self._shard.owns(name):
+            return None
+        owner = next(i for i in range(self._shard.count) if Shard(i, self._shard.count).owns(name))
+        return f"this group belongs to shard {owner}, and this is shard {self._shard.index}"
+
+
+def _cannot_tell(poll: Document) -> Answer:
+    return Answer(HTTPStatus.SERVICE_UNAVAILABLE, poll | {"error": f"cannot tell: {poll['problem']}"})

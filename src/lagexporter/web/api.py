@@ -1,0 +1,90 @@
+"""GET /api/v1/...: the last poll as JSON."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from http import HTTPStatus
+
+from aiohttp import hdrs, web
+
+from lagexporter import __version__
+from lagexporter.kafka.selection import Shard
+from lagexporter.service.poller import Poller
+from lagexporter.settings import Settings
+from lagexporter.views.answers import Answer, Answers, shard_document
+from lagexporter.views.documents import poll_document
+from lagexporter.web.clusters import ClusterChoiceError, choose
+from lagexporter.web.parameters import ParameterError, parse
+from lagexporter.web.streaming import stream
+
+_PAGED = ("cluster", "limit", "offset")
+_HEADERS = {
+    hdrs.CONTENT_TYPE: "application/json",
+    hdrs.CACHE_CONTROL: "no-store",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class Api:
+    def __init__(self, pollers: Sequence[Poller], settings: Settings) -> None:
+        self._pollers, self._settings = pollers, settings
+        self._shard = Shard(settings.shard.index, settings.shard.count)
+        self._answers = Answers(self._shard)
+        # One thread: however many ask, they compete with scrapes and polls as one.
+        self._thread = ThreadPoolExecutor(1, "lagexporter-api")
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/api/v1/status", partial(_respond, self._status)),
+            web.get("/api/v1/groups", partial(_respond, self._groups)),
+            web.get(r"/api/v1/groups/{name:[\s\S]+}", partial(_respond, self._group)),
+            # Browsers and proxies rewrite paths, so some names, such as "..", arrive only in a query.
+            web.get("/api/v1/group", partial(_respond, self._group)),
+        ]
+
+    async def _status(self, request: web.Request) -> Answer:
+        parse(request.query, ())
+        fields = {
+            "version": __version__,
+            "now": round(time.time(), 3),
+            "metrics_path": self._settings.web.telemetry_path,
+            "poll_interval_seconds": self._settings.poll.interval,
+            "status_window_seconds": self._settings.status.window,
+            "shard": shard_document(self._shard),
+            "clusters": [poll_document(each.cluster.name, each.published.snapshot) for each in self._pollers],
+        }
+        return Answer(HTTPStatus.OK, fields)
+
+    async def _groups(self, request: web.Request) -> Answer:
+        asked = parse(request.query, (*_PAGED, "search", "status", "sort"))
+        poller = choose(self._pollers, asked.cluster)
+        return await self._off_loop(
+            lambda: self._answers.groups(
+                poller.published, asked.search, asked.statuses, asked.sort, asked.page
+            )
+        )
+
+    async def _group(self, request: web.Request) -> Answer:
+        asked = parse(request.query, _PAGED if request.match_info else (*_PAGED, "name"))
+        name = request.match_info.get("name") or request.query.get("name")
+        if not name:
+            raise ParameterError("name is required")
+        poller = choose(self._pollers, asked.cluster)
+        return await self._off_loop(
+            lambda: self._answers.group(poller.published, poller.cluster.selection(), name, asked.page)
+        )
+
+    async def _off_loop(self, work: Callable[[], Answer]) -> Answer:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, work)
+
+
+async def _respond(
+    route: Callable[[web.Request], Awaitable[Answer]], request: web.Request
+) -> web.StreamResponse:
+    try:
+        answer = await route(request)
+    except (ParameterError, ClusterChoiceError) as error:
+        answer = Answer(HTTPStatus.BAD_REQUEST, {"error": str(error)})
+    return await stream(request, web.StreamResponse(status=answer.status, headers=_HEADERS), answer.slices())
