@@ -36,9 +36,7 @@ def create_topic(lab, name=None, partitions=1, *, ends=None, **options):
     name = clients.create_topic(
         lab.bootstrap, name or unique("topic"), len(ends or ()) or partitions, **options
     )
-    for partition, count in enumerate(ends or ()):
-        if count:
-            produce(lab, name, count, partition=partition)
+    clients.fill(lab.bootstrap, name, ends or ())
     return name
 
 

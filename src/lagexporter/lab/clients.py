@@ -25,6 +25,7 @@ def client_config(bootstrap: str, overrides: Mapping[str, Any] | None = None) ->
     return {
         "bootstrap.servers": bootstrap,
         "allow.auto.create.topics": False,
+        "enable.sparse.connections": False,  # or a client often idles for a second before it connects
         "reconnect.backoff.max.ms": 500,
         "logger": _quiet,
         "log_level": 0,
@@ -79,6 +80,7 @@ def log_ends(bootstrap: str, topic: str, partitions: int) -> list[int]:
 
     def read() -> list[int]:
         with admin(bootstrap) as client:
+            client.list_topics(topic, timeout=5)  # finds the leaders sooner than the next call would
             questions = {TopicPartition(topic, each): latest for each in range(partitions)}
             answers = client.list_offsets(questions, request_timeout=5)
             ends = {key.partition: answer.result().offset for key, answer in answers.items()}
@@ -99,18 +101,32 @@ def produce(
     config: Mapping[str, Any] | None = None,
 ) -> None:
     """Append `count` records, or one for each of `timestamps` (seconds since the epoch)."""
+    stamps = [0] * count if timestamps is None else [round(each * 1000) for each in timestamps]
+    _send(bootstrap, topic, {partition: stamps}, config)
+
+
+def fill(bootstrap: str, topic: str, counts: Sequence[int]) -> None:
+    """Append that many records to each partition."""
+    if any(counts):
+        _send(bootstrap, topic, {partition: [0] * count for partition, count in enumerate(counts)}, None)
+
+
+def _send(
+    bootstrap: str, topic: str, stamps: Mapping[int, Sequence[int]], config: Mapping[str, Any] | None
+) -> None:
+    """A record for each timestamp in milliseconds, by partition. The timestamp 0 stands for now."""
     failures = []
     client = producer(bootstrap, {"queue.buffering.max.messages": 0, **(config or {})})
     client.list_topics(topic, timeout=TIMEOUT)  # or the first record waits a second for its leader
-    stamps = [0] * count if timestamps is None else [round(each * 1000) for each in timestamps]  # 0 is "now"
-    for number, stamp in enumerate(stamps, 1):
-        client.produce(
-            topic,
-            f"record-{number}".encode(),
-            partition=partition,
-            timestamp=stamp,
-            on_delivery=lambda error, _: failures.append(error) if error else None,
-        )
+    for partition, each in stamps.items():
+        for number, stamp in enumerate(each, 1):
+            client.produce(
+                topic,
+                f"record-{number}".encode(),
+                partition=partition,
+                timestamp=stamp,
+                on_delivery=lambda error, _: failures.append(error) if error else None,
+            )
     if client.flush(TIMEOUT) or failures:
         raise LabError(f"cannot produce to {topic}: {failures[0] if failures else 'timed out'}")
 

@@ -31,9 +31,7 @@ def join(consumer: Consumer, topic: str) -> None:
 
 def _fill(bootstrap: str, topic: str, ends: Sequence[int]) -> None:
     clients.create_topic(bootstrap, topic, len(ends))
-    for partition, count in enumerate(ends):
-        if count:
-            clients.produce(bootstrap, topic, count, partition=partition)
+    clients.fill(bootstrap, topic, ends)
 
 
 def _visit(bootstrap: str, group: str, topic: str, commits: Sequence[int]) -> None:

@@ -1,0 +1,70 @@
+"""The few Kafka requests that the Python client cannot or will not send."""
+
+import socket
+import struct
+import uuid
+
+from tests.support.waiting import until
+
+_OFFSET_COMMIT, _DELETE_GROUPS, _ELECT_LEADERS, _STREAMS_GROUP_HEARTBEAT = 8, 42, 43, 88
+_NULL = _NO_TAGS = b"\0"
+
+
+def commit(node, group, topic, offset, *, member="", epoch=-1):
+    """Commit on partition 0, under any group id. The node must be the group's coordinator."""
+    partition = struct.pack(">iqi", 0, offset, -1) + _text("") + _NO_TAGS
+    body = _text(group) + struct.pack(">i", epoch) + _text(member) + _NULL
+    body += _array(_text(topic) + _array(partition) + _NO_TAGS)
+    until(lambda: _ask(node, _OFFSET_COMMIT, 9, body)[-5:-3] == b"\0\0")  # the partition's error code
+
+
+def delete_group(lab, group):
+    body = _array(_text(group))
+    until(lambda: any(_ask(node, _DELETE_GROUPS, 2, body)[-4:-2] == b"\0\0" for node in lab.nodes))
+
+
+def elect_preferred_leaders(node):
+    """Ask for it, on every partition."""
+    _ask(node, _ELECT_LEADERS, 2, b"\0" + _NULL + struct.pack(">i", 30_000))
+
+
+def join_streams_group(node, group, topic):
+    """Join as a Streams application (KIP-1071) that reads one topic. Returns its member id and epoch."""
+    member = str(uuid.uuid4())
+    subtopology = _text("0") + _array(_text(topic)) + _array() * 5 + _NO_TAGS
+    topology = b"\1" + struct.pack(">i", 0) + _array(subtopology) + _NO_TAGS
+    body = _text(group) + _text(member) + struct.pack(">ii", 0, 0) + _NULL * 2 + struct.pack(">i", 300_000)
+    body += topology + _array() * 3  # and no active, standby or warm-up tasks
+    body += _text(str(uuid.uuid4())) + b"\xff" + _array() + _NULL * 2 + b"\0"  # no endpoint, tags or shutdown
+
+    def joined():
+        answer = _ask(node, _STREAMS_GROUP_HEARTBEAT, 0, body)
+        assert answer[4:6] == b"\0\0", answer
+        return answer
+
+    (epoch,) = struct.unpack_from(">i", until(joined).partition(member.encode())[2])
+    return member, epoch
+
+
+def _ask(node, api, version, body):
+    """The body of the answer to a request of a flexible version."""
+    request = struct.pack(">hhih", api, version, 1, -1) + _NO_TAGS + body + _NO_TAGS
+    host, port = node.address.split(":")
+    with socket.create_connection((host, int(port)), timeout=60) as connection:
+        connection.sendall(struct.pack(">i", len(request)) + request)
+        with connection.makefile("rb") as stream:
+            (size,) = struct.unpack(">i", stream.read(4))
+            return stream.read(size)[5:]
+
+
+def _text(text):
+    return _length(len(text.encode())) + text.encode()
+
+
+def _array(*items):
+    return _length(len(items)) + b"".join(items)
+
+
+def _length(count):
+    assert count < 127, "only one-byte lengths are written"
+    return bytes([count + 1])
