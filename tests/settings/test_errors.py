@@ -105,6 +105,7 @@ def test_bad_variables(load, name, value, expected):
         ("kafka:\n\tserver: a", "indent with spaces, not tabs"),
         ("poll: {interval: 1s}\npoll: {interval: 2s}", "gives poll a second time on line 2"),
         ("poll: {interval: 1s}\npoll.interval: 2s", "s.yaml: poll.interval: given twice"),
+        ("a: b\npoll:\u00a0\n  interval: 1", "holds a no-break space"),
         ("- a", "must hold `key: value` lines"),
         ("config: {file: s.yaml}", "one settings file cannot name another"),
         ("poll: {}".encode("utf-16"), "is not UTF-8 text"),
@@ -112,6 +113,11 @@ def test_bad_variables(load, name, value, expected):
         pytest.param(ALIAS_BOMB, "more than 20000 values once its aliases are expanded", id="aliases"),
         pytest.param("[" * 100_000, "nested more than 20 deep", id="deep"),
         ("a: &a [*a]", "more than 20000 values"),
+        (
+            "clusters: [{name: a, kafka.server: a, sasl.kerberos-config-path: a},"
+            " {name: b, kafka.server: b, sasl.kerberos-config-path: b}]",
+            "all clusters must share one",
+        ),
         ("clusters: {a: b}", "s.yaml: clusters: must be a list"),
         ("clusters: [{kafka.server: a}]", "s.yaml: clusters[0].name: every cluster needs a name"),
         ("clusters: [{name: a}]", "cluster 'a': --kafka.server is required"),
