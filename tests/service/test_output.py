@@ -1,0 +1,94 @@
+"""What comes out of the daemon and the commands, byte for byte."""
+
+import gzip
+import json
+import struct
+import tomllib
+
+import pytest
+
+import lagexporter
+from lagexporter.kafka.catalog import java_hash
+from lagexporter.kafka.listing import decode_assignment
+from lagexporter.lab.ports import free_port
+from lagexporter.logs import Repeats
+from tests.support.exporter import Scrape, run
+from tests.support.kafka import commit, create_topic, unique
+from tests.support.tools import ROOT
+from tests.support.waiting import until
+
+
+def test_the_version_is_the_packages():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+
+    assert run("--version").stdout == f"lagexporter {project['version']}\n"
+    assert lagexporter.__version__ == project["version"]
+
+
+def test_gzip_is_sent_only_on_request(lab, exporter):
+    daemon = exporter("--kafka.server", lab.bootstrap, interval="1h")
+    until(lambda: daemon.get("/-/ready").status == 200)
+
+    zipped = daemon.get("/metrics", {"Accept-Encoding": "br, gzip;q=0.5"})
+    plain = daemon.get("/metrics", {"Accept-Encoding": "gzip;q=0, identity"})
+
+    assert (zipped.headers["Content-Encoding"], plain.headers["Content-Encoding"]) == ("gzip", None)
+    assert plain.headers["Content-Type"] == "text/plain; version=0.0.4; charset=utf-8"
+    kafka_part = plain.text.partition("# HELP lagexporter_")[0]
+    assert gzip.decompress(zipped.body).decode().startswith(kafka_part)
+    assert Scrape(kafka_part).value("kafka_brokers") == 1
+
+
+def test_logs_are_json_on_request(exporter):
+    daemon = exporter(f"--kafka.server=127.0.0.1:{free_port()}", "--kafka.timeout=1s", "--log.format=json")
+    until(lambda: "cannot read Kafka" in daemon.log())
+    daemon.stop()
+
+    events = [json.loads(line) for line in daemon.log().splitlines()]
+
+    assert [(event["level"], event["event"]) for event in events] == [
+        ("info", "listening"), ("error", "cannot read Kafka"), ("info", "stopping"),
+    ]  # fmt: skip
+
+
+def test_a_group_name_cannot_steer_the_terminal(lab):
+    group = unique("evil\x1b[2J\n")
+    commit(lab, group, create_topic(lab, ends=[1]), 0)
+
+    shown = run("--kafka.server", lab.bootstrap, "describe", group).stdout
+
+    assert "\x1b" not in shown
+    assert r"evil\x1b[2J\n" in shown
+
+
+def test_a_fault_is_told_ever_more_rarely_even_if_it_flaps():
+    repeats, told = Repeats(), []
+    for poll in range(2000):
+        repeats.next_round()
+        told += [repeats.count("fault")] if poll % 2 else []
+    for _ in range(11):
+        repeats.next_round()
+
+    assert list(filter(None, told)) == [1, 10, 100, 1000]
+    assert repeats.count("fault") == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "value"), [("", 0), ("hello", 99162322), ("polygenelubricants", 0), ("\U0001f600", 1772899)]
+)
+def test_the_coordinator_hash_is_javas(text, value):
+    assert java_hash(text) == value
+
+
+def test_a_malformed_assignment_is_refused():
+    whole = struct.pack(">hih6siiii", 0, 1, 6, b"orders", 2, 0, 3, -1)
+
+    assert decode_assignment(whole) == {"orders": [0, 3]}
+    for data in (
+        whole[:9],
+        whole[:20],
+        struct.pack(">hihi", 0, 1, 0, 2**31 - 1),
+        struct.pack(">hih", 0, 1, -5),
+    ):
+        with pytest.raises(ValueError, match=r"."):
+            decode_assignment(data)

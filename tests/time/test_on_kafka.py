@@ -1,0 +1,158 @@
+"""Age and status where the records' timestamps can be set. Long spans are in tests/lag, on a fake clock."""
+
+import json
+import time
+
+import pytest
+
+from tests.support import kafka
+from tests.support.exporter import run
+from tests.support.kafka import Member, commit, create_topic, produce, unique
+from tests.support.transactions import transact
+
+HOUR = 3600
+
+
+@pytest.fixture
+def group():
+    return unique("group")
+
+
+@pytest.fixture
+def watch(lab, exporter, group):
+    return lambda *args: exporter("--kafka.server", lab.bootstrap, "--group.filter", group, *args)
+
+
+def gauge(scrape, name):
+    return scrape.value(f"kafka_consumergroup_{name}")
+
+
+def status(scrape):
+    return next((sample.labels["status"] for sample in scrape.find("kafka_consumergroup_status")), None)
+
+
+def assert_brackets(daemon, written):
+    """The true age, which grows while we look, lies within narrow bounds."""
+    before = time.time()
+    scrape = daemon.next_poll()
+    least, uncertainty = gauge(scrape, "lag_seconds"), gauge(scrape, "lag_uncertainty_seconds")
+    assert least <= time.time() - written + 0.01
+    assert least + uncertainty >= before - written - 0.01
+    assert uncertainty <= 0.05 * least
+    return scrape
+
+
+def test_a_stall_from_before_the_start_with_describe_rights_only(exporter):
+    with kafka.secured_lab({"ann": "ann-secret"}) as lab:
+        topic, now = create_topic(lab), time.time()
+        produce(lab, topic, timestamps=[now - minutes * 60 for minutes in range(360, 0, -1)])
+        commit(lab, "g", topic, 180)
+        for kind in "group", "topic":
+            kafka.allow(lab, "ann", "describe", kind)
+        login = (
+            "--sasl.enabled",
+            "--sasl.mechanism=plain",
+            "--sasl.username=ann",
+            "--sasl.password=ann-secret",
+        )
+        daemon = exporter("--kafka.server", lab.address("SASL"), *login)
+
+        scrape = assert_brackets(daemon, now - 3 * HOUR)
+
+        assert scrape.value("lagexporter_poll_complete") == 1
+        assert gauge(scrape, "retention_left_seconds") is None
+        look_ups = scrape.value("lagexporter_timestamp_lookups_total")
+        assert daemon.next_poll().value("lagexporter_timestamp_lookups_total") == look_ups > 0
+
+
+@pytest.mark.parametrize(("committed", "hours"), [(20, 4), (24, 0.5), (500_000, 0.5)])
+def test_one_record_an_hour_and_then_a_million(lab, group, watch, million, committed, hours):
+    topic, now = million
+    commit(lab, group, topic, committed)
+
+    scrape = assert_brackets(watch(), now - hours * HOUR)
+
+    assert gauge(scrape, "retention_left_seconds") == pytest.approx(48 * HOUR - gauge(scrape, "lag_seconds"))
+
+
+@pytest.fixture(scope="module")
+def million(lab):
+    topic, now = create_topic(lab, config={"retention.ms": 48 * HOUR * 1000}), time.time()
+    produce(lab, topic, timestamps=[now - hours * HOUR for hours in range(24, 0, -1)])
+    produce(lab, topic, timestamps=[now - HOUR / 2] * 1_000_000)
+    yield topic, now
+    kafka.delete_topic(lab, topic)
+
+
+def test_a_trailing_marker_is_lag_1_and_caught_up(lab, group, watch):
+    topic = create_topic(lab)
+    transact(lab, topic, 5)
+    commit(lab, group, topic, 5)
+    daemon = watch("--status.window=1s")
+
+    scrape = daemon.scrape_until(lambda s: (gauge(s, "stalled_seconds") or 0) > 2)
+
+    assert (gauge(scrape, "lag"), gauge(scrape, "lag_seconds"), status(scrape)) == (1, 0, "caught_up")
+
+
+@pytest.mark.parametrize(
+    "offsets", [[1800] * 6, [-900, 1800, -600, 1700, -5000, -1]], ids=["future", "mixed"]
+)
+def test_wrong_timestamps_never_give_a_negative_age(lab, group, watch, offsets):
+    topic = create_topic(lab)
+    produce(lab, topic, timestamps=[time.time() + seconds for seconds in offsets])
+    commit(lab, group, topic, 2)
+
+    scrape = watch().next_poll()
+
+    assert 0 <= gauge(scrape, "lag_seconds") < 900
+    assert gauge(scrape, "lag_uncertainty_seconds") >= 0
+
+
+def test_a_backlog_that_retention_deleted_is_lost_and_caught_up(lab, group, watch):
+    topic = create_topic(lab, ends=[1000])
+    commit(lab, group, topic, 10)
+    kafka.delete_records(lab, topic, 1000)
+
+    scrape = watch().next_poll()
+
+    assert (gauge(scrape, "lost_offsets"), gauge(scrape, "lag_seconds"), status(scrape)) == (
+        990,
+        0,
+        "caught_up",
+    )
+
+
+def test_a_member_that_never_commits_is_uncommitted(lab, group, watch):
+    topic = create_topic(lab, ends=[7])
+    with Member(lab, group, topic):
+        scrape = watch().scrape_until(status)
+
+    assert (status(scrape), gauge(scrape, "uncommitted_backlog")) == ("uncommitted", 7)
+    assert gauge(scrape, "lag_seconds") is None
+
+
+def test_stalled_with_an_owner_and_stopped_without(lab, group, watch):
+    topic = create_topic(lab, ends=[9, 9])
+    daemon = watch("--status.window=2s")
+    with Member(lab, group, topic) as member:
+        member.commit([9, 3])
+
+        stalled = daemon.scrape_until(lambda scrape: status(scrape) == "stalled")
+
+    assert gauge(stalled, "stalled_seconds") >= 2
+    daemon.scrape_until(lambda scrape: status(scrape) == "stopped")
+
+
+def test_describe_tells_the_age_from_a_cold_start(lab, group):
+    topic = create_topic(lab)
+    produce(lab, topic, timestamps=[time.time() - 50.5 * HOUR] * 5)
+    commit(lab, group, topic, 0)
+
+    wide = run("describe", group, "--wide", "--kafka.server", lab.bootstrap).stdout
+    (described,) = json.loads(run("describe", group, "--json", "--kafka.server", lab.bootstrap).stdout)[
+        "groups"
+    ]
+
+    assert [topic, "5", "2d2h"] in [line.split()[:3] for line in wide.splitlines()]
+    assert described["lag_seconds"] == pytest.approx(50.5 * HOUR, rel=0.01)

@@ -1,0 +1,185 @@
+import json
+import os
+import pty
+import subprocess
+
+import pytest
+
+from lagexporter.lab import Lab
+from tests.support import kafka
+from tests.support.exporter import COMMAND, environment, run
+from tests.support.kafka import commit, create_topic, unique
+from tests.support.transactions import begin, finish, transact
+
+
+def wait(lab, *args):
+    return run("wait", *args, "--kafka.server", lab.bootstrap)
+
+
+def started_wait(lab, *args, stderr=subprocess.PIPE):
+    command = [*COMMAND, "wait", *map(str, args), "--kafka.server", lab.bootstrap, "--timeout=5m"]
+    return subprocess.Popen(command, env=environment(), stdout=subprocess.PIPE, stderr=stderr, text=True)
+
+
+def test_lab_1_driven_by_exact_waits(lab):
+    group, topic = unique("orders-review"), create_topic(lab, ends=[4])
+    where = "--bootstrap-server", lab.bootstrap, "--group", group, "--topic", topic
+    read = "org.apache.kafka.tools.consumer.ConsoleConsumer", *where, "--from-beginning", "--max-messages"
+    reset = "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand", *where, "--reset-offsets"
+
+    for step, offset in [
+        ((*read, "2"), 2),
+        ((*read, "2"), 4),
+        ((*reset, "--to-earliest", "--execute"), 0),
+        ((*read, "4"), 4),
+    ]:
+        with started_wait(lab, group, "--offset", offset, "--exact") as waiting:
+            assert waiting.stderr.readline().startswith("Waiting")
+            lab.tool(*step)
+            table, _ = waiting.communicate()
+
+        assert waiting.returncode == 0
+        rows = [line.split()[:6] for line in table.splitlines() if line.startswith(group)]
+        assert rows == [[group, topic, "0", str(offset), "4", str(4 - offset)]]
+
+
+def test_at_the_deadline_it_prints_the_table_and_who_is_behind(lab, group_at):
+    group, topic = group_at([1, 400], [1, 900])
+
+    ended = wait(lab, group, "--timeout=300ms")
+
+    assert ended.returncode == 1
+    assert "Total lag: 500" in ended.stdout
+    assert ended.stderr.endswith(f"{topic}:1 is 500 behind (committed 400, target 900)\n")
+    assert "\x1b" not in ended.stderr
+
+
+def test_a_misspelt_group_gets_the_nearest_name(lab, group_at):
+    group, _ = group_at(1, [1])
+
+    ended = wait(lab, group[:-1], "--timeout=0", "--json")
+
+    body = json.loads(ended.stdout)
+    assert ended.returncode == 1
+    assert (body["result"], body["description"]) == ("not_reached", None)
+    assert body["hint"] == f"did you mean {group!r}?"
+
+
+def test_on_a_terminal_progress_is_one_line_that_is_rewritten(lab, group_at):
+    group, topic = group_at(0, [1])
+    screen, terminal = pty.openpty()
+    with started_wait(lab, group, stderr=terminal) as waiting:
+        shown = b""
+        while shown.count(b"\r\x1b[KWaiting") < 2:
+            shown += os.read(screen, 4096)
+        commit(lab, group, topic, 1)
+        waiting.communicate()
+    os.close(screen)
+    os.close(terminal)
+
+    assert waiting.returncode == 0
+    assert b"\n" not in shown
+
+
+@pytest.mark.parametrize(
+    "args", [("--offset=-1",), ("--exact",), ("--timeout=soon",), ("--at=t",), ("--max-lag=x",)], ids=str
+)
+def test_wrong_usage_is_one_line_and_exit_code_2(lab, args):
+    ended = wait(lab, "g", *args)
+
+    assert ended.returncode == 2
+    (line,) = ended.stderr.splitlines()
+    assert args[0].partition("=")[0].removeprefix("--") in line
+
+
+def test_the_tail_is_proved_empty_only_with_the_flag(lab, exporter):
+    group, topic = unique(), create_topic(lab)
+    transact(lab, topic, 5)
+    transact(lab, topic, 50, abort=True)
+    commit(lab, group, topic, 5)
+
+    without = wait(lab, group, "--timeout=0")
+    assert without.returncode == 1
+    assert "--lag.read-tail" in without.stderr
+    assert wait(lab, group, "--lag.read-tail").returncode == 0
+
+    daemon = exporter("--kafka.server", lab.bootstrap, "--group.filter", group, "--lag.read-tail")
+    scrape = daemon.scrape_until(lambda s: s.value("kafka_consumergroup_status", status="caught_up"))
+    assert scrape.value("kafka_consumergroup_lag") == 52
+    assert scrape.value("kafka_consumergroup_lag_seconds") == 0
+    assert kafka.committed(lab, group, topic) == [5]
+    with kafka.admin(lab) as admin:
+        assert not [g for g in admin.list_consumer_groups().result().valid if "lagexporter" in g.group_id]
+
+
+def test_neither_an_open_transaction_nor_one_unread_record_passes(lab):
+    group, topic = unique(), create_topic(lab)
+    transact(lab, topic, 5)
+    commit(lab, group, topic, 5)
+    producer = begin(lab, topic, 1)
+    options = "--lag.read-tail", "--lag.tolerance=10", "--timeout=1s"
+
+    assert wait(lab, group, *options).returncode == 1
+    assert wait(lab, group, *options, "--kafka.isolation-level=read_committed").returncode == 1
+    finish(lab, topic, producer)
+    assert wait(lab, group, *options).returncode == 1
+    commit(lab, group, topic, 7)
+    assert wait(lab, group, "--lag.read-tail").returncode == 0
+
+
+def test_a_stopped_cluster_is_cannot_tell_and_a_wait_outlasts_a_restart():
+    with Lab() as lab:
+        topic = create_topic(lab, ends=[3])
+        commit(lab, "done", topic, 3)
+        with started_wait(lab, "late") as waiting:
+            assert "there is no group 'late'" in waiting.stderr.readline()
+            lab.nodes[0].stop()
+
+            stopped = wait(lab, "done", "--timeout=1s", "--kafka.timeout=1s")
+
+            lab.nodes[0].start()
+            commit(lab, "late", topic, 3)
+            waiting.communicate()
+
+    assert stopped.returncode == 3
+    assert f"cannot connect to {lab.bootstrap}" in stopped.stderr
+    assert waiting.returncode == 0
+
+
+def test_a_denied_topic_never_passes():
+    with kafka.secured_lab({"ann": "ann-secret"}) as lab:
+        seen, denied = create_topic(lab, ends=[3]), create_topic(lab, ends=[3])
+        kafka.allow(lab, "ann", "describe", "group")
+        kafka.allow(lab, "ann", "describe", "topic", seen)
+        login = (
+            "--sasl.enabled",
+            "--sasl.mechanism=plain",
+            "--sasl.username=ann",
+            "--sasl.password=ann-secret",
+        )
+
+        def code(*args):
+            return run("wait", *args, "--timeout=0", "--kafka.server", lab.address("SASL"), *login).returncode
+
+        for protocol in "classic", "consumer":
+            with kafka.Member(lab, protocol, seen, denied, protocol=protocol) as member:
+                kafka.settled([member], 2)
+                member.commit(3, seen)
+                member.commit(3, denied)
+
+                assert code(protocol, "--topic", seen) == 0
+                assert code(protocol, "--topic", denied) == 3
+                assert code(protocol) == 3
+
+
+def test_a_leaderless_partition_never_passes():
+    with Lab(3) as lab:
+        topic = create_topic(lab, replicas=[[1], [3]], ends=[2, 2])
+        commit(lab, "g", topic, [2, 2])
+        lab.nodes[2].stop()
+
+        assert wait(lab, "g", "--at", f"{topic}:0:2").returncode == 0
+        ended = wait(lab, "g", "--timeout=2s")
+
+    assert ended.returncode == 3
+    assert f"partition {topic}:1 could not be read" in ended.stderr
