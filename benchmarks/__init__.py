@@ -1,0 +1,1 @@
+"""Measures lagexporter on the embedded Kafka. See docs/performance.md."""

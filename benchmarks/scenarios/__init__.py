@@ -1,0 +1,1 @@
+"""One function a scenario. Its name selects it, and its docstring is its help."""

@@ -1,0 +1,117 @@
+"""Larger fleets, less detail and a slower network."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from benchmarks.bench import Bench, Refresh, typical
+from benchmarks.exposition import Exposition, disagreement
+from benchmarks.fleet import Fleet, Lags
+from benchmarks.report import Cell, progress
+
+_LONG_RUNS = 2
+
+
+def distant(bench: Bench) -> None:
+    """A moving fleet behind a proxy that delays every round trip."""
+    fleet, milliseconds = bench.fleet, bench.options.round_trip_ms
+    bench.proxy.round_trip = milliseconds / 1000
+    try:
+        run = _steady(bench, fleet, proxied=True)
+    finally:
+        bench.proxy.round_trip = 0
+    bench.report.table(f"With {milliseconds} ms of round trip", [_row(fleet, run)])
+    bench.report.target(f"a refresh at {milliseconds} ms of round trip, s", run.wall, 15)
+
+
+def large(bench: Bench) -> None:
+    """Ten times the groups, against the reference fleet."""
+    fleet, groups = bench.fleet, bench.options.large_groups
+    reference = _steady(bench, fleet)
+    rows = [_row(fleet, reference)]
+    with _resized(fleet, groups):
+        run = _steady(bench, fleet)
+        bench.report.table("A large fleet, moving", [*rows, _row(fleet, run)])
+        details = [_size(bench, fleet, detail) for detail in ("partition", "topic")]
+        bench.report.table("Series, memory and requests of the large fleet", details)
+    limit = 1.1 * groups / len(fleet.groups)
+    bench.report.target(f"{groups:,} groups: wall time / the reference's", run.wall / reference.wall, limit)
+    bench.report.target(
+        f"{groups:,} groups: memory / the reference's", run.megabytes / reference.megabytes, limit
+    )
+
+
+def many(bench: Bench) -> None:
+    """Very many memberless groups of one partition each."""
+    groups = bench.options.many_groups
+    fleet = Fleet(bench.writer, "many", bench.options.topics, partitions=1, topics_a_group=1)
+    progress(f"committing for {groups:,} groups")
+    fleet.set_groups(range(groups))
+    with bench.exporter() as exporter:
+        runs = {label: bench.refresh(exporter, fleet, label) for label in ("first", "second")}
+    bench.report.table("Many groups", [{"Poll": label, **_row(fleet, run)} for label, run in runs.items()])
+    bench.report.target(f"{groups:,} groups: the longer poll, s", max(run.wall for run in runs.values()), 60)
+
+
+def sizes(bench: Bench) -> None:
+    """Series, memory and broker requests by fleet size and --metrics.detail."""
+    fleet = bench.fleet
+    rows = []
+    for groups in max(len(fleet.groups) // 10, 1), len(fleet.groups):
+        with _resized(fleet, groups):
+            rows += [_size(bench, fleet, detail) for detail in ("partition", "topic")]
+    bench.report.table("Series, memory and requests", rows)
+
+
+def _size(bench: Bench, fleet: Fleet, detail: str) -> dict[str, Cell]:
+    """Through the proxy, which counts the requests."""
+    with bench.exporter(f"--metrics.detail={detail}", proxied=True) as exporter:
+        bench.warm_up(exporter)
+        before = bench.proxy.requests
+        run, exposition = bench.measure(exporter, f"{len(fleet.groups):,} groups by {detail}")
+        requests = bench.proxy.requests - before
+        wrong = exporter.fault(exposition) or _wrong_sums(exposition, fleet)
+        bench.check("lagexporter reports every topic's lag", wrong)
+        compressed = len(exporter.scrape())
+    return {
+        "Groups": len(fleet.groups),
+        "Group-partitions": fleet.rows,
+        "Detail": detail,
+        "Series": run.series,
+        "Scrape, gzip MB": compressed / 1e6,
+        "Peak PSS, MB": run.megabytes,
+        "Broker requests a poll": requests,
+    }
+
+
+def _wrong_sums(exposition: Exposition, fleet: Fleet) -> str | None:
+    truth: Lags = {}
+    for (group, topic, _), lag in fleet.lags().items():
+        truth[group, topic, 0] = truth.get((group, topic, 0), 0) + lag
+    sums = exposition.samples("kafka_consumergroup_lag_sum")
+    return disagreement({(at["consumergroup"], at["topic"], 0): round(lag) for at, lag in sums}, truth)
+
+
+def _steady(bench: Bench, fleet: Fleet, *, proxied: bool = False) -> Refresh:
+    runs = []
+    with bench.exporter(proxied=proxied) as exporter:
+        exporter.start_probe_worker()
+        exporter.poll()  # Ages need no search after the next move, so one poll is warm-up enough.
+        for turn in range(min(bench.options.runs, _LONG_RUNS)):
+            fleet.move()
+            runs.append(bench.refresh(exporter, fleet, f"{len(fleet.groups):,} groups, run {turn + 1}"))
+    return typical(runs)
+
+
+@contextmanager
+def _resized(fleet: Fleet, groups: int) -> Iterator[None]:
+    before = fleet.groups
+    progress(f"resizing the fleet to {groups:,} groups")
+    fleet.set_groups(range(groups))
+    try:
+        yield
+    finally:
+        fleet.set_groups(before)
+
+
+def _row(fleet: Fleet, run: Refresh) -> dict[str, Cell]:
+    return {"Groups": len(fleet.groups), "Group-partitions": fleet.rows, **run.row()}

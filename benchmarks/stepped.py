@@ -1,0 +1,22 @@
+"""The real daemon, except that a poll starts with a line on standard input and not by the clock.
+
+A measured window then holds exactly one poll, and the fleet never moves during it.
+"""
+
+import sys
+import time
+
+from lagexporter.cli.main import main
+from lagexporter.service.poller import Poller
+
+
+def _poll_on_request(poller: Poller) -> None:
+    with open(0, "rb", buffering=0, closefd=False) as requests:  # A buffer's lock would block the exit.
+        for _ in requests:
+            poller._poll(time.monotonic())
+            print(flush=True)
+
+
+if __name__ == "__main__":
+    Poller._run = _poll_on_request  # type: ignore[method-assign, assignment]
+    sys.exit(main())
