@@ -21,6 +21,8 @@ from lagexporter.web.listen import listen
 
 OnReady = Callable[[list[str]], None]
 
+_IDLE_LIMIT = 150  # Seconds. Longer than the usual scrape intervals, so that scrapers keep their connections.
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     """The settings are all that it takes."""
@@ -38,7 +40,17 @@ def serve(settings: Settings, on_ready: OnReady | None = None) -> None:
     # A scrape waits for the interpreter once per slice, while a poll is being computed on another thread.
     sys.setswitchinterval(0.0005)
     gc.freeze()
+    _raise_file_limit()
     asyncio.run(_serve(pollers, settings, on_ready))
+
+
+def _raise_file_limit() -> None:
+    """As Go programs do. A thousand waiting probes would use up the usual soft limit."""
+    if sys.platform == "linux":
+        import resource
+
+        _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
 
 
 async def _serve(pollers: Sequence[Poller], settings: Settings, on_ready: OnReady | None) -> None:
@@ -47,7 +59,11 @@ async def _serve(pollers: Sequence[Poller], settings: Settings, on_ready: OnRead
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
     runner = web.AppRunner(
-        make_app(pollers, settings), handler_cancellation=True, shutdown_timeout=0.2, access_log=None
+        make_app(pollers, settings),
+        handler_cancellation=True,
+        shutdown_timeout=0.2,
+        keepalive_timeout=_IDLE_LIMIT,
+        access_log=None,
     )
     with ExitStack() as workers:
         for poller in pollers:
