@@ -9,14 +9,17 @@ import pytest
 import yaml
 
 from tests.deploy import lab2
-from tests.support.tools import ROOT, require
+from tests.support.tools import ROOT, missing, require
 
 
 @pytest.fixture(scope="module")
 def services():
     """As Compose itself reads them, which also checks the file against its schema."""
+    compose = require("docker-compose")
+    if subprocess.check_output([compose, "version", "--short"], text=True).startswith("1."):
+        missing("docker-compose is older than 2")
     command = [
-        require("docker-compose"),
+        compose,
         "--file",
         ROOT / "deploy/compose/compose.yaml",
         "config",

@@ -1,6 +1,7 @@
 """The image, built by podman and run by testcontainers over podman's socket, as a restricted pod would be."""
 
 import subprocess
+import sys
 import tempfile
 import tomllib
 from pathlib import Path
@@ -14,7 +15,7 @@ from tests.deploy import lab2
 from tests.deploy.chart import render
 from tests.deploy.daemon import complete_scrape, fetch
 from tests.support import kafka
-from tests.support.tools import ROOT, require
+from tests.support.tools import ROOT, missing, require
 from tests.support.waiting import until
 
 BASE = "localhost/lagexporter-base"  # made by .ci/tools/containers.sh
@@ -26,7 +27,7 @@ def podman(*args):
 
 
 @pytest.fixture(scope="module")
-def image():
+def image(engine):
     name = f"localhost/{kafka.unique('lagexporter-test')}"
     options = ["--layers=false", "--network=host", "--ulimit=nofile=4096:4096", "--ulimit=nproc=4096:4096"]
     if podman("image", "exists", BASE).returncode == 0:
@@ -41,6 +42,8 @@ def image():
 @pytest.fixture(scope="module")
 def engine():
     """A podman service of this module's own, which testcontainers is pointed at."""
+    if sys.platform != "linux" or podman("info").returncode != 0:
+        missing("no container engine: podman does not run containers on this host")
     # Not under pytest's folder: a socket's path may be about 100 bytes at most.
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         socket = Path(folder, "podman.sock")
@@ -60,7 +63,7 @@ def engine():
 
 
 @pytest.fixture
-def container(image, engine):
+def container(image):
     def restricted(command=(), env=None, **options):
         made = DockerContainer(image, command=list(command), env=env, docker_client_kw={"timeout": 300})
         return made.with_kwargs(

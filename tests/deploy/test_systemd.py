@@ -7,7 +7,7 @@ import pytest
 from lagexporter.lab.ports import HOST, free_port
 from tests.deploy import lab2
 from tests.deploy.daemon import complete_scrape, running
-from tests.support.tools import ROOT, require
+from tests.support.tools import ROOT, missing, require
 
 
 @pytest.fixture
@@ -21,7 +21,10 @@ def unit(tmp_path):
 
 
 def analyze(*args):
-    return subprocess.run([require("systemd-analyze"), *args], capture_output=True, text=True, check=False)
+    program = require("systemd-analyze")
+    if int(subprocess.check_output([program, "--version"]).split()[1]) < 250:
+        missing("systemd-analyze is older than 250")
+    return subprocess.run([program, *args], capture_output=True, text=True, check=False)
 
 
 def test_systemd_finds_no_fault(unit):
