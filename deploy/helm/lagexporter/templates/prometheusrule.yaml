@@ -21,7 +21,21 @@
   {{- fail "prometheusRule.thresholds.windowSeconds must be at least 4 times intervalSeconds" }}
 {{- end }}
 
-{{- $selector := $values.selector }}
+{{- $replicaLabels := concat $file.replicaLabels $values.extraReplicaLabels | uniq }}
+{{- $selector := trim $values.selector }}
+{{- with $selector }}
+  {{- $matcher := `[a-zA-Z_]\w*\s*(=|!=|=~|!~)\s*("(\\.|[^"\\])*"|'(\\.|[^'\\])*')` }}
+  {{- if not (regexMatch (printf `^%s(\s*,\s*%s)*$` $matcher $matcher) .) }}
+    {{- fail (printf `prometheusRule.selector: write matchers without braces, such as job="lag", env="prod"; got %s` .) }}
+  {{- end }}
+  {{- /* The selector is also applied to recorded series, which lack these labels. */}}
+  {{- range regexFindAll $matcher . -1 }}
+    {{- $label := regexFind `^\w+` . }}
+    {{- if has $label (append $replicaLabels "shard") }}
+      {{- fail (printf "prometheusRule.selector: %s differs between replicas; select by another label" $label) }}
+    {{- end }}
+  {{- end }}
+{{- end }}
 {{- if and (not $selector) .Values.serviceMonitor.enabled }}
   {{- $selector = printf "job=%q, namespace=%q" (include "lagexporter.fullname" .) .Release.Namespace }}
 {{- end }}
@@ -30,7 +44,7 @@
   "include" (quote $values.groups.include)
   "exclude" (quote $values.groups.exclude)
   "selector" $selector
-  "replicaLabels" (concat $file.replicaLabels $values.extraReplicaLabels | uniq | join ", ")
+  "replicaLabels" (join ", " $replicaLabels)
   "alertLabels" (concat (list "alertname" "alertstate" "severity") (keys $values.alertLabels | sortAlpha) | uniq | join ", ")
 }}
 {{- range $name, $number := $values.thresholds }}{{ $_ := set $settings $name (int64 $number) }}{{ end }}
