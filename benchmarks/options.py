@@ -15,10 +15,10 @@ from benchmarks.scenarios.soak import soak
 from benchmarks.scenarios.stages import stages
 
 LABS = [
-    [idle, moving, scrapers, scrapes, probes, crowd, stages, distant, live, sizes, large, hold],
+    [idle, moving, scrapers, scrapes, probes, crowd, stages, distant, live, sizes, hold, large],
     [ages, soak, many],
 ]
-"""The scenarios in the order in which they run. Those of one list share a lab."""
+"""The scenarios in the order in which they run. Those of one list share a lab; `large` leaves its fleet large."""
 
 _NUMBERS = [  # flag, default, least, meaning
     ("brokers", 3, 1, "Kafka nodes"),

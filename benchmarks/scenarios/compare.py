@@ -81,10 +81,10 @@ def _compare(bench: Bench, *, moving: bool) -> None:
         f"One refresh of {fleet.rows:,} group-partitions: {bench.scenario}",
         [{"Program": name, "Runs": len(runs[name]), **run.row()} for name, run in results.items()],
     )
-    for other, field, measure, limit in _TARGETS:
-        if other in results:
-            value = ratio(getattr(results[ours.name], field), getattr(results[other], field))
-            report.target(f"{bench.scenario}: {measure} / {other}'s", value, limit)
+    for name, field, measure, limit in _TARGETS:
+        if name in results:
+            value = ratio(getattr(results[ours.name], field), getattr(results[name], field))
+            report.target(f"{bench.scenario}: {measure} / {name}'s", value, limit)
     if Kminion.name in results:
         report.target(
             f"{bench.scenario}: scrape latency / kminion's", scrape / results[Kminion.name].wall, 0.01

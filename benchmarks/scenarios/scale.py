@@ -1,14 +1,13 @@
 """Larger fleets, less detail and a slower network."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from benchmarks.bench import Bench, Refresh, typical
 from benchmarks.exposition import Exposition, disagreement
 from benchmarks.fleet import Fleet, Lags
 from benchmarks.report import Cell, progress
 
 _LONG_RUNS = 2
+_MOST_POLLS = 30
+_DETAILS = "partition", "topic"
 
 
 def distant(bench: Bench) -> None:
@@ -27,17 +26,16 @@ def large(bench: Bench) -> None:
     """Ten times the groups, against the reference fleet."""
     fleet, groups = bench.fleet, bench.options.large_groups
     reference = _steady(bench, fleet)
-    rows = [_row(fleet, reference)]
-    with _resized(fleet, groups):
-        run = _steady(bench, fleet)
-        bench.report.table("A large fleet, moving", [*rows, _row(fleet, run)])
-        details = [_size(bench, fleet, detail) for detail in ("partition", "topic")]
-        bench.report.table("Series, memory and requests of the large fleet", details)
-    limit = 1.1 * groups / len(fleet.groups)
+    rows, limit = [_row(fleet, reference)], 1.1 * groups / len(fleet.groups)
+    _resize(fleet, groups)
+    run = _steady(bench, fleet)
+    bench.report.table("A large fleet, moving", [*rows, _row(fleet, run)])
     bench.report.target(f"{groups:,} groups: wall time / the reference's", run.wall / reference.wall, limit)
     bench.report.target(
         f"{groups:,} groups: memory / the reference's", run.megabytes / reference.megabytes, limit
     )
+    details = [_size(bench, fleet, detail) for detail in _DETAILS]
+    bench.report.table("Series, memory and requests of the large fleet", details)
 
 
 def many(bench: Bench) -> None:
@@ -57,18 +55,23 @@ def sizes(bench: Bench) -> None:
     fleet = bench.fleet
     rows = []
     for groups in max(len(fleet.groups) // 10, 1), len(fleet.groups):
-        with _resized(fleet, groups):
-            rows += [_size(bench, fleet, detail) for detail in ("partition", "topic")]
+        _resize(fleet, groups)
+        rows += [_size(bench, fleet, detail) for detail in _DETAILS]
     bench.report.table("Series, memory and requests", rows)
 
 
 def _size(bench: Bench, fleet: Fleet, detail: str) -> dict[str, Cell]:
-    """Through the proxy, which counts the requests."""
+    """Of the first poll that needs no look-up, through the proxy, which counts the requests."""
     with bench.exporter(f"--metrics.detail={detail}", proxied=True) as exporter:
-        bench.warm_up(exporter)
-        before = bench.proxy.requests
-        run, exposition = bench.measure(exporter, f"{len(fleet.groups):,} groups by {detail}")
-        requests = bench.proxy.requests - before
+        exporter.start_probe_worker()
+        lookups = Exposition(exporter.refresh()).total("lagexporter_timestamp_lookups_total")
+        for _ in range(_MOST_POLLS):
+            before = bench.proxy.requests
+            run, exposition = bench.measure(exporter, f"{len(fleet.groups):,} groups by {detail}")
+            requests, searched, lookups = bench.proxy.requests - before, run.lookups > lookups, run.lookups
+            if not searched:
+                break
+        bench.check("look-ups end", f"still searching after {_MOST_POLLS} polls" if searched else None)
         wrong = exporter.fault(exposition) or _wrong_sums(exposition, fleet)
         bench.check("lagexporter reports every topic's lag", wrong)
         compressed = len(exporter.scrape())
@@ -102,15 +105,9 @@ def _steady(bench: Bench, fleet: Fleet, *, proxied: bool = False) -> Refresh:
     return typical(runs)
 
 
-@contextmanager
-def _resized(fleet: Fleet, groups: int) -> Iterator[None]:
-    before = fleet.groups
+def _resize(fleet: Fleet, groups: int) -> None:
     progress(f"resizing the fleet to {groups:,} groups")
     fleet.set_groups(range(groups))
-    try:
-        yield
-    finally:
-        fleet.set_groups(before)
 
 
 def _row(fleet: Fleet, run: Refresh) -> dict[str, Cell]:

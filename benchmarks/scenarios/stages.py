@@ -91,7 +91,8 @@ class _Meter:
         return run
 
     def poll(self, label: str) -> Costs:
-        self._spent = spent = defaultdict(float)
+        spent = self._spent
+        spent.clear()
         lookups = self._monitor.lookups
         snapshot = self.timed("read", self._monitor.read_all)()
         self.timed("render", render)(snapshot, Options())
