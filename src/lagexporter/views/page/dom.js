@@ -9,7 +9,8 @@ function h(selector, ...rest) {
   const element = document.createElementNS(`http://www.w3.org/${space}`, tag);
   const attributes = rest[0]?.constructor === Object ? rest.shift() : {};
   if (classes.length) element.classList.add(...classes);
-  for (const [name, value] of Object.entries(attributes)) if (present(value)) element.setAttribute(name, value);
+  for (const [name, value] of Object.entries(attributes))
+    if (present(value)) element.setAttribute(name, value);
   element.append(...rest.flat(Infinity).filter(present));
   return element;
 }
@@ -35,7 +36,8 @@ function patchChildren(shown, wanted) {
 
 function patch(shown, wanted) {
   if (shown.isEqualNode(wanted)) return;
-  if (shown.nodeName !== wanted.nodeName || shown.nodeType === Node.TEXT_NODE) return shown.replaceWith(wanted);
+  if (shown.nodeName !== wanted.nodeName || shown.nodeType === Node.TEXT_NODE)
+    return shown.replaceWith(wanted);
   for (const name of shown.getAttributeNames()) if (!wanted.hasAttribute(name)) shown.removeAttribute(name);
   for (const { name, value } of wanted.attributes) shown.setAttribute(name, value);
   patchChildren(shown, wanted);

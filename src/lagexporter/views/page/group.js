@@ -32,8 +32,11 @@ function groupView(group) {
 function groupWarnings({ error, unknown_partitions: unread, unavailable_topics: topics }) {
   return [
     error && banner("warn", "Its commits could not be read.", sentence(spaced(error))),
-    unread > 0 && banner("warn", `${counted(unread, "partition")} could not be read.`, "So the total lag is unknown."),
-    Object.entries(topics).map(([topic, why]) => banner("warn", `Topic ${topic} could not be described.`, sentence(spaced(why)))),
+    unread > 0 &&
+      banner("warn", `${counted(unread, "partition")} could not be read.`, "So the total lag is unknown."),
+    Object.entries(topics).map(([topic, why]) =>
+      banner("warn", `Topic ${topic} could not be described.`, sentence(spaced(why))),
+    ),
   ];
 }
 
@@ -44,14 +47,22 @@ function groupFacts(group) {
     "dl.facts",
     fact("Total lag", lagOf(group.total_lag, group.status), trendOf(group, 110, 30)),
     fact("Age of the lag", ageOf(group)),
-    fact("Members", known(group.members), group.idle_members > 0 && aside(`${digits(group.idle_members)} idle`)),
+    fact(
+      "Members",
+      known(group.members),
+      group.idle_members > 0 && aside(`${digits(group.idle_members)} idle`),
+    ),
     fact("State", group.state.replace(/\B[A-Z]/, " $&"), group.type !== "unknown" && aside(group.type)),
   );
 }
 
 function topicColumns() {
   return [
-    { title: "Topic", kind: ".subject", cell: (topic) => [named(topic.topic), h("small", topicNotes(topic))] },
+    {
+      title: "Topic",
+      kind: ".subject",
+      cell: (topic) => [named(topic.topic), h("small", topicNotes(topic))],
+    },
     { title: "Status", cell: (topic) => badge(topic.status) },
     { title: "Lag", kind: ".number", cell: (topic) => lagOf(topic.lag, topic.status) },
     { title: "Age", kind: ".number", cell: ageOf },
@@ -62,22 +73,28 @@ function topicNotes(topic) {
   const notes = [
     topic.lost_offsets > 0 && `${counted(topic.lost_offsets, "offset")} deleted unread`,
     topic.ahead_offsets > 0 && `${counted(topic.ahead_offsets, "offset")} beyond the log end`,
-    topic.uncommitted_partitions > 0 && `${counted(topic.uncommitted_partitions, "partition")} without a commit`,
+    topic.uncommitted_partitions > 0 &&
+      `${counted(topic.uncommitted_partitions, "partition")} without a commit`,
     topic.uncommitted_backlog > 0 && `${counted(topic.uncommitted_backlog, "offset")} waiting there`,
     ["stalled", "stopped"].includes(topic.status) && `no progress for ${duration(topic.stalled_seconds)}`,
     topic.catch_up_seconds !== null && `catches up in about ${duration(topic.catch_up_seconds)}`,
-    topic.lag > 0 && topic.retention_left_seconds !== null && `${duration(topic.retention_left_seconds)} of retention left`,
+    topic.lag > 0 &&
+      topic.retention_left_seconds !== null &&
+      `${duration(topic.retention_left_seconds)} of retention left`,
   ];
   return capital(notes.filter(present).join(" · "));
 }
 
 function partitionColumns(group) {
   // A null commit is either one that was never made, or one that could not be read.
-  const wholly = new Set(group.topics.filter((it) => it.uncommitted_partitions !== null).map((it) => it.topic));
+  const wholly = new Set(
+    group.topics.filter((it) => it.uncommitted_partitions !== null).map((it) => it.topic),
+  );
   const uncommitted = (row) => row.current_offset === null && (wholly.has(row.topic) || row.backlog !== null);
   const ofCommit = (field) => (row) => (uncommitted(row) ? none("No commit") : known(row[field]));
   const ofOwner = (field) => (row) => {
-    if (row.owner) return h("bdi.clipped", { title: printable(row.owner[field]) }, printable(row.owner[field]));
+    if (row.owner)
+      return h("bdi.clipped", { title: printable(row.owner[field]) }, printable(row.owner[field]));
     return group.members === null ? unknown() : none("No member owns it");
   };
   return [
@@ -86,7 +103,12 @@ function partitionColumns(group) {
     { title: "PARTITION", kind: ".number", cell: (row) => String(row.partition) },
     { title: "CURRENT-OFFSET", kind: ".number", cell: ofCommit("current_offset") },
     { title: "LOG-END-OFFSET", kind: ".number", cell: (row) => known(row.log_end_offset) },
-    { title: "LAG", kind: ".number.strong", cell: ofCommit("lag"), total: lagOf(group.total_lag, group.status) },
+    {
+      title: "LAG",
+      kind: ".number.strong",
+      cell: ofCommit("lag"),
+      total: lagOf(group.total_lag, group.status),
+    },
     { title: "CONSUMER-ID", kind: ".owner", cell: ofOwner("consumer_id") },
     { title: "HOST", cell: ofOwner("host") },
     { title: "CLIENT-ID", cell: ofOwner("client_id") },

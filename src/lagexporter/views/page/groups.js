@@ -9,11 +9,16 @@ function groupsRequest(cluster) {
 
 function groupsView(answer) {
   if (!answer.group_count) {
-    return h("p.card.empty", "No consumer groups are visible. If there are some, check the filters and grant Describe.");
+    return h(
+      "p.card.empty",
+      "No consumer groups are visible. If there are some, check the filters and grant Describe.",
+    );
   }
   return [
     statusFilter(answer),
-    answer.matching ? table("groups", groupColumns(answer.cluster), answer.groups) : h("p.card.empty", "No group matches."),
+    answer.matching
+      ? table("groups", groupColumns(answer.cluster), answer.groups)
+      : h("p.card.empty", "No group matches."),
     pager(answer.matching, GROUPS_PER_PAGE, "group"),
   ];
 }
@@ -23,7 +28,11 @@ function statusFilter({ statuses, group_count: all }) {
   const chip = (status, words, count) =>
     h(
       status ? `a.chip.dotted.${toneOf(status)}` : "a.chip",
-      { href: changed({ status }), "aria-current": status === chosen && "true", title: status && meaningOf(status) },
+      {
+        href: changed({ status }),
+        "aria-current": status === chosen && "true",
+        title: status && meaningOf(status),
+      },
       words,
       " ",
       h("b", digits(count)),
@@ -44,7 +53,11 @@ function groupColumns(cluster) {
   });
   const link = (group) => h("a", { href: query({ cluster, group: group.group }) }, named(group.group));
   return [
-    { ...by("name", "Group", "ascending"), kind: ".subject", cell: (group) => [link(group), topicList(group)] },
+    {
+      ...by("name", "Group", "ascending"),
+      kind: ".subject",
+      cell: (group) => [link(group), topicList(group)],
+    },
     { ...by("status", "Status"), cell: (group) => badge(group.status) },
     { ...by("lag", "Lag"), kind: ".number", cell: (group) => lagOf(group.total_lag, group.status) },
     { ...by("age", "Age"), kind: ".number", cell: ageOf },
@@ -54,5 +67,9 @@ function groupColumns(cluster) {
 }
 
 function topicList({ topic_names: names }) {
-  return h("small", names.slice(0, 3).join(", "), names.length > 3 && ` and ${digits(names.length - 3)} more`);
+  return h(
+    "small",
+    names.slice(0, 3).join(", "),
+    names.length > 3 && ` and ${digits(names.length - 3)} more`,
+  );
 }

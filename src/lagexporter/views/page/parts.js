@@ -65,10 +65,22 @@ function trendOf({ trend, status }, width = 120, height = 28) {
 /** A column is {title, kind, cell(row), total, sorted}; `kind` holds its classes. */
 function table(id, columns, rows) {
   const line = (tag, content, attributes = () => ({})) =>
-    h("tr", columns.map((column) => h(tag + (column.kind ?? ""), attributes(column), content(column))));
-  const head = line("th", (column) => column.title, (column) => ({ scope: "col", "aria-sort": column.sorted }));
+    h(
+      "tr",
+      columns.map((column) => h(tag + (column.kind ?? ""), attributes(column), content(column))),
+    );
+  const head = line(
+    "th",
+    (column) => column.title,
+    (column) => ({ scope: "col", "aria-sort": column.sorted }),
+  );
   const body = rows.map((row) => line("td", (column) => column.cell(row)));
-  const foot = columns.some((column) => column.total) && h("tfoot", line("td", (column) => column.total));
+  const foot =
+    columns.some((column) => column.total) &&
+    h(
+      "tfoot",
+      line("td", (column) => column.total),
+    );
   return h("div.card.scrolls", h("table", { id }, h("thead", head), h("tbody", body), foot));
 }
 
