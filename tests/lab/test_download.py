@@ -79,7 +79,7 @@ def maven():
 def fetch(maven, tmp_path):
     settings = {
         "XDG_CACHE_HOME": tmp_path,
-        "LAB_MAVEN_URL": f"http://127.0.0.1:{maven.server_port}",
+        "LAB_MAVEN_URL": f"http://ann:marked@127.0.0.1:{maven.server_port}",
         "no_proxy": "127.0.0.1",
     }
 
@@ -142,6 +142,7 @@ def test_a_bad_download_is_one_line_and_is_not_kept(maven, fetch, tmp_path, serv
     last_line = fetch().communicate()[1].splitlines()[-1]
     assert last_line.startswith("refused: cannot download sample")
     assert reason in last_line
+    assert "marked" not in last_line
 
     maven.files[f"{LIBRARY}.jar"] = good
     fetch().communicate()

@@ -14,6 +14,6 @@ def watch(lab, exporter):
 
     def start(group, topic, *args, **options):
         filters = f"--group.filter={group}", f"--topic.filter={topic}"
-        return exporter("--kafka.server", lab.bootstrap, *filters, *args, **options)
+        return exporter("--kafka.server", lab.bootstrap, "--kafka.timeout=30s", *filters, *args, **options)
 
     return start

@@ -32,7 +32,7 @@ def test_filters_apply_to_every_series_and_to_the_table(lab, exporter, stem, fil
     groups = {f"{stem}-{group}" for group in groups}
     lags = {f"{stem}-{topic}": lag for topic, lag in lags.items()}
 
-    scrape = exporter("--kafka.server", lab.bootstrap, *flags).next_poll()
+    scrape = exporter("--kafka.server", lab.bootstrap, "--kafka.timeout=30s", *flags).next_poll()
     assert {each.labels["consumergroup"] for each in scrape if "consumergroup" in each.labels} == groups
     assert {each.labels["topic"] for each in scrape if "topic" in each.labels} == lags.keys()
     assert scrape.by("consumergroup", G + "total_lag") == dict.fromkeys(groups, sum(lags.values()))

@@ -18,7 +18,7 @@ def kafka_describe(lab, *groups):
 
 
 def our_describe(lab, *args):
-    result = run("describe", *args, "--kafka.server", lab.bootstrap)
+    result = run("describe", *args, "--kafka.server", lab.bootstrap, "--kafka.timeout=30s")
     assert result.returncode == 0, result.stderr
     return result.stdout + result.stderr
 

@@ -98,6 +98,7 @@ def _print_table(settings: Settings) -> None:
 
 
 def _print_guide(url: str, bootstrap: str, settings: Settings) -> None:
+    program = "uv run lagexporter" if "UV" in os.environ else "lagexporter"  # `uv run` sets it
     live = "\n".join(f"  {reader.group:<18}{reader.story}" for reader in READERS)
     print(
         f"""
@@ -110,8 +111,8 @@ Metrics      {url}{settings.web.telemetry_path}
 
 Try, in another terminal:
   curl -s {url}{settings.web.telemetry_path} | grep ^kafka_consumergroup_total_lag
-  lagexporter describe --watch --kafka.server={bootstrap}
-  lagexporter wait payments-healthy --kafka.server={bootstrap}
+  {program} describe --watch --kafka.server={bootstrap}
+  {program} wait payments-healthy --kafka.server={bootstrap}
 
 Ctrl-C stops all of it and deletes Kafka's data.""",
         flush=True,

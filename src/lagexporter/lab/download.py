@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import shutil
 import sys
 import zipfile
@@ -39,7 +40,7 @@ def jars(name: str, coordinates: tuple[str, ...]) -> Path:
             if not folder.is_dir():
                 _download(coordinates, folder)
     except Exception as error:  # jgo passes on whatever its HTTP and XML libraries raise
-        reason = " ".join(str(error).split())
+        reason = re.sub(r"//\S*@", "//", " ".join(str(error).split()))  # a mirror's URL may hold a password
         raise LabError(
             f"cannot download {name} into {cache} (the first run needs Maven Central, "
             f"or a mirror of it in {MIRROR_VARIABLE}): {reason}"

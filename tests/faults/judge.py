@@ -1,0 +1,87 @@
+"""What a scrape must satisfy, given what was true while its poll ran."""
+
+import math
+from collections import defaultdict
+
+from tests.faults import traffic
+
+G = "kafka_consumergroup_"
+END, COMMIT, LAG = "kafka_topic_partition_current_offset", G + "current_offset", G + "lag"
+
+
+def is_whole(scrape):
+    return scrape.value("lagexporter_up") == scrape.value("lagexporter_poll_complete") == 1
+
+
+def complaints(scrape, facts, *, age, deposed_leader=False):
+    """`facts` is from Truth.between. `age` is how long the run has lasted, and so bounds every age.
+
+    `deposed_leader`: a thawed broker may have answered as the leader that it no longer was.
+    """
+    offsets, lags = _by_key(scrape, END) | _by_key(scrape, COMMIT), _by_key(scrape, LAG)
+    certain = {key for key, held in facts.items() if all(fact and fact.certain for fact in held)}
+    yield from _false_offsets(offsets, facts)
+    yield from _false_lags(offsets, lags)
+    yield from _false_sums(scrape, offsets, lags, certain)
+    yield from _false_gauges(scrape, age, deposed_leader)
+    if is_whole(scrape):
+        for key in sorted(certain, key=str):
+            if key not in (lags if key[0] else offsets):
+                yield f"{key} is missing from a poll that is called complete"
+        totals = scrape.by("consumergroup", G + "total_lag")
+        for group in {key[0] for key in certain if key[0]} - totals.keys():
+            yield f"{group} has no total in a poll that is called complete"
+    if not scrape.value("lagexporter_up") and (offsets or lags):
+        yield "offsets are exported by a poll that did not reach the cluster"
+
+
+def _by_key(scrape, name):
+    return {
+        (each.labels.get("consumergroup"), each.labels["topic"], int(each.labels["partition"])): each.value
+        for each in scrape.find(name)
+        if not each.labels["topic"].startswith("__")
+    }
+
+
+def _false_offsets(offsets, facts):
+    for key, value in offsets.items():
+        held = [fact for fact in facts.get(key, ()) if fact]
+        if not any(fact.low <= value <= fact.high for fact in held):
+            yield f"{key} is exported as {value}, but was {held[:1]} to {held[-1:]}"
+
+
+def _false_lags(offsets, lags):
+    for key, lag in lags.items():
+        end, commit = offsets.get((None, *key[1:])), offsets.get(key)
+        if end is None or commit is None or lag != max(end - commit, 0):
+            yield f"{key} has lag {lag} with end {end} and commit {commit}"
+
+
+def _false_sums(scrape, offsets, lags, certain):
+    commits = {key: value for key, value in offsets.items() if key[0]}
+    parts = defaultdict(set)
+    for key in certain | commits.keys():
+        parts[key[0], key[1]].add(key)
+        parts[key[0], None].add(key)
+    for name, values in (G + "lag_sum", lags), (G + "total_lag", lags), (COMMIT + "_sum", commits):
+        for sample in scrape.find(name):
+            keys = parts[sample.labels["consumergroup"], sample.labels.get("topic")]
+            if not keys or not keys <= values.keys():
+                yield f"{sample} is exported without {keys - values.keys() or 'any part'}"
+            elif sample.value != sum(values[key] for key in keys):
+                yield f"{sample} is not the sum of its partitions"
+
+
+def _false_gauges(scrape, age, deposed_leader):
+    for sample in scrape:
+        family, value = sample.name.removeprefix(G), sample.value
+        resting = sample.labels.get("consumergroup") not in traffic.GROUPS
+        if (
+            (sample.name.startswith("kafka_") and (value < 0 or math.isnan(value)))
+            or (family in ("lost_offsets", "kafka_topic_partition_oldest_offset") and value)
+            or (family == "ahead_offsets" and value and not deposed_leader)
+            or (family in ("lag_seconds", "stalled_seconds") and value > age)
+            or (family == "members" and resting and value)
+            or (family == "status" and resting and sample.labels["status"] in ("rewound", "stalled", "ahead"))
+        ):
+            yield f"{sample} is not true"

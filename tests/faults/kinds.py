@@ -1,0 +1,102 @@
+"""The faults. Each does its harm, lets the exporter poll through it, and undoes what Kafka cannot."""
+
+import contextlib
+import time
+
+import psutil
+
+from tests.faults import health
+from tests.faults.world import RESTING_GROUPS
+from tests.support.exporter import alive
+from tests.support.waiting import until
+
+
+class Faults:
+    KINDS = (
+        "kill_broker",
+        "freeze_broker",
+        "rolling_restart",
+        "leader_election",
+        "replace_cluster",
+        "churn_topic",
+        "churn_group",
+        "kill_worker",
+        "freeze_worker",
+    )
+
+    def __init__(self, world, daemon, watcher, random):
+        self._world, self._lab = world, world.lab
+        self._daemon, self._watcher, self._random = daemon, watcher, random
+
+    def kill_broker(self):
+        node = self._random.choice(self._lab.nodes)
+        node.kill()
+        self._watcher.after(self._random.randint(1, 2))
+        self._lab.start()
+
+    def freeze_broker(self):
+        node = self._random.choice(self._lab.nodes)
+        with self._frozen(node):
+            self._watcher.after(self._random.randint(1, 3))
+
+    def rolling_restart(self):
+        """Ends, as a real one does, with the leaders going back to their preferred brokers."""
+        for node in self._random.sample(self._lab.nodes, len(self._lab.nodes)):
+            node.stop()
+            self._lab.start()
+            health.in_sync(self._lab)
+        health.elect_preferred_leaders(self._lab)
+
+    def leader_election(self):
+        if not health.misplaced(self._lab):  # there would be nothing to elect
+            node = self._random.choice(self._lab.nodes)
+            with self._frozen(node):
+                health.wait_until_fenced(self._lab, node)
+        health.elect_preferred_leaders(self._lab)
+
+    def replace_cluster(self):
+        self._world.replace_cluster()
+
+    def churn_topic(self):
+        """Twice under one name, with other partitions and offsets."""
+        for _ in range(2):
+            self._world.add_topic("passing", self._random.randint(1, 4), copies=3)
+            self._world.add_commits(self._random.choice(RESTING_GROUPS), "passing")
+            self._watcher.after(2)
+            self._world.delete_topic("passing")
+            self._watcher.after(2)
+
+    def churn_group(self):
+        groups = [f"passing-{number}" for number in self._random.sample(range(1000), 3)]
+        for group in groups:
+            self._world.add_commits(group, "replicated")
+        self._watcher.after(2)
+        for group in groups:
+            self._world.delete_group(group)
+
+    def kill_worker(self):
+        """Sometimes its successor too, before that can answer."""
+        for _ in range(self._random.randint(1, 2)):
+            worker = self._worker()
+            with contextlib.suppress(psutil.NoSuchProcess):
+                worker.kill()
+            until(lambda worker=worker: not alive(worker), every=0.01)
+
+    def freeze_worker(self):
+        worker = self._worker()
+        with contextlib.suppress(psutil.NoSuchProcess):
+            worker.suspend()
+        until(lambda: not alive(worker))  # nobody thaws it: the daemon has to notice
+
+    def _worker(self):
+        return until(self._daemon.children, every=0.01)[0]
+
+    @contextlib.contextmanager
+    def _frozen(self, node):
+        frozen_at = time.monotonic()
+        node.freeze()
+        try:
+            yield
+        finally:
+            self._watcher.thawing(frozen_at)
+            node.thaw()

@@ -1,0 +1,118 @@
+"""What is published while one broker of three is dead or frozen."""
+
+import pytest
+
+from lagexporter.lab import Lab
+from tests.faults import health
+from tests.support.exporter import run
+from tests.support.kafka import commit, committed, create_topic
+from tests.support.tables import rows
+
+G = "kafka_consumergroup_"
+TIMEOUT = 3
+GROUPS = [f"group-{number}" for number in range(6)]  # one for each partition of the offsets topic
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    """Topic `spread` has one unreplicated partition on each node; `safe` is on the first two nodes.
+
+    The controller never gives a node up by itself, so a killed or frozen one stays in the metadata.
+    """
+    settings = {"broker.session.timeout.ms": 600_000, "auto.leader.rebalance.enable": "false"}
+    with Lab(3, properties=settings) as lab:
+        create_topic(lab, "spread", ends=[10, 20, 30], replicas=[[1], [2], [3]])
+        create_topic(lab, "safe", ends=[5], replicas=[[1, 2]])
+        for group in GROUPS:
+            commit(lab, group, "spread", [1, 1, 1])
+            commit(lab, group, "safe", 1)
+        yield lab
+
+
+@pytest.fixture
+def daemon(cluster, exporter):
+    health.in_sync(cluster)
+    daemon = exporter("--kafka.server", cluster.bootstrap, f"--kafka.timeout={TIMEOUT}s")
+    daemon.scrape_until(is_whole)
+    return daemon
+
+
+def is_whole(scrape):
+    totals = scrape.by("consumergroup", G + "total_lag")
+    return scrape.value("lagexporter_poll_complete") == 1 and totals == dict.fromkeys(GROUPS, 61)
+
+
+def coordinated_by(lab, node):
+    def java_hash(text):
+        value = sum(ord(letter) * 31**power for power, letter in enumerate(reversed(text))) % 2**32
+        return min(value, 2**32 - value)
+
+    leaders = health.in_sync(lab)
+    return {group for group in GROUPS if leaders["__consumer_offsets", java_hash(group) % 6][0] == node.id}
+
+
+def assert_all_but_the_third_node(scrape, groups):
+    assert scrape.value("lagexporter_up") == 1
+    assert scrape.value("lagexporter_poll_complete") == 0
+    assert scrape.by("partition", "kafka_topic_partition_current_offset", topic="spread") == {
+        "0": 10,
+        "1": 20,
+    }
+    assert scrape.by("consumergroup", G + "lag_sum") == dict.fromkeys(groups, 4)  # only that of `safe`
+    assert not scrape.find(G + "total_lag")
+    for group in groups:
+        assert scrape.by("partition", G + "lag", consumergroup=group, topic="spread") == {"0": 9, "1": 19}
+        assert scrape.value(G + "unknown_partitions", consumergroup=group) == 1
+        assert scrape.by("status", G + "status", consumergroup=group, topic="spread") == {"unknown": 1}
+        assert "unknown" not in scrape.by("status", G + "status", consumergroup=group, topic="safe")
+
+
+def test_an_unreplicated_topic_without_a_leader_is_all_that_is_unknown(cluster, daemon):
+    node = cluster.nodes[2]
+    node.stop()  # in order: it hands over what has a replica
+    try:
+        health.wait_until_fenced(cluster, node)
+        for group in GROUPS:
+            assert committed(cluster, group, "safe") == [1]
+        scrape = daemon.next_poll()
+        described = run("describe", GROUPS[0], "--kafka.server", cluster.bootstrap)
+    finally:
+        cluster.start()
+    assert_all_but_the_third_node(scrape, GROUPS)
+    assert scrape.by("partition", "kafka_topic_partition_leader", topic="spread") == {"0": 1, "1": 2}
+    assert scrape.value("kafka_brokers") == 2
+    assert [GROUPS[0], "spread", "2", "1", "-", "-"] in [row[:6] for row in rows(described.stdout, GROUPS[0])]
+    daemon.scrape_until(is_whole)
+
+
+def assert_the_rest_is_published(daemon, lost_groups):
+    assert lost_groups
+    scrapes = [daemon.next_poll()]
+    for _ in range(2):
+        scrapes.append(daemon.scrape_until(lambda scrape: scrape.polls > scrapes[-1].polls))
+    for scrape in scrapes:
+        assert_all_but_the_third_node(scrape, set(GROUPS) - lost_groups)
+        assert scrape.value("lagexporter_groups", result="failed") == len(lost_groups)
+    # Stages that each waited out the timeout would make every poll take two of them or more.
+    assert min(scrape.value("lagexporter_poll_duration_seconds") for scrape in scrapes) < 2 * TIMEOUT
+
+
+def test_with_a_frozen_broker_the_rest_is_published(cluster, daemon):
+    node = cluster.nodes[2]
+    health.elect_preferred_leaders(cluster)
+    lost_groups = coordinated_by(cluster, node)
+    node.freeze()
+    try:
+        assert_the_rest_is_published(daemon, lost_groups)
+    finally:
+        node.thaw()
+    daemon.scrape_until(is_whole)
+
+
+def test_with_a_killed_broker_the_rest_is_published(cluster, daemon):
+    """The last test of this cluster: a node cannot register again while its old session lasts."""
+    node = cluster.nodes[2]
+    health.elect_preferred_leaders(cluster)
+    lost_groups = coordinated_by(cluster, node)
+    node.kill()
+    assert_the_rest_is_published(daemon, lost_groups)

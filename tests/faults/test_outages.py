@@ -1,0 +1,44 @@
+"""A broker that is not there yet, and a fault that goes on and on."""
+
+from lagexporter.lab import Lab
+from tests.support.exporter import run
+from tests.support.kafka import commit, create_topic
+
+LAG = "kafka_consumergroup_total_lag"
+
+
+def assert_down(scrape):
+    assert scrape.value("lagexporter_up") == scrape.value("lagexporter_poll_complete") == 0
+    assert [sample for sample in scrape if sample.name.startswith(("kafka_consumer", "kafka_topic"))] == []
+
+
+def test_started_before_the_broker_it_serves_and_then_recovers(exporter):
+    lab = Lab()
+    daemon = exporter("--kafka.server", lab.bootstrap, "--kafka.timeout=2s")
+    assert_down(daemon.scrape_until(lambda scrape: scrape.polls))
+    assert daemon.get("/healthz").status == daemon.get("/-/ready").status == 200
+    assert run("describe", "--kafka.server", lab.bootstrap, "--kafka.timeout=1s").returncode == 3
+
+    with lab:
+        commit(lab, "early", create_topic(lab, ends=[10]), 4)
+        scrape = daemon.scrape_until(lambda scrape: scrape.value(LAG) == 6)
+        assert scrape.value("lagexporter_up") == 1
+
+        lab.nodes[0].kill()
+        down = daemon.next_poll()
+        assert_down(down)
+        success = "lagexporter_last_success_timestamp_seconds"
+        assert daemon.next_poll().value(success) == down.value(success) >= scrape.value(success)
+
+        lab.start()
+        daemon.scrape_until(lambda scrape: scrape.value(LAG) == 6)
+
+
+def test_a_fault_that_lasts_1000_polls_is_a_few_log_lines(exporter):
+    never_started = Lab()
+    daemon = exporter("--kafka.server", never_started.bootstrap, "--kafka.timeout=10ms", interval="1ms")
+    scrape = daemon.scrape_until(lambda scrape: scrape.polls >= 1000, timeout=480)
+    assert_down(scrape)
+    assert sum(sample.value for sample in scrape.find("lagexporter_poll_errors_total")) >= 1000
+    assert never_started.bootstrap in daemon.log()
+    assert len(daemon.log().splitlines()) <= 20

@@ -1,0 +1,91 @@
+"""The daemon's own processes: a worker that is lost, and a daemon that is told to stop."""
+
+import signal
+import socket
+
+import psutil
+import pytest
+
+from lagexporter.lab.ports import HOST, free_port
+from tests.support.exporter import alive
+from tests.support.kafka import commit, create_topic, unique
+from tests.support.waiting import until
+
+LAG = "kafka_consumergroup_total_lag"
+
+
+@pytest.fixture
+def start(lab, exporter):
+    """Starts a daemon that watches one group, whose lag is 6."""
+    name = create_topic(lab, unique(), ends=[10])
+    commit(lab, name, name, 4)
+    filters = f"--group.filter={name}", f"--topic.filter={name}"
+    return lambda *args: exporter("--kafka.server", lab.bootstrap, "--kafka.timeout=30s", *filters, *args)
+
+
+def stopped_in_mid_poll(daemon):
+    """The worker, frozen while it has a connection to Kafka, which it has only during a poll."""
+
+    def attempt():
+        for worker in daemon.children():
+            if worker.net_connections("tcp"):
+                worker.suspend()
+                until(lambda worker=worker: worker.status() == psutil.STATUS_STOPPED, every=0.001)
+                if worker.net_connections("tcp"):
+                    return worker
+                worker.resume()
+        return None
+
+    return until(attempt, every=0.001)
+
+
+def test_killing_the_worker_in_mid_poll_loses_no_scrape(start):
+    daemon = start()
+    daemon.next_poll()
+    for kills in 1, 2, 3:
+        worker = stopped_in_mid_poll(daemon)
+        later = daemon.scrape().polls + 2
+        worker.kill()
+        while (scrape := daemon.scrape()).polls < later:
+            assert scrape.value(LAG) == 6
+            assert scrape.value("lagexporter_poll_complete") == 1
+        assert scrape.value(LAG) == 6
+        assert scrape.value("lagexporter_worker_restarts_total") == kills
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT], ids=lambda number: number.name)
+def test_a_signal_stops_the_daemon_and_both_workers(start, number):
+    daemon = start()
+    group = daemon.next_poll().find(LAG)[0].labels["consumergroup"]
+    assert daemon.get(f"/probe/offset?group={group}&offset=4").status == 200
+    children = daemon.children()
+    assert len(children) == 2
+
+    daemon.process.send_signal(number)
+    assert daemon.process.wait(60) == 0
+    assert not any(map(alive, children))
+    assert "Traceback" not in daemon.log()
+
+
+def test_sigterm_does_not_wait_for_a_silent_broker(exporter):
+    with socket.create_server((HOST, free_port())) as silent:
+        silent.settimeout(90)
+        daemon = exporter("--kafka.server", f"{HOST}:{silent.getsockname()[1]}", "--kafka.timeout=4m")
+        with silent.accept()[0]:
+            children = daemon.children()
+            assert daemon.stop() == 0
+    assert children
+    assert not any(map(alive, children))
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL], ids=lambda number: number.name)
+def test_even_a_frozen_worker_ends_with_the_daemon(start, number):
+    daemon = start()
+    worker = stopped_in_mid_poll(daemon)
+    try:
+        daemon.process.send_signal(number)
+        daemon.process.wait(60)
+        until(lambda: not alive(worker), timeout=30)
+    finally:
+        if alive(worker):
+            worker.kill()
