@@ -3,10 +3,13 @@
 import base64
 import json
 import ssl
+import sys
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote_plus
+
+import pytest
 
 from lagexporter.lab import Lab
 from lagexporter.lab.ports import HOST, free_port
@@ -15,6 +18,7 @@ from tests.support.kafka import allow, commit, create_topic
 PASSWORD = "MARKED-s3cret"
 SECURITY = "org.apache.kafka.common.security"
 USERS = ("exporter", "partial", "clusteronly", "nobody")
+without_kerberos = pytest.mark.skipif(sys.platform != "linux", reason="only the Linux wheel lacks Kerberos")
 
 
 def secure_lab(pki, folder):
@@ -83,7 +87,7 @@ def populate(lab):
 def jwt(lifetime=600, scope="kafka", subject="exporter"):
     """Unsigned, which Kafka's built-in validator accepts. It does check the expiry and the scope."""
     now = time.time()
-    parts = {"alg": "none"}, {"sub": subject, "iat": now - 1, "exp": now + lifetime, "scope": scope}
+    parts = {"alg": "none"}, {"sub": subject, "iat": now - 1, "exp": now + lifetime, "scope": scope.split()}
     return "".join(base64.urlsafe_b64encode(json.dumps(p).encode()).decode().rstrip("=") + "." for p in parts)
 
 
@@ -136,3 +140,16 @@ class _Grant(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+def sasl(mechanism="plain", user="exporter", password=PASSWORD):
+    flags = ["--sasl.enabled", f"--sasl.mechanism={mechanism}", f"--sasl.username={user}"]
+    return [*flags, f"--sasl.password={password}"] if password else flags
+
+
+def client_certificate(identity):
+    return [f"--tls.cert-file={identity.cert_file}", f"--tls.key-file={identity.key_file}"]
+
+
+def total_lag(scrape, group="billing"):
+    return scrape.value("kafka_consumergroup_total_lag", consumergroup=group)

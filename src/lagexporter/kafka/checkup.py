@@ -4,6 +4,7 @@ import socket
 import ssl
 from collections.abc import Collection, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from lagexporter.kafka.config import Connector
@@ -99,15 +100,16 @@ class Checkup:
 
     def _refusal(self, connection: Connection, greeting: Greeting, address: str) -> Iterator[Line]:
         cause = self._cause(connection, greeting, address)
-        yield from self._security(before=cause.step)
-        yield Line("failed", cause.step, cause.message)
+        # Once the client knows the advertised addresses, it lets go of the one that worked.
+        yield from self._security(before="" if cause.advertised else cause.step)
+        yield Line("failed", "brokers" if cause.advertised else cause.step, cause.message)
 
     def _cause(self, connection: Connection, greeting: Greeting, address: str) -> Finding:
         cause = find_cause(greeting.errors, self._cluster) or Finding(
             "kafka", f"{address} gave no metadata within --kafka.timeout; is it a Kafka broker?"
         )
-        if UNVERIFIED in cause.message and (reason := self._certificate_fault(connection, address)):
-            return Finding(cause.step, f"{cause.message} (OpenSSL says of {address}: {reason})")
+        if UNVERIFIED in cause.message and (reason := self._certificate_fault(connection, cause.address)):
+            return replace(cause, message=f"{cause.message} (OpenSSL: {reason})")
         return cause
 
     def _certificate_fault(self, connection: Connection, address: str) -> str | None:
@@ -121,7 +123,7 @@ class Checkup:
             context.verify_flags = ssl.VERIFY_DEFAULT
             with socket.create_connection((host, int(port)), self._timeout) as plain:
                 context.wrap_socket(plain, server_hostname=host).close()
-        except OSError as error:
+        except (OSError, ValueError) as error:
             return error.verify_message if isinstance(error, ssl.SSLCertVerificationError) else None
         return None
 

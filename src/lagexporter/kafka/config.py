@@ -51,7 +51,7 @@ class Connector:
                 export_kerberos_config(cluster.sasl.kerberos_config_path)
         except SettingsError as error:
             raise SettingsError(f"{self._prefix}{error}") from None
-        self.notes = [one_line(note) for note in self._plan.notes]
+        self.notes = [one_line(self._prefix + note) for note in self._plan.notes]
 
     @property
     def protocol(self) -> str:
@@ -64,9 +64,12 @@ class Connector:
     def connection(self) -> Connection:
         """Reads every file again, and renews the token when it is due. Blocks, and is safe across threads."""
         try:
-            plan = self._plan = _plan(self._cluster)
+            plan = _plan(self._cluster)
         except SettingsError as error:
             raise CredentialsError(str(error)) from None
+        if plan.properties["security.protocol"] != self.protocol:  # as when the file is caught half written
+            raise CredentialsError(f"{CONFIG_FILE}: changing security.protocol takes a restart")
+        self._plan = plan
         token = self._tokens.token(plan.tokens) if plan.tokens else None
         return Connection(plan.properties, token, plan.extensions)
 
@@ -130,6 +133,8 @@ def _plan(cluster: ClusterSettings) -> _Plan:
         check_tls(properties, cluster, notes)
     if not uses_sasl:
         return _Plan({k: v for k, v in properties.items() if not k.startswith(("sasl.", "aws."))}, notes)
+    if (password := properties.get("sasl.password", "")) != password.strip():
+        notes.append("the SASL password begins or ends with a space, which is taken as part of it")
     tokens = complete_login(properties, cluster)
     return _Plan(properties, notes, tokens, take_extensions(properties) if tokens else {})
 

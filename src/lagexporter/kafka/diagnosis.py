@@ -13,7 +13,7 @@ UNVERIFIED = "its CA is unknown, it has expired, or it is for another name"
 
 # "sasl_ssl://host:9093/bootstrap: ..." or "host:9092/1: ...", where 1 is the broker's id.
 _BROKER = re.compile(r"(?:\w+://)?(?P<host>[\w.:%\[\]-]+):(?P<port>\d+)(?:/(?P<id>\w+))?: ")
-_HUNG_UP = r"[\w.:%\[\]-]+/bootstrap: (?:Disconnected|Receive failed)"
+_HUNG_UP = r"[\w.:%\[\]-]+/bootstrap: (?:Disconnected|Receive failed|Send failed)"
 _UNRESOLVED = "the name of {broker} does not resolve; {advice}"
 _UNREACHABLE = "cannot connect to {broker}: {detail}; {advice}"
 
@@ -94,6 +94,8 @@ class Finding:
 
     step: str
     message: str
+    address: str = ""
+    advertised: bool = False
 
 
 def diagnose(errors: Sequence[ClientError], cluster: ClusterSettings) -> str | None:
@@ -123,7 +125,9 @@ def unreachable(address: str, reason: str, cluster: ClusterSettings) -> Finding:
 
 def _finding(step: str, message: str, address: str, cluster: ClusterSettings, detail: str = "") -> Finding:
     broker, advice = address or "the broker", "check --kafka.server, and that the broker is running"
-    if address and address not in {join_address(*broker_address(each)) for each in cluster.kafka.server}:
+    given = {join_address(*broker_address(each)) for each in cluster.kafka.server}
+    if advertised := bool(address) and address not in given:
         broker = f"the advertised address {address}"
         advice = "if that broker is running, correct its advertised.listeners or open the way to that address"
-    return Finding(step, one_line(message.format(broker=broker, advice=advice, detail=detail)))
+    text = message.format(broker=broker, advice=advice, detail=detail)
+    return Finding(step, one_line(text), address, advertised)

@@ -1,5 +1,6 @@
 """A Java client's properties, as librdkafka's. Other keys pass through, for librdkafka to judge."""
 
+import re
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -10,22 +11,32 @@ from lagexporter.settings.errors import key_only
 
 # Tuning for Java's clients, and what concerns only producers, consumers or a schema registry.
 _WITHOUT_EFFECT = """
-    *.deserializer *.serializer *.serde acks application.id auto.commit.interval.ms
+    *.deserializer *.serde *.serializer acks application.id auto.commit.interval.ms
     auto.include.jmx.reporter auto.offset.reset auto.register.schemas basic.auth.* batch.size bearer.auth.*
-    buffer.memory check.crcs compression.* confluent.* default.api.timeout.ms delivery.timeout.ms
-    exclude.internal.topics fetch.max.wait.ms heartbeat.interval.ms interceptor.classes
-    internal.leave.group.on.close isolation.level linger.ms max.block.ms max.poll.* max.request.size
-    metadata.max.idle.ms metadata.recovery.* metric.reporters metrics.* partition.assignment.strategy
-    partitioner.* receive.buffer.bytes request.timeout.ms retries sasl.kerberos.ticket.renew.*
-    sasl.login.connect.* sasl.login.read.* sasl.login.refresh.* sasl.login.retry.*
-    sasl.oauthbearer.header.urlencode sasl.oauthbearer.*.claim.name schema.registry.* send.buffer.bytes
+    bootstrap.resolve.* buffer.memory check.crcs compression.* confluent.* default.api.timeout.ms
+    delivery.timeout.ms exclude.internal.topics fetch.* heartbeat.interval.ms interceptor.classes
+    internal.leave.group.on.close isolation.level linger.ms max.block.ms max.partition.fetch.bytes
+    max.poll.* max.request.size metadata.cluster.check.* metadata.max.idle.ms metadata.recovery.*
+    metric.reporters metrics.* partition.assignment.strategy partitioner.* receive.buffer.bytes
+    request.timeout.ms retries sasl.kerberos.ticket.renew.* sasl.login.connect.* sasl.login.read.*
+    sasl.login.refresh.* sasl.login.retry.* sasl.oauthbearer.*.claim.name sasl.oauthbearer.allow.*
+    sasl.oauthbearer.clock.* sasl.oauthbearer.expected.* sasl.oauthbearer.header.urlencode
+    sasl.oauthbearer.jwks.* sasl.oauthbearer.jwt.validator.class schema.registry.* send.buffer.bytes
     session.timeout.ms share.* socket.connection.setup.timeout.max.ms specific.avro.reader
     ssl.enabled.protocols ssl.keymanager.algorithm ssl.protocol ssl.provider
     ssl.secure.random.implementation ssl.trustmanager.algorithm transaction.* use.latest.version
 """
 _JAVA_CODE = ("config.providers", "security.providers", "ssl.engine.factory.class", "sasl.login.class")
-_HANDLERS = ("sasl.client.callback.handler.class", "sasl.login.callback.handler.class")
+_HANDLERS = (
+    "sasl.client.callback.handler.class",
+    "sasl.login.callback.handler.class",
+    "sasl.oauthbearer.jwt.retriever.class",
+)
+# With the mechanism that each implies.
 _KNOWN_HANDLERS = {
+    "ClientCredentialsJwtRetriever": "",
+    "DefaultJwtRetriever": "",
+    "FileJwtRetriever": "",
     "IAMClientCallbackHandler": "AWS_MSK_IAM",
     "IAMOAuthBearerLoginCallbackHandler": "AWS_MSK_IAM",
     "JaasClientOauthLoginCallbackHandler": "",
@@ -44,6 +55,8 @@ def translate(given: dict[str, str]) -> tuple[dict[str, str], list[str]]:
     properties = {_RENAMED.get(key, key): value for key, value in given.items()}
     _refuse_untranslatable(properties)
     patterns = _WITHOUT_EFFECT.split()
+    if not any(re.search(r"\.assertion\..*(file|pem)$", key) for key, value in properties.items() if value):
+        patterns.append("sasl.oauthbearer.assertion.*")  # they shape an assertion, and there is none
     ignored = [key for key in properties if any(fnmatchcase(key, pattern) for pattern in patterns)]
     if _IDENTIFICATION in properties:  # Java turns the check off with an empty value
         properties[_IDENTIFICATION] = properties[_IDENTIFICATION].lower() or "none"

@@ -8,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from lagexporter.kafka.tokens import MskIam, TokenFile, TokenSource
 from lagexporter.settings import ClusterSettings, SettingsError, pem
+from lagexporter.settings.addresses import WEB_URL
 from lagexporter.settings.cluster import Sasl
 from lagexporter.settings.errors import quoted
 from lagexporter.settings.files import read_bytes, read_secret
@@ -102,7 +103,7 @@ def _oauth(properties: dict[str, str], cluster: ClusterSettings) -> TokenSource 
         raise SettingsError(
             "--sasl.oauthbearer-token-url or --sasl.oauthbearer-token-file is required with OAUTHBEARER"
         )
-    if not re.fullmatch(r"https?://[^\s/@]+(/\S*)?", url, re.I):
+    if not WEB_URL.fullmatch(url):
         raise SettingsError(f"{_TOKEN_URL}: must be an http, https or file URL without credentials")
     if not client_id:
         raise SettingsError("--sasl.username, the OAuth client id, is required with a token URL")
@@ -141,8 +142,8 @@ def _kerberos(properties: dict[str, str], sasl: Sasl) -> None:
         properties["sasl.kerberos.keytab"] = str(sasl.keytab_path)
     elif password:
         raise SettingsError(
-            "--sasl.password: librdkafka cannot log in to Kerberos with a password; make a keytab with ktutil, "
-            "and set --sasl.keytab-path and --sasl.kerberos-auth-type=keytabAuth"
+            "--sasl.password: librdkafka cannot log in to Kerberos with a password; make a keytab with "
+            "ktutil, and set --sasl.keytab-path and --sasl.kerberos-auth-type=keytabAuth"
         )
     if " " not in properties.get("sasl.kerberos.kinit.cmd", " "):  # Java names only the program
         del properties["sasl.kerberos.kinit.cmd"]

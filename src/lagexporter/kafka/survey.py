@@ -50,7 +50,7 @@ class Greet:
 
 @dataclass(frozen=True, slots=True)
 class Rights:
-    """Names of ACL operations. What the broker would not tell is None, or left out."""
+    """Names of ACL operations. What got no answer is None, or left out."""
 
     cluster: frozenset[str] | None
     topics: Mapping[str, frozenset[str]]
@@ -75,8 +75,8 @@ class AskRights:
             topics = admin.describe_topics(names, include_authorized_operations=True, request_timeout=NEVER)
         done = wait([cluster, *topics.values()], client.timeout).done
         told = {
-            future: frozenset(operation.name for operation in operations)
+            future: frozenset(operation.name for operation in future.result().authorized_operations or ())
             for future in done
-            if not future.exception() and (operations := future.result().authorized_operations) is not None
+            if not future.exception()
         }
         return Rights(told.get(cluster), {name: told[each] for name, each in topics.items() if each in told})

@@ -1,9 +1,10 @@
-"""HOST:PORT, as Kafka's tools and Go programs write it."""
+"""Addresses, as Kafka's tools and Go programs write it."""
 
 import re
 
 from lagexporter.settings.errors import quoted
 
+WEB_URL = re.compile(r"https?://[^\s/@]+(/\S*)?", re.I)
 _ADDRESS = re.compile(
     r"(?:\[(?P<v6>[0-9A-Fa-f:.]+(?:%[\w.-]+)?)\]|(?P<host>[\w.-]*))(?::(?P<port>[0-9]{1,5}))?", re.A
 )

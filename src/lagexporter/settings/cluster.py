@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from lagexporter.settings.addresses import broker_address
+from lagexporter.settings.addresses import WEB_URL, broker_address
 from lagexporter.settings.errors import quoted
 from lagexporter.settings.fields import (
     AnyCase,
@@ -161,7 +161,7 @@ class Sasl(Section):
     @field_validator("oauthbearer_token_url")
     @classmethod
     def _web_address(cls, url: str | None) -> str | None:
-        if url and not re.fullmatch(r"https?://[^\s/@]+(/\S*)?", url, re.I):
+        if url and not WEB_URL.fullmatch(url):
             raise ValueError("must be an http:// or https:// URL without credentials")
         return url
 

@@ -1,6 +1,7 @@
 """Reading the files that settings name. A fault is a SettingsError that names the setting and the file."""
 
 import codecs
+from functools import cache
 from pathlib import Path
 
 from lagexporter.settings.errors import SettingsError
@@ -10,10 +11,17 @@ SETTINGS_LIMIT = 256 * KIB
 CERTIFICATES_LIMIT = 2048 * KIB
 
 
+def _read(path: Path, size: int) -> bytes:
+    with path.open("rb") as file:
+        return file.read(size)
+
+
+_read_once = cache(_read)  # a pipe, such as the shell's <(...), has nothing to give a second time
+
+
 def read_bytes(path: Path, setting: str, limit: int = SETTINGS_LIMIT) -> bytes:
     try:
-        with path.open("rb") as file:
-            data = file.read(limit + 1)
+        data = (_read_once if path.is_fifo() else _read)(path, limit + 1)
     except (OSError, ValueError) as error:
         raise SettingsError(f"{setting}: cannot read {path}: {getattr(error, 'strerror', error)}") from None
     if len(data) > limit:

@@ -105,6 +105,10 @@ def _clusters(top: Layer, entries: list[Layer]) -> list[ClusterSettings]:
         cluster = _with_server(_validate(ClusterSettings, layer, where), layer, required=True, where=where)
         if clusters.setdefault(cluster.kafka.name, cluster) is not cluster:
             raise SettingsError(f"{name.origin}: two clusters are named {quoted(name.value)}")
+    if len({cluster.sasl.kerberos_config_path for cluster in clusters.values()} - {None}) > 1:
+        raise SettingsError(
+            "--sasl.kerberos-config-path: all clusters must share one, which lists every realm"
+        )
     return list(clusters.values())
 
 

@@ -195,7 +195,7 @@ class Zookeeper(Section):
 
 
 class Settings(ClusterSettings, BaseSettings):
-    """Logging"""
+    """The whole process's settings. Its own cluster sections are the one cluster, or what several inherit."""
 
     model_config = SettingsConfigDict(
         env_prefix=ENV_PREFIX, env_nested_delimiter="__", env_ignore_empty=True, enable_decoding=False

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from lagexporter.settings.compatibility import IGNORED, REFUSED
 from lagexporter.settings.durations import format_duration
 from lagexporter.settings.fields import Section
-from lagexporter.settings.model import ENV_PREFIX, Settings
+from lagexporter.settings.model import ENV_PREFIX, Log, Settings
 
 COMPATIBILITY_HEADING = "Only for kafka_exporter's sake"
 
@@ -43,6 +43,7 @@ def _shown(default: object, metavar: str) -> str:
 
 
 def _walk(model: type[BaseModel], prefix: str = "") -> Iterator[Option]:
+    heading = str((Log if model is Settings else model).__doc__)  # only --verbosity has no section
     for name, field in model.model_fields.items():
         path = prefix + name
         if isinstance(field.annotation, type) and issubclass(field.annotation, Section):
@@ -59,7 +60,7 @@ def _walk(model: type[BaseModel], prefix: str = "") -> Iterator[Option]:
                 path=path,
                 flag="--" + (prefix + (extra.get("spelling") or name)).replace("_", "-"),
                 alias=extra.get("alias", ""),
-                heading=str(model.__doc__) if field.description else COMPATIBILITY_HEADING,
+                heading=heading if field.description else COMPATIBILITY_HEADING,
                 description=description,
                 metavar=extra["metavar"],
                 default=_shown(field.default, extra["metavar"]) if field.description else "",

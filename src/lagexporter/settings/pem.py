@@ -1,12 +1,13 @@
 """Certificates and keys out of PEM text, whatever surrounds them and however its lines were wrapped."""
 
 import re
+from functools import lru_cache
 from pathlib import Path
 
 from lagexporter.settings.errors import SettingsError
 from lagexporter.settings.files import CERTIFICATES_LIMIT, read_bytes
 
-_BLOCK = re.compile(r"-----BEGIN ([A-Z0-9 ]{1,40})-----((?:[^-]|-(?!----))*+)(-----END \1-----)?")
+_BLOCK = re.compile(r"-----BEGIN ([A-Z0-9 ]{1,40})-----((?:[^-]++|-(?!----))*+)(-----END \1-----)?")
 
 
 def read_pem(path: Path, setting: str) -> str:
@@ -14,6 +15,7 @@ def read_pem(path: Path, setting: str) -> str:
     return read_bytes(path, setting, CERTIFICATES_LIMIT).decode("latin-1")
 
 
+@lru_cache(maxsize=16)  # a large bundle is read again before every poll and probe
 def certificates(text: str, source: str) -> str:
     """`source` starts the message: the setting and, if there is one, the file."""
     if blocks := _blocks(text, "CERTIFICATE", source):

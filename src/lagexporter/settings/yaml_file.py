@@ -35,6 +35,7 @@ def read_yaml(path: Path, setting: str) -> dict[Any, Any]:
         problem = re.sub(r"""(?<!\S)(['"])(?!<|\\t\1|.\1).*\1""", "(not shown)", str(error.problem))
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = "; indent with spaces, not tabs" if r"'\t'" in problem else ""
+        hint += "; the file holds a no-break space, which is not a space to YAML" if "\xa0" in text else ""
         raise SettingsError(f"{setting}: {path}{line} is not valid YAML: {problem}{hint}") from None
     except yaml.YAMLError:
         raise SettingsError(f"{setting}: {path} is not valid YAML: it holds a control character") from None

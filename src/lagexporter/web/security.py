@@ -40,6 +40,8 @@ class LivePolicy:
                 policy = read_policy(self._settings)
                 if bool(policy.tls) != bool(self._policy.tls):
                     raise SettingsError("--web.config.file: turning TLS on or off takes a restart")
+                if self._policy.users and not policy.users:  # a file is empty for a moment as it is saved
+                    raise SettingsError("--web.config.file: removing the last user takes a restart")
                 self._policy, self._complaint = policy, ""
             except SettingsError as error:
                 if str(error) != self._complaint:
@@ -80,6 +82,8 @@ def middlewares(settings: Settings) -> list[Middleware]:
     if not settings.web.config.file:
         return []
     policy, passwords = LivePolicy(settings), _Passwords()
+    if not (policy.current().users or policy.current().tls):
+        log.warning("--web.config.file sets neither TLS nor users, so the port is open to all")
 
     @web.middleware
     async def basic_auth(request: web.Request, handler: Handler) -> web.StreamResponse:

@@ -1,0 +1,179 @@
+"""The exporter's own port: where it listens, HTTPS, client certificates and passwords."""
+
+import asyncio
+import base64
+import contextlib
+import http.client
+import socket
+import ssl
+import threading
+from urllib.parse import urlsplit
+
+import bcrypt
+import pytest
+from aiohttp import web
+
+from lagexporter.settings import SettingsError
+from lagexporter.settings.load import settings_from
+from lagexporter.web.listen import listen
+from lagexporter.web.security import middlewares
+from tests.support.pki import replace
+
+
+@pytest.fixture
+def serve():
+    """A bare application behind the real listener and middlewares. Returns its URL."""
+    loop, runners = asyncio.new_event_loop(), []
+    thread = threading.Thread(target=loop.run_forever)
+    thread.start()
+
+    async def hello(_):
+        return web.Response(text="hello")
+
+    async def start(mapping):
+        settings = settings_from({"web.listen-address": "127.0.0.1:0", **mapping}, require_server=False)
+        application = web.Application(middlewares=middlewares(settings))
+        application.router.add_get("/{path:.*}", hello)
+        runners.append(web.AppRunner(application))
+        await runners[-1].setup()
+        return (await listen(runners[-1], settings))[0]
+
+    yield lambda mapping: asyncio.run_coroutine_threadsafe(start(mapping), loop).result()
+    for runner in runners:
+        asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
+    loop.call_soon_threadsafe(loop.stop)
+    thread.join()
+    loop.close()
+
+
+def status(url, path="/metrics", *, root=None, identity=None, login=None, header=None, newest=None):
+    """The HTTP status, or "refused" if the connection or its handshake fails."""
+    address = urlsplit(url).netloc
+    connection = http.client.HTTPConnection(address, timeout=60)
+    if root:
+        context = ssl.create_default_context(cafile=root.cert_file)
+        context.maximum_version = newest or ssl.TLSVersion.MAXIMUM_SUPPORTED
+        if identity:
+            context.load_cert_chain(identity.cert_file, identity.key_file)
+        connection = http.client.HTTPSConnection(address, timeout=60, context=context)
+    if login:
+        header = "Basic " + base64.b64encode(login.encode()).decode()
+    with contextlib.closing(connection):
+        try:
+            connection.request("GET", path, headers={"Authorization": header} if header else {})
+            return connection.getresponse().status
+        except (OSError, http.client.HTTPException):
+            return "refused"
+
+
+def https(identity):
+    return {"enabled": True, "cert-file": identity.cert_file, "key-file": identity.key_file}
+
+
+def user(name, password):
+    return f"basic_auth_users:\n  {name}: {bcrypt.hashpw(password.encode(), bcrypt.gensalt(4)).decode()}\n"
+
+
+@pytest.mark.skipif(not socket.has_dualstack_ipv6(), reason="this machine has no IPv6")
+def test_no_host_means_ipv4_and_ipv6(serve, monkeypatch):
+    asked, create = [], socket.create_server
+
+    def on_loopback(address, **options):
+        asked.append((address, options))
+        return create(("127.0.0.1", 0))
+
+    monkeypatch.setattr(socket, "create_server", on_loopback)  # tests never listen beyond loopback
+    assert serve({"web.listen-address": ":9308"}).startswith("http://localhost:")
+    assert asked == [(("", 9308), {"family": socket.AF_INET6, "dualstack_ipv6": True})]
+
+
+def test_a_port_in_use(serve):
+    url = serve({})
+    assert status(url) == 200
+    with pytest.raises(SettingsError, match=r"--web\.listen-address: cannot listen on .*already in use"):
+        serve({"web.listen-address": urlsplit(url).netloc})
+
+
+def test_https(serve, pki):
+    url = serve({"server.tls": https(pki.server)})
+    assert url.startswith("https://127.0.0.1:")
+    with socket.create_connection(("127.0.0.1", urlsplit(url).port)):  # an idle connection blocks nobody
+        assert (status(url, root=pki.root), status(url)) == (200, "refused")
+
+
+def test_client_certificates(serve, pki):
+    url = serve(
+        {"server.tls": https(pki.server) | {"mutual-auth-enabled": True, "ca-file": pki.root.cert_file}}
+    )
+    answers = [status(url, root=pki.root, identity=each) for each in (pki.client, pki.stranger, None)]
+    assert answers == [200, "refused", "refused"]
+
+
+def test_a_replaced_certificate_is_served_once_its_key_follows(serve, pki, tmp_path):
+    cert = replace(tmp_path / "tls.crt", pki.server.cert_file.read_bytes())
+    key = replace(tmp_path / "tls.key", pki.server.key_file.read_bytes())
+    url = serve({"server.tls": {"enabled": True, "cert-file": cert, "key-file": key}})
+    replace(cert, pki.stranger.cert_file.read_bytes())
+    assert status(url, root=pki.root) == 200
+    replace(key, b"\xef\xbb\xbf" + pki.stranger.key_file.read_bytes().replace(b"\n", b"\r\n"))
+    assert (status(url, root=pki.other_root), status(url, root=pki.root)) == (200, "refused")
+
+
+def test_tls_from_the_web_file_follows_its_changes(serve, pki):
+    text = "tls_server_config:\n  cert_file: server.crt\n  key_file: server.key\n"  # relative to the file
+    file = replace(pki.bundle.with_name("web.yaml"), text)
+    url = serve({"web.config.file": file})
+    assert status(url, root=pki.root, newest=ssl.TLSVersion.TLSv1_2) == 200
+
+    text += (
+        "  client_ca_file: root.crt\n  client_auth_type: RequireAndVerifyClientCert\n  min_version: TLS13\n"
+    )
+    replace(file, text)
+    assert status(url, root=pki.root) == "refused"
+    assert status(url, root=pki.root, identity=pki.client, newest=ssl.TLSVersion.TLSv1_2) == "refused"
+    assert status(url, root=pki.root, identity=pki.client) == 200
+
+
+def test_passwords(serve, tmp_path):
+    url = serve({"web.config.file": replace(tmp_path / "web.yaml", user("prom", "p\u00e4:ss"))})
+    assert [status(url, login="prom:p\u00e4:ss") for _ in range(2)] == [200, 200]
+    wrong = ["prom:other", "other:p\u00e4:ss", "prom", "prom:" + "x" * 200, "prom:\0"]
+    assert {status(url, login=login) for login in wrong} == {401}
+    assert {status(url, header=header) for header in (None, "Basic !", "Bearer x", "Basic /w==")} == {401}
+    assert {
+        status(url, path) for path in ("/", "/probe/offset", "/api/v1/groups", "/healthz/../metrics")
+    } == {401}
+    assert {status(url, path) for path in ("/healthz", "/-/healthy", "/-/ready")} == {200}
+
+
+def test_a_changed_password_holds_at_once_and_a_broken_file_opens_nothing(serve, tmp_path):
+    file = replace(tmp_path / "web.yaml", user("prom", "old"))
+    url = serve({"web.config.file": file})
+    assert status(url, login="prom:old") == 200
+    replace(file, "\ufeff" + user("prom", "new").replace("\n", "\r\n"))
+    assert (status(url, login="prom:old"), status(url, login="prom:new")) == (401, 200)
+    for breakage in (lambda: replace(file, "basic_auth_users: ["), lambda: replace(file, ""), file.unlink):
+        breakage()
+        assert (status(url), status(url, login="prom:new")) == (401, 200)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("rate_limit: {burst: 1}", "rate_limit is not supported"),
+        ("tls_server_config: {PAIR, cipher_suites: [x]}", "cipher_suites is not supported"),
+        ("tls_server_config: {PAIR, min_version: TLS10}", "min_version: 'TLS10' is not supported"),
+        ("tls_server_config: {PAIR, client_auth_type: RequireAnyClientCert}", "is not supported"),
+        ("tls_server_config: {PAIR, client_ca_file: root.crt}", "go together"),
+        ("tls_server_config: {cert_file: server.crt}", "key_file is required"),
+        ("tls_server_config: {cert_file: server.crt, key_file: root.key}", "not a usable pair"),
+        ("basic_auth_users: {prom: MARKED}", "the password of prom is not a bcrypt hash"),
+        ("basic_auth_users: [prom]", "must hold `user: hash` lines"),
+    ],
+)
+def test_what_the_web_file_may_not_hold(serve, pki, text, cause):
+    text = text.replace("PAIR", "cert_file: server.crt, key_file: server.key")
+    with pytest.raises(SettingsError, match=r"^--web\.config\.file: ") as raised:
+        serve({"web.config.file": replace(pki.bundle.with_name("bad.yaml"), text)})
+    assert cause in str(raised.value)
+    assert "MARKED" not in str(raised.value)
