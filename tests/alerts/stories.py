@@ -1,0 +1,197 @@
+"""Stories, as `promtool test rules` files: what exporters report minute by minute, and what must fire when."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from json import dumps
+
+import yaml
+
+from deploy.prometheus.generate import PLAIN
+from tests.support.prometheus import promtool
+
+STEP = 30  # seconds between scrapes, and between evaluations
+FAILED, GONE, UNSCRAPED = "the poll failed", "there is no such target", "the scrape failed"
+
+
+@dataclass(frozen=True)
+class Topic:
+    """One group on one topic, in one poll. These are the series that --metrics.detail=topic leaves."""
+
+    status: str = "caught_up"
+    lag: float | None = 0
+    commit: float | None = 1000
+    age: float | None = 0
+    uncertainty: float = 0
+    retention: float | None = 7 * 86400
+    unassigned: int | None = 0
+    uncommitted: int = 0
+    uncommitted_backlog: float = 0
+    lost: int = 0
+    ahead: int = 0
+    group: str = "billing"
+    topic: str = "orders"
+
+    def samples(self):
+        labels = {"consumergroup": self.group, "topic": self.topic}
+        yield "kafka_consumergroup_status", labels | {"status": self.status}, 1
+        if self.status == "unknown":
+            return
+        aged = self.age is not None
+        gauges = {
+            "lag_sum": self.lag,
+            "current_offset_sum": self.commit,
+            "lag_seconds": self.age,
+            "lag_uncertainty_seconds": self.uncertainty if aged else None,
+            "retention_left_seconds": self.retention - self.age if aged and self.retention else None,
+            "unassigned_partitions": self.unassigned,
+            "uncommitted_partitions": self.uncommitted,
+            "uncommitted_backlog": self.uncommitted_backlog,
+            "lost_offsets": self.lost,
+            "ahead_offsets": self.ahead,
+        }
+        for name, value in gauges.items():
+            if value is not None:
+                yield f"kafka_consumergroup_{name}", labels, value
+
+
+@dataclass
+class Exporter:
+    """`poll(minute)` gives a Topic, a list of them, FAILED, GONE or UNSCRAPED."""
+
+    poll: object
+    instance: str = "a"
+    labels: dict = field(default_factory=dict)
+    kafka_labels: dict = field(default_factory=dict)
+    has_topic_series: bool = True
+    polled_at: object = None
+
+    def samples(self, minute):
+        poll = self.poll(minute)
+        if poll == GONE:
+            return
+        yield "up", {}, int(poll != UNSCRAPED)
+        if poll == UNSCRAPED:
+            return
+        topics = [] if poll == FAILED else [poll] if isinstance(poll, Topic) else poll
+        whole = poll != FAILED and all(each.status != "unknown" for each in topics)
+        yield "lagexporter_up", {}, int(poll != FAILED)
+        yield "lagexporter_poll_complete", {}, int(whole)
+        if poll == FAILED:
+            return
+        yield "lagexporter_last_success_timestamp_seconds", {}, 60 * (self.polled_at or float)(minute)
+        if self.has_topic_series:
+            yield "kafka_topic_partitions", {"topic": "orders", **self.kafka_labels}, 6
+        for topic in topics:
+            for name, labels, value in topic.samples():
+                yield name, labels | self.kafka_labels, value
+
+    def series(self, minutes):
+        found = defaultdict(dict)
+        steps = range(minutes * 60 // STEP + 1)
+        target = {"job": "lagexporter", "instance": self.instance, "pod": self.instance, **self.labels}
+        for step in steps:
+            for name, labels, value in self.samples(step * STEP / 60):
+                found[name + _braces(target | labels)][step] = value
+        for name, values in found.items():
+            # As a scrape does, mark the first absence.
+            texts = [str(values.get(step, "stale" if step - 1 in values else "_")) for step in steps]
+            yield {"series": name, "values": " ".join(texts).replace("inf", "Inf")}
+
+
+@dataclass
+class Fires:
+    """Not before minute `after`, and without a break from `by` to `until`; no more from `over`."""
+
+    name: str
+    after: float
+    by: float
+    until: float | None = None
+    over: float | None = None
+    labels: dict = field(default_factory=dict)
+
+    def alert(self):
+        subject = {"consumergroup": "billing", "topic": "orders"} if "Consumer" in self.name else {}
+        labels = {"alertname": f"Kafka{self.name}", "job": "lagexporter", **subject, **self.labels}
+        return {name: value for name, value in labels.items() if value}
+
+
+def during(start, end, what, otherwise):
+    """A poll function that is `what` (a function or a constant) from minute `start` until before `end`."""
+
+    def poll(minute):
+        chosen = what if start <= minute < end else otherwise
+        return chosen(minute) if callable(chosen) else chosen
+
+    return poll
+
+
+def restarted(poll, at, *, new_pod=True):
+    """Exporters for a restart: two minutes of nothing, then a process that has no history."""
+
+    def afresh(minute):
+        topic = poll(minute)
+        if not isinstance(topic, Topic):
+            return topic
+        if minute < at + 7 and topic.status in (
+            "stalled",
+            "stopped",
+            "falling_behind",
+            "catching_up",
+            "steady",
+        ):
+            topic = replace(topic, status="warming_up")
+        if minute < at + 4 and topic.age:
+            topic = replace(topic, age=0, uncertainty=math.inf)
+        return topic
+
+    if not new_pod:
+        return [Exporter(during(0, at, poll, during(at, at + 2, UNSCRAPED, afresh)))]
+    return [Exporter(during(0, at, poll, GONE)), Exporter(during(0, at + 2, GONE, afresh), "b")]
+
+
+def tell(folder, exporters, *expected, minutes=45, rules=None, also=()):
+    """Assert that these alerts fire as they say, with exactly these labels, and that no other ever does."""
+
+    def firings(start, end, labels=None):
+        # A little off the grid, since Prometheus 2 and 3 differ on whether a range includes its start.
+        firing = "ALERTS" + _braces({"alertstate": "firing", **(labels or {})})
+        counted = f"count_over_time({firing}[{round((end - start) * 60) + 10}s])"
+        return {
+            "expr": f"sum without (alertstate, severity) ({counted})",
+            "eval_time": f"{round(end * 60) + 5}s",
+        }
+
+    ever = 'group without (alertstate, severity) (last_over_time(ALERTS{alertstate="firing"}[7d]))'
+    checks = [
+        {
+            "expr": ever,
+            "eval_time": f"{minutes}m",
+            "exp_samples": [{"labels": _braces(each.alert()), "value": 1} for each in expected],
+        }
+    ]
+    for each in expected:
+        until = each.until or minutes
+        unbroken = {"labels": _braces(each.alert()), "value": (until - each.by) * 60 / STEP + 1}
+        checks.append(firings(each.by, until, each.alert()) | {"exp_samples": [unbroken]})
+        checks.append(firings(0, each.after - STEP / 60, each.alert()) | {"exp_samples": []})
+        if each.over:
+            checks.append(firings(each.over, minutes, each.alert()) | {"exp_samples": []})
+
+    (folder / "rules.yml").write_text(rules or PLAIN.read_text())
+    story = {
+        "interval": f"{STEP}s",
+        "input_series": [series for exporter in exporters for series in exporter.series(minutes)],
+        "promql_expr_test": checks,
+        "alert_rule_test": list(also),
+    }
+    file = folder / "story.yml"
+    file.write_text(
+        yaml.safe_dump({"rule_files": ["rules.yml"], "evaluation_interval": f"{STEP}s", "tests": [story]})
+    )
+    result = promtool("test", "rules", file)
+    assert result.returncode == 0, result.stdout
+
+
+def _braces(labels):
+    return "{" + ", ".join(f"{name}={dumps(value)}" for name, value in labels.items()) + "}"

@@ -1,0 +1,42 @@
+import re
+
+import yaml
+
+from deploy.prometheus import generate
+from lagexporter.lag.snapshot import Status
+from tests.support.prometheus import promtool
+from tests.support.tools import ROOT
+
+RUNBOOKS = ROOT / "docs/alerts.md"
+
+
+def test_the_committed_rules_are_current():
+    hint = "run python -m deploy.prometheus.generate"
+    assert generate.PLAIN.read_text() == generate.plain_rules(), hint
+    assert generate.CHART.read_text() == generate.chart_rules(), hint
+
+
+def test_promtool_accepts_the_rules():
+    result = promtool("check", "rules", "--lint-fatal", generate.PLAIN)
+    assert result.returncode == 0, result.stdout
+
+
+def test_each_alert_has_a_runbook_and_its_severity_is_documented():
+    text = RUNBOOKS.read_text()
+    (group,) = yaml.safe_load(generate.PLAIN.read_text())["groups"]
+    alerts = {rule["alert"]: rule for rule in group["rules"] if "alert" in rule}
+    assert re.findall(r"^### (Kafka\w+)$", text, re.MULTILINE) == list(alerts)
+    for name, rule in alerts.items():
+        assert rule["annotations"]["runbook"] == f"docs/alerts.md#{name.lower()}"
+        assert f"| [{name}](#{name.lower()}) | {rule['labels']['severity']} |" in text
+
+
+def test_the_thresholds_are_documented_with_their_defaults():
+    documented = re.findall(r"^\| `(\w+)` \| (\d+) \|", RUNBOOKS.read_text(), re.MULTILINE)
+    assert {name: int(default) for name, default in documented} == generate.THRESHOLDS
+
+
+def test_the_rules_place_every_status():
+    patterns = re.findall(r'status=~?"([^"]+)"', generate.PLAIN.read_text())
+    placed = {status for pattern in patterns for status in pattern.split("|")}
+    assert placed == set(Status) - {Status.UNKNOWN, Status.WARMING_UP}
