@@ -1,6 +1,5 @@
-"""GET /metrics: prepared bytes, written in slices so that a stalled reader holds none of its own."""
+"""GET /metrics: the bytes that the last polls prepared, and the exporter's own metrics."""
 
-import asyncio
 import re
 from collections.abc import Sequence
 
@@ -9,11 +8,10 @@ from aiohttp import hdrs, web
 from lagexporter.service.poller import Poller
 from lagexporter.views import deflate, exposition
 from lagexporter.views.own_metrics import ClusterState, own_metrics
+from lagexporter.web.streaming import stream
 
 _CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(?:\.0*)?\s*(?:,|$))", re.IGNORECASE)
-_STALL_LIMIT = 10
-"""Seconds for which a reader may take nothing. It keeps an old poll's bytes alive meanwhile."""
 
 
 def _segments(pollers: Sequence[Poller]) -> list[deflate.Segment]:
@@ -29,13 +27,4 @@ async def metrics(pollers: Sequence[Poller], request: web.Request) -> web.Stream
         response.content_length, slices = deflate.as_gzip(_segments(pollers))
     else:
         response.content_length, slices = deflate.as_text(_segments(pollers))
-    try:
-        await response.prepare(request)
-        for data in slices if request.method != hdrs.METH_HEAD else ():
-            async with asyncio.timeout(_STALL_LIMIT):
-                await response.write(data)
-            await asyncio.sleep(0)  # A write that does not block would not let other requests in.
-    except (TimeoutError, ConnectionError):
-        if request.transport is not None:
-            request.transport.abort()
-    return response
+    return await stream(request, response, slices)
