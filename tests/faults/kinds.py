@@ -6,6 +6,7 @@ import time
 import psutil
 
 from tests.faults import health
+from tests.faults.workers import stopped_in_mid_poll
 from tests.faults.world import RESTING_GROUPS
 from tests.support.exporter import alive
 from tests.support.waiting import until
@@ -75,21 +76,18 @@ class Faults:
             self._world.delete_group(group)
 
     def kill_worker(self):
-        """Sometimes its successor too, before that can answer."""
-        for _ in range(self._random.randint(1, 2)):
-            worker = self._worker()
-            with contextlib.suppress(psutil.NoSuchProcess):
-                worker.kill()
-            until(lambda worker=worker: not alive(worker), every=0.01)
+        """Sometimes its successor too, which ends that poll."""
+        before = set(self._daemon.children())
+        stopped_in_mid_poll(self._daemon).kill()
+        if self._random.random() < 0.5:
+            for successor in until(lambda: set(self._daemon.children()) - before, every=0.005):
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    successor.kill()
+            self._watcher.after(1)  # the loss is the fault's, and no lateness in recovering
 
     def freeze_worker(self):
-        worker = self._worker()
-        with contextlib.suppress(psutil.NoSuchProcess):
-            worker.suspend()
+        worker = stopped_in_mid_poll(self._daemon)
         until(lambda: not alive(worker))  # nobody thaws it: the daemon has to notice
-
-    def _worker(self):
-        return until(self._daemon.children, every=0.01)[0]
 
     @contextlib.contextmanager
     def _frozen(self, node):

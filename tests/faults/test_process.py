@@ -3,10 +3,10 @@
 import signal
 import socket
 
-import psutil
 import pytest
 
 from lagexporter.lab.ports import HOST, free_port
+from tests.faults.workers import stopped_in_mid_poll
 from tests.support.exporter import alive
 from tests.support.kafka import commit, create_topic, unique
 from tests.support.waiting import until
@@ -21,22 +21,6 @@ def start(lab, exporter):
     commit(lab, name, name, 4)
     filters = f"--group.filter={name}", f"--topic.filter={name}"
     return lambda *args: exporter("--kafka.server", lab.bootstrap, "--kafka.timeout=30s", *filters, *args)
-
-
-def stopped_in_mid_poll(daemon):
-    """The worker, frozen while it has a connection to Kafka, which it has only during a poll."""
-
-    def attempt():
-        for worker in daemon.children():
-            if worker.net_connections("tcp"):
-                worker.suspend()
-                until(lambda worker=worker: worker.status() == psutil.STATUS_STOPPED, every=0.001)
-                if worker.net_connections("tcp"):
-                    return worker
-                worker.resume()
-        return None
-
-    return until(attempt, every=0.001)
 
 
 def test_killing_the_worker_in_mid_poll_loses_no_scrape(start):
