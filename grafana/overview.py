@@ -117,8 +117,8 @@ def _figures() -> list[stat.Panel]:
 def build() -> dashboard.Dashboard:
     built = board(OVERVIEW_UID, "Kafka consumer lag: overview", __doc__, SCOPE)
     built.link(link("One group", f"/d/{GROUP_UID}?${{datasource:queryparam}}"))
-    for panel in _figures():
-        built.with_panel(panel.span(6).height(4))
+    for number in _figures():
+        built.with_panel(number.span(6).height(4))
     built.with_panel(_groups())
 
     group = "{{consumergroup}} {{kafka_cluster}}"

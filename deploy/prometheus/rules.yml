@@ -60,8 +60,8 @@ groups:
         expr: |-
           (
             lagexporter_topic:unassigned_partitions == 0
-            or (lagexporter_topic:unassigned_partitions + lagexporter_topic:uncommitted_partitions) < ignoring (consumergroup) group_left () last_over_time(lagexporter_topic:partitions[1h])
-            or lagexporter_topic:committed_offsets != last_over_time(lagexporter_topic:committed_offsets[1h] offset 1s)
+            or (lagexporter_topic:unassigned_partitions + lagexporter_topic:uncommitted_partitions) < ignoring (consumergroup) group_left () min_over_time(lagexporter_topic:partitions[1h])
+            or (lagexporter_topic:committed_offsets != last_over_time(lagexporter_topic:committed_offsets[1h] offset 1s) unless lagexporter_topic:uncommitted_partitions > min_over_time(lagexporter_topic:uncommitted_partitions[1h]))
           ) * 0 + time()
           or last_over_time(lagexporter_topic:used_timestamp_seconds[1h]) > time() - 86400
 

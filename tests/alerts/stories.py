@@ -63,7 +63,7 @@ class Exporter:
     instance: str = "a"
     labels: dict = field(default_factory=dict)
     kafka_labels: dict = field(default_factory=dict)
-    has_topic_series: bool = True
+    partitions: object = lambda _: 6  # of the topic, by minute; None if another shard has it
     polled_at: object = None
 
     def samples(self, minute):
@@ -80,8 +80,8 @@ class Exporter:
         if poll == FAILED:
             return
         yield "lagexporter_last_success_timestamp_seconds", {}, 60 * (self.polled_at or float)(minute)
-        if self.has_topic_series:
-            yield "kafka_topic_partitions", {"topic": "orders", **self.kafka_labels}, 6
+        if self.partitions:
+            yield "kafka_topic_partitions", {"topic": "orders", **self.kafka_labels}, self.partitions(minute)
         for topic in topics:
             for name, labels, value in topic.samples():
                 yield name, labels | self.kafka_labels, value

@@ -133,7 +133,7 @@ def test_a_topic_may_be_on_another_shard_than_its_groups(tmp_path):
         return [partly_owned, Topic(group="markers", lag=6, lost=6)]
 
     shards = [
-        Exporter(groups, "a", {"shard": "0"}, has_topic_series=False),
+        Exporter(groups, "a", {"shard": "0"}, partitions=None),
         Exporter(lambda _: [], "b", {"shard": "1"}),
     ]
     tell(tmp_path, shards, Fires("ConsumerStalled", after=5, by=7))
@@ -155,6 +155,20 @@ def test_a_deleted_group_resolves(tmp_path):
 
 def test_an_abandoned_group_is_only_information(tmp_path):
     tell(tmp_path, restarted(abandoned, 20), Fires("ConsumerAbandoned", after=5, by=7))
+
+
+def test_an_expiring_commit_does_not_revive_an_abandoned_group(tmp_path):
+    expired = lambda minute: replace(abandoned(minute), commit=800, unassigned=5, uncommitted=1)  # noqa: E731
+    tell(tmp_path, [Exporter(during(0, 20, abandoned, expired))], Fires("ConsumerAbandoned", after=5, by=7))
+
+
+def test_new_partitions_do_not_revive_an_abandoned_group(tmp_path):
+    grown = lambda minute: replace(abandoned(minute), uncommitted=2)  # noqa: E731
+    shards = [
+        Exporter(during(0, 21, abandoned, grown), "a", {"shard": "0"}, partitions=None),
+        Exporter(lambda _: [], "b", {"shard": "1"}, partitions=during(0, 20, 6, 8)),
+    ]
+    tell(tmp_path, shards, Fires("ConsumerAbandoned", after=5, by=7))
 
 
 def test_a_stopped_group_becomes_abandoned(tmp_path):

@@ -96,8 +96,12 @@ _UNASSIGNED = record(
 )
 _IN_USE_NOW = any_of(
     f"{_UNASSIGNED} == 0",
-    f"({_UNASSIGNED} + {UNCOMMITTED_PARTITIONS}) < {_PARTITIONS}",
-    f"{_COMMITTED} != last_over_time({_COMMITTED}[1h] offset 1s)",
+    # The lowest recent count, since the topic's shard may see new partitions before the group's does.
+    f"({_UNASSIGNED} + {UNCOMMITTED_PARTITIONS})"
+    f" < ignoring (consumergroup) group_left () min_over_time({_PARTITIONS_NOW}[1h])",
+    # The sum also changes when Kafka expires the commit of one partition.
+    f"({_COMMITTED} != last_over_time({_COMMITTED}[1h] offset 1s)"
+    f" unless {UNCOMMITTED_PARTITIONS} > min_over_time({UNCOMMITTED_PARTITIONS}[1h]))",
 )
 IN_USE = record(
     "lagexporter_topic:used_timestamp_seconds",

@@ -61,8 +61,8 @@ groups:
         expr: |-
           (
             lagexporter_topic:unassigned_partitions{<<selector>>} == 0
-            or (lagexporter_topic:unassigned_partitions{<<selector>>} + lagexporter_topic:uncommitted_partitions{<<selector>>}) < ignoring (consumergroup) group_left () last_over_time(lagexporter_topic:partitions{<<selector>>}[1h])
-            or lagexporter_topic:committed_offsets{<<selector>>} != last_over_time(lagexporter_topic:committed_offsets{<<selector>>}[1h] offset 1s)
+            or (lagexporter_topic:unassigned_partitions{<<selector>>} + lagexporter_topic:uncommitted_partitions{<<selector>>}) < ignoring (consumergroup) group_left () min_over_time(lagexporter_topic:partitions{<<selector>>}[1h])
+            or (lagexporter_topic:committed_offsets{<<selector>>} != last_over_time(lagexporter_topic:committed_offsets{<<selector>>}[1h] offset 1s) unless lagexporter_topic:uncommitted_partitions{<<selector>>} > min_over_time(lagexporter_topic:uncommitted_partitions{<<selector>>}[1h]))
           ) * 0 + time()
           or last_over_time(lagexporter_topic:used_timestamp_seconds{<<selector>>}[1h]) > time() - <<activeSeconds>>
 

@@ -1,0 +1,106 @@
+"""A dashboard as Grafana would run it: variables filled in, queries sent, tables made by Grafana's own code."""
+
+import contextlib
+import json
+import re
+import subprocess
+import time
+
+from grafana.generate import FOLDER
+from tests.support.tools import TOOLS, missing, require
+
+BUNDLE = TOOLS / "grafana/run.cjs"
+
+
+def load(name):
+    return json.loads((FOLDER / f"{name}.json").read_text())
+
+
+def panels(board):
+    return {panel["title"]: panel for panel in board["panels"] if panel["type"] != "row"}
+
+
+@contextlib.contextmanager
+def grafana_code():
+    """A function that calls into grafana/run.mjs."""
+    if not BUNDLE.exists():
+        missing("Grafana's packages are not installed")
+    with subprocess.Popen(
+        [require("node"), BUNDLE], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as node:
+
+        def call(name, argument):
+            print(json.dumps([name, argument]), file=node.stdin, flush=True)
+            answer = node.stdout.readline()
+            if not answer:
+                raise RuntimeError("Grafana's code failed: see its stderr")
+            return json.loads(answer)
+
+        yield call
+
+
+class View:
+    """One dashboard with some variables chosen. The others are All, or else their first option, as in Grafana."""
+
+    def __init__(self, prometheus, grafana, name, **chosen):
+        self._prometheus, self._grafana, self._chosen = prometheus, grafana, chosen
+        board = load(name)
+        self.panels = panels(board)
+        self.variables = {
+            each["name"]: each for each in board["templating"]["list"] if each["type"] == "query"
+        }
+
+    def options(self, name):
+        selector, label = re.fullmatch(r"label_values\((.+), (\w+)\)", self.variables[name]["query"]).groups()
+        return self._prometheus.api(f"label/{label}/values", **{"match[]": self._fill(selector)})
+
+    def results(self, title):
+        """The series of each of the panel's queries."""
+        found, now = {}, time.time()  # Grafana asks all of them about one moment
+        for query in self.panels[title]["targets"]:
+            expr = self._fill(query["expr"])
+            instant = query.get("instant")
+            found[query["refId"]] = (
+                self._prometheus.query(expr, time=now) if instant else self._prometheus.query_range(expr, 5)
+            )
+        return found
+
+    def table(self, title):
+        return self._grafana("table", {"panel": self.panels[title], "results": self.results(title)})
+
+    def figure(self, title):
+        """The number that a stat panel shows, or None."""
+        values = [float(each["value"][1]) for each in self.results(title)["A"]]
+        assert len(values) <= 1
+        return values[0] if values else None
+
+    def lines(self, title):
+        """The last value of each line of a graph, by its legend."""
+        results, lines = self.results(title), {}
+        for query in self.panels[title]["targets"]:
+            for series in results[query["refId"]]:
+                legend = _legend(query["legendFormat"], series["metric"])
+                assert legend not in lines, f"two lines are called {legend}"
+                lines[legend] = float(series["values"][-1][1])
+        return lines
+
+    def _fill(self, expr):
+        return re.sub(r"\$\{(\w+):(raw|regex)\}", self._value, expr.replace("$__rate_interval", "8s"))
+
+    def _value(self, found):
+        name, how = found.groups()
+        if name in self._chosen:
+            value = self._chosen[name]
+        elif self.variables[name].get("includeAll"):
+            return self.variables[name]["allValue"]
+        else:
+            value = next(iter(self.options(name)), "")
+        if how == "raw":
+            return value
+        if isinstance(value, list):
+            return "(" + "|".join(self._grafana("escapeRegex", each) for each in value) + ")"
+        return self._grafana("escapeRegex", value)
+
+
+def _legend(template, labels):
+    return re.sub(r"\{\{(\w+)\}\}", lambda found: labels.get(found[1], ""), template).strip()
