@@ -68,6 +68,7 @@ class Bench:
         self.lab, self.proxy, self.options, self.report = lab, proxy, options, report
         self.writer = Writer(lab.bootstrap)
         self.scenario = ""
+        self.timeout_flag = f"--kafka.timeout={options.kafka_timeout}s"
         self._idle_rate: float | None = None
 
     @cached_property
@@ -83,7 +84,8 @@ class Bench:
         return fleet
 
     def exporter(self, *flags: str, proxied: bool = False) -> Stepped:
-        return Stepped(self.lab.folder, self.proxy.bootstrap if proxied else self.lab.bootstrap, *flags)
+        bootstrap = self.proxy.bootstrap if proxied else self.lab.bootstrap
+        return Stepped(self.lab.folder, bootstrap, self.timeout_flag, *flags)
 
     def check(self, name: str, fault: str | None) -> None:
         self.report.check(f"{self.scenario}: {name}", fault)

@@ -3,6 +3,8 @@
 A measured window then holds exactly one poll, and the fleet never moves during it.
 """
 
+import os
+import signal
 import sys
 import time
 
@@ -15,6 +17,7 @@ def _poll_on_request(poller: Poller) -> None:
         for _ in requests:
             poller._poll(time.monotonic())
             print(flush=True)
+    os.kill(os.getpid(), signal.SIGTERM)  # The benchmark has gone.
 
 
 if __name__ == "__main__":

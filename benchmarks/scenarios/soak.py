@@ -32,7 +32,7 @@ def soak(bench: Bench) -> None:
     fleet = Fleet(bench.writer, "soak", topics=10, partitions=5)
     fleet.set_groups(range(_GROUPS))
     flags = "--poll.interval=20ms", "--status.window=2s", "--group.filter=^soak-", "--topic.filter=^soak-"
-    with Daemon(bench.lab.folder, bench.lab.bootstrap, *flags) as daemon:
+    with Daemon(bench.lab.folder, bench.lab.bootstrap, bench.timeout_flag, *flags) as daemon:
         daemon.start_probe_worker()
         samples = _churn(daemon, fleet, polls)
         wanted, deadline = _polls(daemon) + 2, time.monotonic() + PATIENCE  # One may be under way already.

@@ -125,7 +125,8 @@ class _Meter:
 
 @contextmanager
 def _metered(bench: Bench) -> Iterator[_Meter]:
-    settings = settings_from({"kafka": {"server": bench.lab.bootstrap.split(",")}})
+    kafka = {"server": bench.lab.bootstrap.split(","), "timeout": f"{bench.options.kafka_timeout}s"}
+    settings = settings_from({"kafka": kafka})
     cluster, others = Cluster(settings.cluster(None)), set(psutil.Process().children())
     with Worker() as worker, ExitStack() as undo:
         cluster.validate(worker)  # starts the process

@@ -21,6 +21,7 @@ TINY = {
     "partitions": 3,
     "groups": 10,
     "runs": 1,
+    "kafka-timeout": 60,
     "live-groups": 3,
     "round-trip-ms": 10,
     "large-groups": 30,
@@ -32,6 +33,7 @@ TINY = {
 }
 
 
+@pytest.mark.timeout(1200)
 def test_every_scenario_passes_its_checks(tmp_path):
     saved = tmp_path / "results.json"
     flags = [f"--{name}={value}" for name, value in TINY.items()]
