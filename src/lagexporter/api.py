@@ -135,7 +135,7 @@ def wait(
     topic: str | Sequence[str] = (),
     partition: int | None = None,
     offset: int | None = None,
-    at: Sequence[tuple[str, int, int]] = (),
+    at: Sequence[tuple[str, int, int] | str] = (),
     exact: bool = False,
     max_lag: int | None = None,
     max_lag_seconds: float | None = None,
@@ -150,10 +150,10 @@ def wait(
     with _client(bootstrap_servers, properties, settings) as client:
         target = Target(
             group=group,
-            topics=(topic,) if isinstance(topic, str) else tuple(topic),
+            topics=(topic,) if isinstance(topic, str) else tuple(topic or ()),
             partition=partition,
             offset=offset,
-            at=tuple(At(*place) for place in at),
+            at=tuple(map(_place, at)),
             exact=exact,
             max_lag=max_lag,
             max_lag_seconds=max_lag_seconds,
@@ -190,6 +190,14 @@ def _client(
             yield client
     except (SettingsError, TargetError) as error:
         raise UsageError(str(error).replace("--kafka.server", "bootstrap_servers")) from None
+
+
+def _place(place: tuple[str, int, int] | str) -> At:
+    if isinstance(place, str):
+        return At.parse(place)
+    if not isinstance(place, Sequence) or len(place) != len(At._fields):
+        raise TargetError(f"at must be a list of (topic, partition, offset), and {place!r} is none")
+    return At(*place)
 
 
 def _group(group: GroupLag) -> Group:

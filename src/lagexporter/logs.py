@@ -30,16 +30,19 @@ def configure(level: str, log_format: str) -> None:
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper(fmt="iso"),
     ]
+    # The standard library's handler survives a closed pipe or a full disk, which must not stop the polls.
+    logger = logging.Logger("lagexporter")
+    logger.addHandler(logging.StreamHandler())
     structlog.configure(
         processors=[*stamps, *renderer],
         wrapper_class=structlog.make_filtering_bound_logger(_LEVELS[level]),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=lambda *_: logger,
     )
-    handler = logging.StreamHandler()
-    handler.setFormatter(
+    foreign = logging.StreamHandler()
+    foreign.setFormatter(
         structlog.stdlib.ProcessorFormatter(foreign_pre_chain=stamps, processors=[_plain, *renderer])
     )
-    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.basicConfig(level=logging.WARNING, handlers=[foreign], force=True)
 
 
 def say(notes: Iterable[str]) -> None:

@@ -244,3 +244,28 @@ def test_retention_left_is_retention_minus_age():
     world.commit(0)
 
     assert world.row().retention_left_seconds == 5 * DAY
+
+
+def test_what_was_inferred_is_dropped_when_a_topic_turns_out_to_be_compacted():
+    world = World()
+    for ago in 5 * DAY, HOUR, HOUR - 1, MINUTE:
+        world.produce(10, ago=ago)
+    world.logs[0].removed = {1}
+    world.commit(15)
+    world.poll()
+
+    world.retention = world.retention._replace(compacted=True)
+
+    assert holds(world.row().age, true_age(world, "g"))
+
+
+def test_a_marker_older_than_the_exporter_is_bounded_too():
+    world = World()
+    world.produce(6, ago=DAY)
+    world.commit(5)
+    world.poll()
+    world.produce(6)
+
+    age = world.row().age
+
+    assert age.least < MINUTE < DAY < age.most < 1.1 * DAY

@@ -46,6 +46,7 @@ def result(snapshot, **target):
         (state([4], [4], members_failure="timed_out"), {}, "unknown"),
         (state([4], [4], failure="denied"), {}, "unknown"),
         (state([4], [4]), {"topics": ("t", "misspelt")}, "not_reached"),
+        (state([4], [4]), {"topics": ("misspelt",), "at": (At("t", 0, 4),)}, "not_reached"),
         (snapshot_of([], []), {}, "not_reached"),
         (snapshot_of([], [group_reading("g", {})]), {"max_lag": 5}, "not_reached"),
         (snapshot_of([], [group_reading("g", {})]), {"offset": 0}, "not_reached"),
@@ -83,3 +84,15 @@ def test_an_offset_that_fits_several_partitions_is_a_usage_error():
         result(snapshot, offset=5, topics=("b",))
     assert result(snapshot, offset=5, partition=1) == "reached"
     assert result(snapshot, offset=5, topics=("a",)) == "reached"
+
+
+def test_a_topic_stays_in_scope_when_its_only_member_crashes():
+    topics, wait = [topic_reading("a", [5]), topic_reading("b", [50])], Wait(Target(group="g"))
+    wait.judge(snapshot_of(topics, [group_reading("g", {"a": [5]}, {"a": [0], "b": [0]})]), 0, 0)
+
+    crashed = wait.judge(snapshot_of(topics, [group_reading("g", {"a": [5]})]), 0, 0)
+    deleted = wait.judge(snapshot_of(topics[:1], [group_reading("g", {"a": [5]})]), 0, 0)
+
+    assert wait.topics == {"a", "b"}
+    assert [(short.topic, short.why) for short in crashed.shortfalls] == [("b", "uncommitted")]
+    assert deleted.result == "reached"

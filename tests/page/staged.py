@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import threading
 from array import array
+from dataclasses import replace
 
 from aiohttp import web
 
@@ -69,7 +70,7 @@ class Stage:
         )
         assessment = Assessment(self._history, reading, TopicFacts({}, {}))
         assessment.measure()
-        snapshot = assessment.finish("broker 2 is silent" if problems else None)
+        snapshot = replace(assessment.finish(), explanation="broker 2 is silent" if problems else None)
         self.poller.published = Published(self.poller.cluster.name, snapshot)
 
     def get(self, path):

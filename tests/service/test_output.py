@@ -3,6 +3,7 @@
 import gzip
 import json
 import struct
+import subprocess
 import tomllib
 
 import pytest
@@ -12,7 +13,7 @@ from lagexporter.kafka.catalog import java_hash
 from lagexporter.kafka.listing import decode_assignment
 from lagexporter.lab.ports import free_port
 from lagexporter.logs import Repeats
-from tests.support.exporter import Scrape, run
+from tests.support.exporter import COMMAND, Scrape, get, run
 from tests.support.kafka import commit, create_topic, unique
 from tests.support.tools import ROOT
 from tests.support.waiting import until
@@ -92,3 +93,18 @@ def test_a_malformed_assignment_is_refused():
     ):
         with pytest.raises(ValueError, match=r"."):
             decode_assignment(data)
+
+
+def test_polls_go_on_when_the_log_cannot_be_written(lab):
+    address = f"127.0.0.1:{free_port()}"
+    flags = f"--web.listen-address={address}", "--poll.interval=200ms", "--log.level=debug"
+    with subprocess.Popen(
+        [*COMMAND, "--kafka.server", lab.bootstrap, *flags], stderr=subprocess.PIPE
+    ) as daemon:
+        try:
+            assert b"listening" in daemon.stderr.readline()
+            daemon.stderr.close()
+
+            until(lambda: Scrape(get(f"http://{address}/metrics").text).polls > 5)
+        finally:
+            daemon.kill()

@@ -127,9 +127,9 @@ class World:
         reading = Reading(
             True, self.cluster_id, topics={"t": topic}, groups=groups, ends_read=(self.now, self.now)
         )
-        assessment = Assessment(
-            self.history, reading, TopicFacts({"t": self.topic_id}, {"t": self.retention})
-        )
+        ids_of, _ = self.history.facts_due(reading)
+        facts = TopicFacts(dict.fromkeys(ids_of, self.topic_id), {"t": self.retention})
+        assessment = Assessment(self.history, reading, facts)
         search = assessment.measure()
         for _ in range(rounds):
             if not (queries := search.queries()):

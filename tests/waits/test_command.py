@@ -171,6 +171,12 @@ def test_a_denied_topic_never_passes():
                 assert code(protocol, "--topic", denied) == 3
                 assert code(protocol) == 3
 
+        commit(lab, "behind", seen, 2)
+        ended = run(
+            "wait", "behind", "--lag.read-tail", "--timeout=0", "--kafka.server", lab.address("SASL"), *login
+        )
+        assert "needs Read" in ended.stderr
+
 
 def test_a_leaderless_partition_never_passes():
     with Lab(3) as lab:

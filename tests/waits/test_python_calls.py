@@ -88,7 +88,8 @@ def test_from_a_script_without_a_main_guard_which_never_loads_the_client(lab, gr
     group, _ = group_at(3, [3])
     script = tmp_path / "deploy.py"
     script.write_text(
-        "import sys, lagexporter\n"
+        "import pathlib, sys, lagexporter\n"
+        "sys.path.append(pathlib.Path.cwd())\n"
         "print('once')\n"
         f"print(lagexporter.wait({group!r}, bootstrap_servers={lab.bootstrap!r}).total_lag)\n"
         "print('confluent_kafka' in sys.modules)\n"
@@ -119,3 +120,11 @@ def test_a_crash_of_the_client_does_not_reach_the_caller(lab, group_at):
         commit(lab, group, topic, 3)
 
         assert waiting.result().total_lag == 0
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"timeout": None}, {"at": ("a", 0, 5)}, {"at": [5]}, {"offset": 0.5}], ids=str
+)
+def test_an_argument_of_the_wrong_type_is_a_usage_error(lab, wrong):
+    with pytest.raises(lagexporter.UsageError, match=f"^{next(iter(wrong))} must"):
+        lagexporter.wait("g", bootstrap_servers=lab.bootstrap, **wrong)

@@ -5,6 +5,7 @@ import sys
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from importlib import import_module
+from io import TextIOWrapper
 from types import ModuleType
 
 from lagexporter import __version__, logs
@@ -29,6 +30,10 @@ _EXIT_CODES = "Exit codes: 0 done or reached; 1 not reached, or no such group; 2
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(
+            errors="backslashreplace"
+        )  # A group's name may not fit the terminal's encoding.
     try:
         return _run(list(sys.argv[1:] if argv is None else argv))
     except (SettingsError, TargetError) as error:

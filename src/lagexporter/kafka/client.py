@@ -15,6 +15,7 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
+from confluent_kafka.cimpl import _AdminClientImpl
 
 from lagexporter.kafka.connection import ClientError, Connection
 from lagexporter.kafka.reading import DENIED, Problem, RejectedConfigError
@@ -27,7 +28,23 @@ LATE = 1.0
 _TICK = 0.05
 _MOST_CLIENT_ERRORS = 50
 
-Handler = Callable[["Future[Any]"], None]
+Handler = Callable[[Any], None]
+"""Takes a call's result, or the exception that stands in its place."""
+_Inbox = SimpleQueue[tuple[Handler, Any, int | None]]
+
+
+class _Reply:
+    """All that librdkafka's binding uses of a future."""
+
+    __slots__ = ("_broker", "_handler", "_inbox")
+
+    def __init__(self, inbox: _Inbox, handler: Handler, broker: int | None) -> None:
+        self._inbox, self._handler, self._broker = inbox, handler, broker
+
+    def set_result(self, outcome: object) -> None:
+        self._inbox.put((self._handler, outcome, self._broker))
+
+    set_exception = set_result
 
 
 def reason_of(error: BaseException | KafkaError) -> str:
@@ -55,7 +72,7 @@ class Client:
         self._admin: AdminClient | None = None
         self._admins: list[AdminClient] = []
         self._closing = ExitStack()
-        self._inbox: SimpleQueue[tuple[Handler, Future[Any], int | None]] = SimpleQueue()
+        self._inbox: _Inbox = SimpleQueue()
         self._awaited: Counter[int] = Counter()
         self._quiet_since: dict[int, float] = {}
         self._errors: dict[ClientError, None] = {}
@@ -89,14 +106,33 @@ class Client:
     def close(self) -> None:
         self._closing.close()
 
-    def expect(self, future: Future[Any], handler: Handler, broker: int | None = None) -> None:
-        """Have `wait` pass the finished future to the handler, and watch that broker meanwhile."""
+    def call(
+        self,
+        method: str,
+        request: object,
+        handler: Handler,
+        *,
+        broker: int | None = None,
+        admin: AdminClient | None = None,
+        **options: object,
+    ) -> None:
+        """Start a call whose outcome `wait` passes to the handler, and watch that broker meanwhile.
+
+        This goes past AdminClient's wrappers, whose futures, one per item, cost more than the calls do.
+        """
         self.in_flight += 1
         if broker is not None:
             if not self._awaited[broker]:
                 self._quiet_since[broker] = time.monotonic()
             self._awaited[broker] += 1
-        future.add_done_callback(lambda done: self._inbox.put((handler, done, broker)))
+        reply = _Reply(self._inbox, handler, broker)
+        target = self.admin if admin is None else admin
+        getattr(_AdminClientImpl, method)(target, request, reply, request_timeout=NEVER, **options)
+
+    def expect(self, future: Future[Any]) -> None:
+        """Have `wait` wake up when the future is done."""
+        self.in_flight += 1
+        future.add_done_callback(_Reply(self._inbox, lambda _: None, None).set_result)
 
     def wait(self, finished: Callable[[], bool]) -> None:
         """Handle answers until `finished`, which is asked after each run of answers and every few ticks."""
@@ -109,12 +145,12 @@ class Client:
                 self.silent |= self.quiet_for(self.timeout)
             self.alive()
 
-    def _handle(self, handler: Handler, future: Future[Any], broker: int | None) -> None:
+    def _handle(self, handler: Handler, outcome: object, broker: int | None) -> None:
         self.in_flight -= 1
         if broker is not None:
             self._awaited[broker] -= 1
             self._quiet_since[broker] = time.monotonic()
-        handler(future)
+        handler(outcome)
 
     def awaits(self, broker: int) -> bool:
         return self._awaited[broker] > 0

@@ -5,12 +5,9 @@ from __future__ import annotations
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Protocol
-
-from confluent_kafka.admin import AdminClient
 
 from lagexporter.kafka.catalog import Catalog
 from lagexporter.kafka.client import LATE, Client
@@ -24,10 +21,11 @@ _AFTERTHOUGHT = 0.25
 class Call(Protocol):
     group_name: str
 
-    def send(self, admin: AdminClient) -> Future[Any]: ...
+    def request(self) -> tuple[str, object]:
+        """The client's method, and the one item to ask it for."""
 
-    def receive(self, future: Future[Any]) -> Call | None:
-        """Take the answer, and name the call that follows from it, if any."""
+    def receive(self, outcome: Any) -> Call | None:
+        """Take the item's result or error, and name the call that follows from it, if any."""
 
     def give_up(self) -> None: ...
 
@@ -99,13 +97,14 @@ class _Window:
             call = lane.queue.popleft()
             lane.sent += 1
             lane.pending[lane.sent] = call
-            self._client.expect(call.send(self._admin), partial(self._receive, lane, lane.sent))
+            method, item = call.request()
+            self._client.call(method, [item], partial(self._receive, lane, lane.sent), admin=self._admin)
 
-    def _receive(self, lane: _Lane, number: int, future: Future[Any]) -> None:
+    def _receive(self, lane: _Lane, number: int, outcome: list[Any] | Exception) -> None:
         if (call := lane.pending.pop(number, None)) is not None:
             lane.heard = time.monotonic()
             lane.overtaken = max(lane.overtaken, number)
-            if follow_up := call.receive(future):
+            if follow_up := call.receive(outcome if isinstance(outcome, Exception) else outcome[0]):
                 lane.queue.append(follow_up)
 
 

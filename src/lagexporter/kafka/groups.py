@@ -4,17 +4,24 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable
-from concurrent.futures import Future
 from typing import Any
 
-from confluent_kafka import ConsumerGroupState, ConsumerGroupTopicPartitions, KafkaError, KafkaException
-from confluent_kafka.admin import AdminClient
+from confluent_kafka import ConsumerGroupState, ConsumerGroupTopicPartitions, KafkaError
 
 from lagexporter.kafka.catalog import Catalog
-from lagexporter.kafka.client import NEVER, Client, reason_of
+from lagexporter.kafka.client import Client, reason_of
 from lagexporter.kafka.group_calls import Call, make_calls
 from lagexporter.kafka.listing import kind_and_state
-from lagexporter.kafka.reading import NO_COMMIT, TIMED_OUT, UNREADABLE, GroupReading, Member, Offsets, filled
+from lagexporter.kafka.reading import (
+    DENIED,
+    NO_COMMIT,
+    TIMED_OUT,
+    UNREADABLE,
+    GroupReading,
+    Member,
+    Offsets,
+    filled,
+)
 
 
 def fetch_groups(
@@ -32,15 +39,16 @@ class _FetchCommits:
         self.group_name = group.name
         self._client, self._catalog, self._group = client, catalog, group
 
-    def send(self, admin: AdminClient) -> Future[Any]:
-        request = [ConsumerGroupTopicPartitions(self.group_name)]
-        return admin.list_consumer_group_offsets(request, request_timeout=NEVER)[self.group_name]
+    def request(self) -> tuple[str, object]:
+        return "list_consumer_group_offsets", ConsumerGroupTopicPartitions(self.group_name)
 
-    def receive(self, future: Future[Any]) -> Call | None:
-        if (error := future.exception()) is None:
-            self._group.commits = self._by_topic(future.result().topic_partitions or ())
-        elif reason_of(error) != "group_id_not_found":  # A share group answers so: it has no commits.
-            self._fail(reason_of(error))
+    def receive(self, outcome: Any) -> Call | None:
+        if isinstance(outcome, ConsumerGroupTopicPartitions):
+            self._group.commits = self._by_topic(outcome.topic_partitions or ())
+        elif (
+            reason := reason_of(outcome)
+        ) != "group_id_not_found":  # A share group answers so: it has no commits.
+            self._fail(reason)
             return None
         return _Describe(self._client, self._group) if self._group.members is None else None
 
@@ -80,27 +88,26 @@ class _Describe:
         self.group_name = group.name
         self._client, self._group = client, group
 
-    def send(self, admin: AdminClient) -> Future[Any]:
-        return admin.describe_consumer_groups([self.group_name], request_timeout=NEVER)[self.group_name]
+    def request(self) -> tuple[str, object]:
+        return "describe_consumer_groups", self.group_name
 
-    def receive(self, future: Future[Any]) -> None:
+    def receive(self, outcome: Any) -> None:
         group = self._group
-        if error := future.exception():
-            self._refused(error)
-        elif (found := future.result()).state != ConsumerGroupState.DEAD:
-            group.type, group.state = kind_and_state(found)
-            group.members = tuple(map(_member, found.members))
+        if isinstance(outcome, KafkaError | Exception):
+            self._refused(reason_of(outcome))
+        elif outcome.state != ConsumerGroupState.DEAD:
+            group.type, group.state = kind_and_state(outcome)
+            group.members = tuple(map(_member, outcome.members))
         elif group.commits and group.type == "unknown":
             # The client calls a group of a protocol that it does not know dead, and only this kind has commits.
             group.type = "streams"
 
-    def _refused(self, error: BaseException) -> None:
-        code = error.args[0].code() if isinstance(error, KafkaException) else None
-        if code == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+    def _refused(self, reason: str) -> None:
+        if reason == DENIED:  # Its commits were allowed, so the denial is of a topic.
             self._group.hides_topics = True
         # These say that the group is gone, is no consumer group, or has members that speak nonsense.
-        elif code not in (None, KafkaError.GROUP_ID_NOT_FOUND, KafkaError._INVALID_ARG, KafkaError._DESTROY):
-            self._fail(reason_of(error))
+        elif reason not in ("group_id_not_found", "invalid_arg", "destroy", "malformed"):
+            self._fail(reason)
 
     def give_up(self) -> None:
         self._fail(TIMED_OUT)

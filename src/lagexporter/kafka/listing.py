@@ -60,7 +60,7 @@ class Listing:
         self._legacy: Future[Any] = thread.submit(client.admin.list_groups, timeout=client.timeout)
         thread.shutdown(wait=False)
         for call in self._current, self._legacy:
-            client.expect(call, lambda _: None)
+            client.expect(call)
 
     def groups(self) -> dict[str, GroupReading]:
         """Each listed group once. Those whose `members` is None remain to be described."""
@@ -93,7 +93,7 @@ class Listing:
 
 def _describe_classic(group: GroupReading, found: Any) -> None:
     group.type, group.state = "classic" if found.protocol_type else "simple", found.state
-    consumes = found.protocol_type == "consumer"
+    consumes = group.consumes = found.protocol_type in ("consumer", "")
     try:
         group.members = tuple(
             Member(m.id, m.client_id, m.client_host, decode_assignment(m.assignment) if consumes else {})

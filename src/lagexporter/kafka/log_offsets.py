@@ -6,14 +6,12 @@ import math
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import Future
 from functools import partial
 from typing import Any, Literal
 
 from confluent_kafka import IsolationLevel, KafkaError, TopicPartition
-from confluent_kafka.cimpl import _AdminClientImpl
 
-from lagexporter.kafka.client import NEVER, Client, reason_of
+from lagexporter.kafka.client import Client, Handler, reason_of
 from lagexporter.kafka.reading import NO_LEADER, TIMED_OUT, TimeAnswer, TimeQuery, TopicReading
 
 Batch = list[TopicPartition]
@@ -21,18 +19,17 @@ Results = Mapping[TopicPartition, Any]
 
 _LATEST, _EARLIEST = -1, -2
 _NO_RECORD = -1
+_FAILURES = (KafkaError, Exception)
 _BATCH = 500  # librdkafka merges a batch's answers in quadratic time.
 _BATCHES_IN_FLIGHT = 2
 _HEARTBEAT = 0.5
 
 
-def _list_offsets(client: Client, batch: Batch, committed: bool = False) -> Future[Results]:
-    """One future for the batch. AdminClient's own wrapper makes one per partition, at thrice the cost."""
+def _list_offsets(
+    client: Client, leader: int, batch: Batch, handler: Handler, committed: bool = False
+) -> None:
     level = IsolationLevel.READ_COMMITTED if committed else IsolationLevel.READ_UNCOMMITTED
-    future: Future[Results] = Future()
-    call: Any = _AdminClientImpl.list_offsets
-    call(client.admin, batch, future, isolation_level_value=level.value, request_timeout=NEVER)
-    return future
+    client.call("list_offsets", batch, handler, broker=leader, isolation_level_value=level.value)
 
 
 def _exchange(
@@ -50,14 +47,13 @@ def _exchange(
     def send(leader: int) -> None:
         if batches[leader] and leader not in client.silent:
             batch = batches[leader].popleft()
-            client.expect(_list_offsets(client, batch, committed), partial(receive, leader, batch), leader)
+            _list_offsets(client, leader, batch, partial(receive, leader, batch), committed)
 
-    def receive(leader: int, batch: Batch, future: Future[Results]) -> None:
+    def receive(leader: int, batch: Batch, outcome: Results | Exception) -> None:
         # A late answer is dropped: a log start read after the commits could show a loss that never was.
         if listening and leader not in client.silent:
             owed[leader] -= len(batch)
-            error = future.exception()
-            on_results(batch, dict.fromkeys(batch, error) if error else future.result())
+            on_results(batch, dict.fromkeys(batch, outcome) if isinstance(outcome, Exception) else outcome)
             send(leader)
 
     for _ in range(_BATCHES_IN_FLIGHT):
@@ -90,7 +86,7 @@ def read_offsets(
 
     def store(_: Batch, results: Results) -> None:
         for key, result in results.items():
-            if isinstance(result, KafkaError | BaseException):
+            if isinstance(result, _FAILURES):
                 client.note(stage, reason_of(result), _name(key))
             elif result.offset < 0:  # A broken connection looks like the offset -1001.
                 client.note(stage, "transport", _name(key))
@@ -113,7 +109,7 @@ def look_up_times(
     def store(batch: Batch, results: Results) -> None:
         asked = {(key.topic, key.partition): key.offset for key in batch}
         for key, result in results.items():
-            if not isinstance(result, KafkaError | BaseException) and result.offset >= _NO_RECORD:
+            if not isinstance(result, _FAILURES) and result.offset >= _NO_RECORD:
                 query = TimeQuery(key.topic, key.partition, asked[key.topic, key.partition])
                 offset = None if result.offset == _NO_RECORD else result.offset
                 answers.append(TimeAnswer(query, offset, result.timestamp))
@@ -161,8 +157,7 @@ class Heartbeat:
             self._due = time.monotonic() + _HEARTBEAT
             for leader, (topic, partition) in self._partitions.items():
                 if not client.awaits(leader) and leader not in client.silent:
-                    question = _list_offsets(client, [TopicPartition(topic, partition, _LATEST)])
-                    client.expect(question, lambda _: None, leader)
+                    _list_offsets(client, leader, [TopicPartition(topic, partition, _LATEST)], lambda _: None)
 
 
 def _name(key: TopicPartition) -> str:

@@ -15,6 +15,7 @@ from lagexporter.kafka.listing import Listing
 from lagexporter.kafka.log_offsets import read_offsets
 from lagexporter.kafka.questions import Read
 from lagexporter.kafka.reading import NO_COMMIT, NO_LEADER, UNREADABLE, GroupReading, Reading, filled
+from lagexporter.kafka.selection import is_topic_name
 
 
 def read(client: Client, question: Read) -> Reading:
@@ -85,7 +86,7 @@ class _Reader:
             for member in group.members or ():
                 for name, partitions in member.assignment.items():
                     widths[name] = max(max(partitions) + 1, widths.get(name, 0))
-        used = set(filter(self._selection.topics.keeps, widths))
+        used = {name for name in widths if is_topic_name(name) and self._selection.topics.keeps(name)}
         outdated = {name for name in used if name not in topics or len(topics[name].leaders) < widths[name]}
         self._catalog.load(outdated)
         self._started -= outdated

@@ -70,6 +70,8 @@ class GroupReading:
     """Why the commits could not be read."""
     members_failure: str | None = None
     """Why the members could not be read, where they normally can."""
+    consumes: bool = True
+    """False for a group that only coordinates its members, as Kafka Connect's does."""
     hides_topics: bool = False
     """The broker would not describe the group because it reads a topic that we may not see."""
 

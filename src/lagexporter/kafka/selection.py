@@ -1,11 +1,19 @@
 """Which groups and topics a read covers: the four filters, and this replica's shard."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import blake2b
 from typing import Any
 
 import re2
+
+_TOPIC_NAME = re.compile(r"(?!\.\.?$)[A-Za-z0-9._-]{1,249}")
+
+
+def is_topic_name(name: object) -> bool:
+    """One illegal name spoils a whole request."""
+    return isinstance(name, str) and _TOPIC_NAME.fullmatch(name) is not None
 
 
 @dataclass(frozen=True)

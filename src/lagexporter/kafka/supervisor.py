@@ -92,7 +92,11 @@ class _Child:
     def _converse(self) -> int:
         # By module name, unlike multiprocessing, which would import the caller's __main__ again.
         command = [sys.executable, "-P", "-m", "lagexporter.kafka.worker"]
-        environment = {"MALLOC_ARENA_MAX": "2", **os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+        environment = {
+            "MALLOC_ARENA_MAX": "2",
+            **os.environ,
+            "PYTHONPATH": os.pathsep.join(map(str, sys.path)),
+        }
         process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment, start_new_session=True
         )

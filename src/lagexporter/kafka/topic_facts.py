@@ -19,7 +19,7 @@ def describe_topics(client: Client, ids_of: Sequence[str], retention_of: Sequenc
     # The futures of one call finish together, the last one last.
     calls = [list(futures.values())[-1] for futures in (ids, configs) if futures]
     for call in calls:
-        client.expect(call, lambda _: None)
+        client.expect(call)
     deadline = time.monotonic() + min(client.timeout, LATE + (len(ids) + len(configs)) / 1000)
     client.wait(lambda: time.monotonic() > deadline or all(call.done() for call in calls))
     return TopicFacts(

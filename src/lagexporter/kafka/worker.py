@@ -12,8 +12,6 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from queue import SimpleQueue
 from typing import Any, BinaryIO
 
@@ -68,31 +66,25 @@ class _Server:
                 self._send(number, "alive")
 
         client = Client(connection, timeout, alive, lambda line: self._send(number, "log", line))
+        collecting = True
         while (question := questions.get()) is not None:
+            if isinstance(question, Read) and question.list_groups:
+                # A full poll makes a few hundred thousand objects, and looking for cycles among them is wasted.
+                collecting = False
+                gc.disable()
             try:
-                with _collector_paused(isinstance(question, Read) and question.list_groups):
-                    self._send(number, "answer", question.answer(client))
+                self._send(number, "answer", question.answer(client))
             except RejectedConfigError as error:
                 self._send(number, "rejected", str(error))
             except Exception as error:
                 self._send(number, "failed", f"{type(error).__name__}: {error}")
         client.close()
+        if not collecting:
+            gc.enable()
+            gc.collect()
         self._abandoned += client.in_flight
         if self._abandoned > _MOST_ABANDONED_CALLS:
             self._send(number, "worn_out")
-
-
-@contextmanager
-def _collector_paused(pause: bool) -> Iterator[None]:
-    """A full poll makes a few hundred thousand objects, and looking for cycles among them is wasted time."""
-    if pause:
-        gc.disable()
-    try:
-        yield
-    finally:
-        if pause:
-            gc.enable()
-            gc.collect()
 
 
 def main() -> None:

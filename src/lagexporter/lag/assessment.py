@@ -40,9 +40,7 @@ class Assessment:
     def measure(self, tails: Iterable[TailAnswer] = ()) -> Search:
         history = self._history
         history.tails.learn(tails)
-        compacted = {
-            name for name, topic in history.topics.items() if topic.retention and topic.retention.compacted
-        }
+        compacted = {name for name, topic in history.topics.items() if topic.compacted}
         search = Search(self._now, history.resolution, compacted)
         wholly_read = {
             name
@@ -78,7 +76,7 @@ class Assessment:
         if max(behind_commits) > tolerance:
             unread = [f if b > tolerance else _LEFT_OUT for f, b in zip(firsts, behind_commits, strict=True)]
             if (past_markers := self._past_markers(unread, progress)) is not None:
-                forgiven, unread = Backlog(name, topic.timelines, unread), past_markers
+                forgiven, unread = search.add(Backlog(name, topic.timelines, unread)), past_markers
             committed = search.add(Backlog(name, topic.timelines, unread))
         if row.uncommitted_backlog:
             each = zip(firsts, backlogs, row.commits, strict=True)
@@ -104,18 +102,18 @@ class Assessment:
         ]
         return None if skipped == unread else skipped
 
-    def finish(self, explanation: str | None = None) -> Snapshot:
+    def finish(self) -> Snapshot:
         now = self._now
         for row, committed, forgiven, uncommitted in self._backlogs:
             row.age = committed.age(now) if committed else Age(0.0, 0.0)
-            row.retention_left_seconds = _retention_left(self._history.topics[row.log.name], row.age)
             if forgiven:
                 row.age = Age(row.age.least, max(row.age.most, forgiven.age(now).most))
+            row.retention_left_seconds = _retention_left(self._history.topics[row.log.name], row.age)
             if uncommitted and neglects_partition(row.status, uncommitted.age(now).least, self._rules):
                 row.status, row.catch_up_seconds = Status.UNCOMMITTED, None
         for topic in self._history.topics.values():
             topic.tidy(now, self._history.resolution)
-        return Snapshot(self._reading, self._groups, now, explanation)
+        return Snapshot(self._reading, self._groups, now)
 
 
 def _retention_left(topic: TopicHistory, age: Age) -> float | None:

@@ -7,6 +7,7 @@ from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from math import inf, nan
+from operator import lt
 
 from lagexporter.kafka.reading import NO_COMMIT, Offsets, Reading, Retention, TopicFacts, TopicReading, filled
 from lagexporter.lag.progress import Progress
@@ -30,6 +31,15 @@ class TopicHistory:
     ends: Offsets | None = None
     retention: Retention | None = None
     retention_read: float = -inf
+
+    @property
+    def compacted(self) -> bool:
+        return self.retention is not None and self.retention.compacted
+
+    def set_retention(self, retention: Retention | None, now: float) -> None:
+        if retention and retention.compacted and not self.compacted:
+            self.timelines = []  # What look-ups taught so far rests on there being no gaps.
+        self.retention, self.retention_read = retention, now
 
     def record(self, log: TopicReading, asked: float, answered: float) -> None:
         self.timelines += [Timeline() for _ in range(len(self.timelines), len(log.high_watermarks))]
@@ -75,12 +85,24 @@ class History:
         """Polls are never exactly an interval apart, and a healthy group must not cause look-ups for that."""
         return min(max([self.rules.resolution, *self._gaps]), _LONGEST_GAP * self.rules.resolution)
 
-    def retention_due(self, topics: Iterable[str], now: float) -> list[str]:
-        return [
+    def facts_due(self, reading: Reading) -> tuple[list[str], list[str]]:
+        """The topics whose id, and those whose retention, should be read before this reading is recorded.
+
+        An id tells a topic from its replacement. That matters only once a group stands in what earlier polls saw.
+        """
+        used = reading.topics.keys() & set().union(*(group.topic_names() for group in reading.groups))
+        known = {name: self.topics.get(name) or TopicHistory() for name in sorted(used)}
+        looked_back = {
             name
-            for name in topics
-            if name not in self.topics or now - self.topics[name].retention_read > _RETENTION_LIFETIME
-        ]
+            for group in reading.groups
+            for name, commits in group.commits.items()
+            if name in known and any(map(lt, commits, known[name].ends or ()))
+        }
+        now = reading.ends_read[1]
+        return (
+            [name for name, topic in known.items() if topic.id is None or name in looked_back],
+            [name for name, topic in known.items() if now - topic.retention_read > _RETENTION_LIFETIME],
+        )
 
     def missed_poll(self) -> None:
         self._last_asked = None
@@ -109,7 +131,7 @@ class History:
                 self.tails.forget(name)
             topic.id = facts.ids.get(name, topic.id)
             if name in facts.retention:
-                topic.retention, topic.retention_read = facts.retention[name], answered
+                topic.set_retention(facts.retention[name], answered)
             if self.rules.read_tail:
                 self._consider_tails(topic, rows[name])
             topic.record(log, asked, answered)

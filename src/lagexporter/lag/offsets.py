@@ -138,10 +138,14 @@ def measure_group(group: GroupReading, reading: Reading) -> GroupLag:
         unavailable_topics=unavailable,
         total_lag=sum(sums) if sums and not (unknown or unavailable or group.hides_topics) else None,
         unknown_partitions=unknown,
-        idle_members=None
-        if group.members is None
-        else sum(not member.assignment for member in group.members),
+        idle_members=_idle_members(group),
     )
+
+
+def _idle_members(group: GroupReading) -> int | None:
+    if group.members is None or not group.consumes:
+        return None
+    return sum(not member.assignment for member in group.members)
 
 
 def _known(offset: int) -> int | None:

@@ -43,6 +43,7 @@ class Verdict:
     """What else is certainly not as asked, in words."""
     unreadable: list[str] = field(default_factory=list)
     group_missing: bool = False
+    tail_denied: bool = False
     holding: bool = False
     """The target is reached, but has not been for as long as was asked."""
 
@@ -59,6 +60,8 @@ class Wait:
     def __init__(self, target: Target) -> None:
         self.target = target
         self._first_ends: dict[tuple[str, int], int] = {}
+        self.topics = target.named_topics
+        """What each read must cover. A topic stays in scope when the member that was assigned it crashes."""
         self._reached_since: float | None = None
 
     def judge(self, snapshot: Snapshot, read_began: float, read_ended: float) -> Verdict:
@@ -66,7 +69,11 @@ class Wait:
         target = self.target
         if not target.limits_lag and not target.asks_for_commits:
             self._note_ends(snapshot)
-        verdict = _Judgement(target, snapshot, self._first_ends).verdict()
+        if group := snapshot.groups.get(target.group):
+            self.topics = (
+                self.topics | {row.log.name for row in group.topics} | group.unavailable_topics.keys()
+            )
+        verdict = _Judgement(target, snapshot, self._first_ends, self.topics).verdict()
         if verdict.result is not Result.REACHED:
             self._reached_since = None
         elif target.hold:
@@ -85,9 +92,16 @@ class Wait:
 
 
 class _Judgement:
-    def __init__(self, target: Target, snapshot: Snapshot, first_ends: dict[tuple[str, int], int]) -> None:
+    def __init__(
+        self,
+        target: Target,
+        snapshot: Snapshot,
+        first_ends: dict[tuple[str, int], int],
+        seen_topics: set[str],
+    ) -> None:
         self._target, self._snapshot, self._first_ends = target, snapshot, first_ends
-        self._verdict = Verdict(snapshot.groups.get(target.group))
+        self._seen_topics = seen_topics
+        self._verdict = Verdict(snapshot.groups.get(target.group), tail_denied=snapshot.tail_denied)
         self._shortfalls: dict[tuple[str, int], Shortfall] = {}
         self._owners: dict[str, dict[int, Member]] = {}
 
@@ -114,6 +128,9 @@ class _Judgement:
             for row in self._rows(group, [at.topic]):
                 self._judge_commit(group, row, at)
         if target.at and target.offset is None and not target.limits_lag:
+            list(
+                self._rows(group, target.topics)
+            )  # Nothing is asked of them, but a misspelt one must not pass.
             return
         scope = self._scope(group)
         if target.offset is not None and scope:
@@ -125,15 +142,17 @@ class _Judgement:
     def _scope(self, group: GroupLag) -> list[TopicLag]:
         if self._target.topics:
             return list(self._rows(group, sorted(set(self._target.topics))))
-        unreadable = self._verdict.unreadable
-        unreadable += [_cannot_read(f"topic {name!r}", why) for name, why in group.unavailable_topics.items()]
+        reading, unreadable = self._snapshot.reading, self._verdict.unreadable
+        only_for_at = self._target.named_topics - group.reading.topic_names()
+        existing = (self._seen_topics - only_for_at) & {*reading.topics, *reading.unavailable_topics}
+        scope = list(self._rows(group, sorted(existing)))
         if group.reading.hides_topics:
             unreadable.append(_cannot_read("a topic that the group reads", DENIED))
         if group.reading.members_failure:
             unreadable.append(_cannot_read("the group's assignment", group.reading.members_failure))
-        if not group.topics and not unreadable:
+        if not scope and not unreadable:
             self._verdict.unmet.append(f"group {group.name!r} has no commits and no assignment")
-        return list(group.topics)
+        return scope
 
     def _rows(self, group: GroupLag, names: Sequence[str]) -> Iterator[TopicLag]:
         reading, used = self._snapshot.reading, {row.log.name: row for row in group.topics}

@@ -87,7 +87,8 @@ class GroupLag:
     def status(self) -> Status:
         if self.reading.failure or self.partly_hidden:
             return Status.UNKNOWN
-        return min((row.status for row in self.topics), key=SEVERITY.__getitem__, default=Status.UNCOMMITTED)
+        without_topics = Status.UNCOMMITTED if self.reading.consumes else Status.CAUGHT_UP
+        return min((row.status for row in self.topics), key=SEVERITY.__getitem__, default=without_topics)
 
     @property
     def age(self) -> Age | None:
@@ -105,6 +106,7 @@ class Snapshot:
     """Epoch seconds."""
     explanation: str | None = None
     """One line on why Kafka could not be read, or not wholly."""
+    tail_denied: bool = False
 
     @property
     def up(self) -> bool:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from math import isfinite
 from typing import NamedTuple
 
-_TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
+from lagexporter.kafka.selection import is_topic_name
+
 _WHOLE_NUMBER = re.compile(r"[0-9]{1,19}")
 _LONGEST_GROUP_ID = 32767
 
@@ -33,6 +34,10 @@ def parse_count(option: str, text: str) -> int:
     return int(text)
 
 
+def _is_count(value: object) -> bool:
+    return isinstance(value, int) and value >= 0
+
+
 def check_group_id(group: str) -> None:
     """The client would cut an id short at a NUL, and so answer for another group, and crashes on a surrogate."""
     encodable = not any(0xD800 <= ord(character) <= 0xDFFF for character in group)
@@ -56,14 +61,17 @@ class Target:
     def __post_init__(self) -> None:
         check_group_id(self.group)
         for topic in self.named_topics:
-            if not _TOPIC_NAME.fullmatch(topic) or topic in (".", ".."):
-                raise TargetError(f"topic {topic[:80]!r} is not a legal topic name")
-        for option in ("partition", "offset", "max_lag", "max_lag_seconds", "hold", "timeout"):
-            value = getattr(self, option)
-            if value is not None and not (isinstance(value, int | float) and isfinite(value) and value >= 0):
-                raise TargetError(f"{option} must be a number, 0 or more, not {value!r}")
-        if any(at.partition < 0 or at.offset < 0 for at in self.at):
-            raise TargetError("at must not hold a negative number")
+            if not is_topic_name(topic):
+                raise TargetError(f"topic {str(topic)[:80]!r} is not a legal topic name")
+        for option in ("partition", "offset", "max_lag"):
+            if (count := getattr(self, option)) is not None and not _is_count(count):
+                raise TargetError(f"{option} must be a whole number, 0 or more, not {count!r}")
+        for option in ("hold", "timeout", *["max_lag_seconds"] * (self.max_lag_seconds is not None)):
+            seconds = getattr(self, option)
+            if not (isinstance(seconds, int | float) and isfinite(seconds) and seconds >= 0):
+                raise TargetError(f"{option} must be a number of seconds, 0 or more, not {seconds!r}")
+        if not all(_is_count(at.partition) and _is_count(at.offset) for at in self.at):
+            raise TargetError("at must give a partition and an offset as whole numbers, 0 or more")
         if self.partition is not None and self.offset is None:
             raise TargetError("partition says where offset applies, so give offset too")
         if self.offset is not None and len(set(self.topics)) > 1:

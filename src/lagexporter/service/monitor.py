@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from lagexporter.kafka.connection import CredentialsError
 from lagexporter.kafka.diagnosis import diagnose
@@ -39,7 +40,6 @@ class Monitor:
     """Not thread-safe: each loop has its own."""
 
     def __init__(self, cluster: Cluster, worker: Worker, rules: Rules, search_budget: float) -> None:
-        self.tail_denied = False
         self.lookups = 0
         """How many look-ups by timestamp were asked for so far."""
         self._cluster, self._worker, self._search_budget = cluster, worker, search_budget
@@ -88,28 +88,27 @@ class Monitor:
         """Whatever goes wrong with the further questions, the lag in offsets stands."""
         facts = self._facts(session, reading) if ages or self._history.rules.read_tail else _NO_FACTS
         assessment = Assessment(self._history, reading, facts)
-        search = assessment.measure(self._tails(session))
+        tails, refusals = self._tails(session)
+        search = assessment.measure(tails)
         if ages:
             with suppress(WorkerError):
                 self._search(session, search, reading)
-        return assessment.finish(self._explain(reading) if reading.problems else None)
+        explanation = self._explain(reading) if reading.problems else None
+        return replace(assessment.finish(), explanation=explanation, tail_denied=DENIED in refusals)
 
     def _facts(self, session: Session, reading: Reading) -> TopicFacts:
-        used = sorted(reading.topics.keys() & set().union(*(group.topic_names() for group in reading.groups)))
-        if used and not reading.silent_brokers:  # These calls go to any broker, and would wait for that one.
+        ids_of, retention_of = self._history.facts_due(reading)
+        # These calls go to any broker, and might wait for the silent one.
+        if (ids_of or retention_of) and not reading.silent_brokers:
             with suppress(WorkerError):
-                return session.ask(
-                    DescribeTopics(used, self._history.retention_due(used, time.time())), tries=1
-                )
+                return session.ask(DescribeTopics(ids_of, retention_of), tries=1)
         return _NO_FACTS
 
-    def _tails(self, session: Session) -> list[TailAnswer]:
+    def _tails(self, session: Session) -> tuple[list[TailAnswer], set[str]]:
         if queries := self._history.tails.queries():
             with suppress(WorkerError):
-                answers, refusals = session.ask(ReadTails(queries, _TAIL_BUDGET), tries=1)
-                self.tail_denied = DENIED in refusals
-                return answers
-        return []
+                return session.ask(ReadTails(queries, _TAIL_BUDGET), tries=1)
+        return [], set()
 
     def _search(self, session: Session, search: Search, reading: Reading) -> None:
         deadline = time.monotonic() + self._search_budget

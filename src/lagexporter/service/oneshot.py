@@ -8,17 +8,17 @@ from difflib import get_close_matches
 from lagexporter.kafka.connection import CredentialsError
 from lagexporter.kafka.questions import ListGroups
 from lagexporter.kafka.supervisor import Worker, WorkerError
-from lagexporter.lag.reached import Result, Verdict, Why
+from lagexporter.lag.reached import Verdict
 from lagexporter.lag.snapshot import Snapshot
 from lagexporter.lag.targets import Target, check_group_id
 from lagexporter.service.cluster import Cluster
 from lagexporter.service.monitor import Monitor, rules_of
 from lagexporter.service.waits import Waits
 from lagexporter.settings import Settings
+from lagexporter.views.sentences import tail_hint
 
 DEFAULT_TIMEOUT = 60.0
 _AGE_RESOLUTION = 1.0
-_FEW_OFFSETS = 100
 _COLD_SEARCH = 5  # Times the budget of a poll: there is no next poll in which to resume.
 
 
@@ -57,16 +57,7 @@ class Client:
     def _hint(self, target: Target, verdict: Verdict) -> str | None:
         if verdict.group_missing and (nearest := self.nearest_group(target.group)):
             return f"did you mean {nearest!r}?"
-        return tail_hint(self._settings, target, verdict)
-
-
-def tail_hint(settings: Settings, target: Target, verdict: Verdict) -> str | None:
-    nearly = verdict.shortfalls and all(
-        s.why is Why.BEHIND and s.behind <= _FEW_OFFSETS for s in verdict.shortfalls
-    )
-    if settings.lag.read_tail or target.asks_for_commits or verdict.result is Result.REACHED or not nearly:
-        return None
-    return "if the last offsets are transaction markers or aborted records, --lag.read-tail can prove that"
+        return tail_hint(target, verdict, read_tail=self._settings.lag.read_tail)
 
 
 @contextmanager

@@ -20,6 +20,7 @@ from lagexporter.service.waits import Waits
 from lagexporter.settings import Settings
 from lagexporter.views.exposition import Options, render
 from lagexporter.views.published import Published
+from lagexporter.views.sentences import TAIL_DENIED
 
 
 class Poller:
@@ -119,8 +120,8 @@ class Poller:
             self._log.info("poll complete" if first else "recovered", **counts)
         if snapshot.complete and not (reading.groups or reading.topics or reading.filtered_groups):
             self._warn("no groups or topics are visible; if the cluster has some, grant Describe on them")
-        if self._monitor.tail_denied:
-            self._warn("--lag.read-tail was denied a fetch; it needs Read on the topics")
+        if snapshot.tail_denied:
+            self._warn(TAIL_DENIED)
 
     def _warn(self, event: str, **fields: object) -> None:
         if times := self._repeats.count(event):

@@ -34,7 +34,7 @@ class Ticket:
         self.outcome: Future[Verdict] = Future()
         """Done when the target is reached, or the deadline has passed. A hold that began in time runs on."""
         self._asked = time.monotonic()
-        self._wait = Wait(target)
+        self.wait = Wait(target)
         self._on_verdict = on_verdict
         self._last: Verdict | None = None
 
@@ -61,7 +61,7 @@ class Ticket:
     def judge(self, snapshot: Snapshot, read_began: float, read_ended: float) -> None:
         with suppress(InvalidStateError):
             try:
-                verdict = self._wait.judge(snapshot, read_began, read_ended)
+                verdict = self.wait.judge(snapshot, read_began, read_ended)
             except TargetError as error:
                 self.outcome.set_exception(error)
                 return
@@ -162,7 +162,7 @@ class Waits:
                     ticket.fail(error)
 
     def _read(self, group: str, watch: _Watch, tickets: list[Ticket]) -> None:
-        topics = sorted(set().union(*(ticket.target.named_topics for ticket in tickets)))
+        topics = sorted(set().union(*(ticket.wait.topics for ticket in tickets)))
         ages = any(ticket.target.max_lag_seconds is not None for ticket in tickets)
         snapshot = watch.monitor.read_groups([group], topics, ages=ages)
         ended = time.monotonic()

@@ -4,8 +4,12 @@ from math import inf
 
 from lagexporter.lag.reached import Shortfall, Verdict, Why
 from lagexporter.lag.snapshot import Age
+from lagexporter.lag.targets import Target
+
+TAIL_DENIED = "--lag.read-tail was denied a fetch; it needs Read on the topics"
 
 _MOST_NAMED = 5
+_FEW_OFFSETS = 100
 
 
 def duration(seconds: float) -> str:
@@ -32,6 +36,18 @@ def reason_of(verdict: Verdict) -> str:
     shortfalls = [_shortfall(short) for short in verdict.shortfalls]
     said = [*_first_few(verdict.unmet), *_first_few(shortfalls), *_first_few(verdict.unreadable)]
     return "; ".join(said) or "the target is reached"
+
+
+def tail_hint(target: Target, verdict: Verdict, *, read_tail: bool) -> str | None:
+    if target.asks_for_commits or not verdict.shortfalls:
+        return None
+    if read_tail:
+        return TAIL_DENIED if verdict.tail_denied else None
+    if all(short.why is Why.BEHIND and short.behind <= _FEW_OFFSETS for short in verdict.shortfalls):
+        return (
+            "if the last offsets are transaction markers or aborted records, --lag.read-tail can prove that"
+        )
+    return None
 
 
 def _first_few(parts: list[str]) -> list[str]:

@@ -8,12 +8,12 @@ from multidict import MultiMapping
 
 from lagexporter.lag.reached import Result
 from lagexporter.lag.targets import At, Target, TargetError, parse_count
-from lagexporter.service.oneshot import tail_hint
 from lagexporter.service.poller import Poller
 from lagexporter.service.waits import BusyError
 from lagexporter.settings import Settings
 from lagexporter.settings.durations import format_duration, parse_duration
 from lagexporter.views.documents import verdict_document
+from lagexporter.views.sentences import tail_hint
 from lagexporter.web.clusters import ClusterChoiceError, choose
 
 _REPEATABLE = ("topic", "at")
@@ -37,7 +37,8 @@ async def probe(pollers: Sequence[Poller], settings: Settings, request: web.Requ
         return web.json_response({"error": str(error)}, status=400)
     except BusyError as error:
         return web.json_response({"error": str(error)}, status=429, headers={"Retry-After": "1"})
-    document = verdict_document(target, verdict, ticket.waited, tail_hint(settings, target, verdict))
+    hint = tail_hint(target, verdict, read_tail=settings.lag.read_tail)
+    document = verdict_document(target, verdict, ticket.waited, hint)
     return web.json_response(
         document, status=200 if verdict.result is Result.REACHED else 503, headers=_NO_STORE
     )
