@@ -69,7 +69,7 @@ def test_no_fault_makes_the_exporter_lie_or_stay_blind(exporter):
     print(
         f"{COUNT} faults in {time.monotonic() - began:.0f} s; {watcher.scrapes} scrapes, the slowest in "
         f"{watcher.slowest:.3f} s; {len(watcher.polls)} polls judged, {partial} of them not whole; "
-        f"{restarts:.0f} workers lost"
+        f"{watcher.excused} excused by a thaw; {restarts:.0f} workers lost"
     )
     if len(Faults.KINDS) <= COUNT:  # the faults were felt
         assert partial

@@ -17,6 +17,8 @@ class Watcher:
         self._last_asked = {}
         self._thaws = []
         self._failure = None
+        self.excused = 0
+        """Polls that are right only given what a thawed broker may say."""
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
 
@@ -74,5 +76,9 @@ class Watcher:
         frozen_at = [frozen for frozen, thawed, over in self._thaws if thawed <= answered and since <= over]
         facts = self._truth.between(min([since, *frozen_at]), answered)
         found = list(complaints(scrape, facts, age=answered - self._began, deposed_leader=bool(frozen_at)))
+        if frozen_at and any(
+            complaints(scrape, self._truth.between(since, answered), age=answered - self._began)
+        ):
+            self.excused += 1
         own = [line for line in scrape.text.splitlines() if line.startswith("lagexporter_")]
         assert not found, "\n".join([*found[:20], *own])

@@ -3,8 +3,9 @@ from math import inf
 
 import pytest
 
+from lagexporter.kafka.reading import Reading
 from lagexporter.lag.timeline import MOST_CUTS
-from tests.support.world import DAY, HOUR, MINUTE, Log, World
+from tests.support.world import DAY, HOUR, MINUTE, Log, World, group_reading, topic_reading
 
 MILLISECOND = 0.002
 
@@ -269,3 +270,25 @@ def test_a_marker_older_than_the_exporter_is_bounded_too():
     age = world.row().age
 
     assert age.least < MINUTE < DAY < age.most < 1.1 * DAY
+
+
+@pytest.mark.parametrize(
+    ("commit", "end", "doubted"), [(100, 100, False), (90, 95, True), (120, 110, True), (90, -2, False)]
+)
+def test_what_a_deposed_leader_would_say_is_doubted(commit, end, doubted):
+    world = World()
+    world.produce(100)
+    world.commit(90)
+    world.poll()
+    reading = Reading(
+        True, topics={"t": topic_reading("t", [end])}, groups=[group_reading("g", {"t": [commit]})]
+    )
+
+    assert world.history.doubts(reading) is doubted
+
+
+def test_a_commit_that_stays_beyond_the_end_is_doubted_only_once():
+    world = World()
+    world.commit(500)
+
+    assert not world.history.doubts(world.poll().reading)

@@ -24,6 +24,8 @@ Answer = TypeVar("Answer")
 _Inbox = SimpleQueue[tuple[str, Any]]
 
 _GRACE = 10.0  # Seconds beyond the longest blocking call, for starting up on a busy machine.
+# For glibc: librdkafka has many threads, and frees a few small blocks for every partition of every answer.
+_MALLOC = {"MALLOC_ARENA_MAX": "2", "GLIBC_TUNABLES": "glibc.malloc.tcache_count=1000:glibc.malloc.mxfast=0"}
 
 
 class WorkerError(Exception):
@@ -92,11 +94,7 @@ class _Child:
     def _converse(self) -> int:
         # By module name, unlike multiprocessing, which would import the caller's __main__ again.
         command = [sys.executable, "-P", "-m", "lagexporter.kafka.worker"]
-        environment = {
-            "MALLOC_ARENA_MAX": "2",
-            **os.environ,
-            "PYTHONPATH": os.pathsep.join(map(str, sys.path)),
-        }
+        environment = {**_MALLOC, **os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
         process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment, start_new_session=True
         )

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from array import array
 from collections import defaultdict, deque
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import inf, nan
-from operator import lt
+from operator import gt, lt
 
 from lagexporter.kafka.reading import NO_COMMIT, Offsets, Reading, Retention, TopicFacts, TopicReading, filled
 from lagexporter.lag.progress import Progress
@@ -84,6 +84,22 @@ class History:
     def resolution(self) -> float:
         """Polls are never exactly an interval apart, and a healthy group must not cause look-ups for that."""
         return min(max([self.rules.resolution, *self._gaps]), _LONGEST_GAP * self.rules.resolution)
+
+    def doubts(self, reading: Reading) -> bool:
+        """Whether a log has shrunk, or a commit has newly passed its end.
+
+        Either is rare, and is also what a thawed broker shows in the moment before it learns that it was deposed.
+        """
+        known = {name: self.topics.get(name) or TopicHistory() for name in reading.topics}
+        if any(_replaced(known[name], log, None) for name, log in reading.topics.items()):
+            return True
+        for group in reading.groups:
+            for name, commits in group.commits.items():
+                if name in known and _is_ahead(commits, reading.topics[name].high_watermarks):
+                    last = known[name].groups.get(group.name)
+                    if last is None or not _is_ahead(last.commits, known[name].ends or ()):
+                        return True
+        return False
 
     def facts_due(self, reading: Reading) -> tuple[list[str], list[str]]:
         """The topics whose id, and those whose retention, should be read before this reading is recorded.
@@ -171,10 +187,12 @@ def _extend(trend: array[float], value: float) -> None:
     del trend[:-_TREND_POLLS]
 
 
+def _is_ahead(commits: Offsets, ends: Sequence[int]) -> bool:
+    return any(map(gt, commits, ends)) and any(c > end >= 0 for c, end in zip(commits, ends, strict=False))
+
+
 def _replaced(topic: TopicHistory, log: TopicReading, topic_id: str | None) -> bool:
     if topic.id is not None and topic_id is not None and topic.id != topic_id:
         return True
     ends = log.high_watermarks
-    return topic.ends is not None and (
-        len(ends) < len(topic.ends) or any(0 <= new < old for new, old in zip(ends, topic.ends, strict=False))
-    )
+    return topic.ends is not None and (len(ends) < len(topic.ends) or _is_ahead(topic.ends, ends))

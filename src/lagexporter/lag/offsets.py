@@ -33,7 +33,7 @@ class PartitionLag(NamedTuple):
     owner: Member | None
 
 
-def lags(commits: Offsets, ends: Offsets) -> list[int | None]:
+def lags(commits: Sequence[int], ends: Offsets) -> list[int | None]:
     return [
         None if commit < 0 or end < 0 else end - commit if end > commit else 0
         for commit, end in zip(commits, ends, strict=True)
@@ -88,22 +88,23 @@ def partitions(group: GroupReading, row: TopicLag) -> Iterator[PartitionLag]:
 def measure_topic(group: GroupReading, log: TopicReading, commits: Offsets | None = None) -> TopicLag:
     if commits is None:
         commits = group.commits.get(log.name) or filled(NO_COMMIT, len(log.ends))
-    uncommitted = commits.count(NO_COMMIT)
+    listed = commits.tolist()  # Each pass over an array would make its numbers anew.
+    uncommitted = listed.count(NO_COMMIT)
     committed = len(commits) - uncommitted
-    known_lags = [lag for lag in lags(commits, log.ends) if lag is not None]
-    commits_read = UNREADABLE not in commits
+    known_lags = [lag for lag in lags(listed, log.ends) if lag is not None]
+    commits_read = UNREADABLE not in listed
     summable = commits_read and committed > 0
     # A commit may pass the last stable offset, so "ahead" goes by the high watermark.
-    lost = [start - c for c, start in zip(commits, log.starts, strict=True) if start > c >= 0]
-    ahead = [c - end for c, end in zip(commits, log.high_watermarks, strict=True) if c > end >= 0]
+    lost = [start - c for c, start in zip(listed, log.starts, strict=True) if start > c >= 0]
+    ahead = [c - end for c, end in zip(listed, log.high_watermarks, strict=True) if c > end >= 0]
     return TopicLag(
         log=log,
         commits=commits,
-        commit_sum=sum(commits) - NO_COMMIT * uncommitted if summable else None,
+        commit_sum=sum(listed) - NO_COMMIT * uncommitted if summable else None,
         lag=sum(known_lags) if summable and len(known_lags) == committed else None,
         unknown_partitions=committed - len(known_lags),
         uncommitted_partitions=uncommitted if commits_read else None,
-        uncommitted_backlog=_uncommitted_backlog(log, commits) if commits_read else None,
+        uncommitted_backlog=_uncommitted_backlog(log, listed) if commits_read else None,
         unassigned_partitions=_unassigned(group, log.name, commits, committed) if commits_read else None,
         lost=sum(lost) if summable and _read_where_committed(log.starts, commits) else None,
         ahead=sum(ahead) if summable and _read_where_committed(log.high_watermarks, commits) else None,
@@ -156,7 +157,7 @@ def _read_where_committed(offsets: Offsets, commits: Offsets) -> bool:
     return UNREADABLE not in offsets or all(o >= 0 for o, c in zip(offsets, commits, strict=True) if c >= 0)
 
 
-def _uncommitted_backlog(log: TopicReading, commits: Offsets) -> int | None:
+def _uncommitted_backlog(log: TopicReading, commits: Sequence[int]) -> int | None:
     if NO_COMMIT not in commits:
         return 0
     spans = [(s, e) for c, s, e in zip(commits, log.starts, log.ends, strict=True) if c == NO_COMMIT]

@@ -39,7 +39,7 @@ class Progress:
         """`backlogs` holds 0 for partitions without a commit."""
         before, shared = self.commits, self.standing_since is self.stalled_since
         self.standing_since = _since(self.standing_since, before, commits, backlogs, 0, now)
-        if shared and not (tolerance and any(0 < backlog <= tolerance for backlog in backlogs)):
+        if shared and min(filter(None, backlogs), default=inf) > tolerance:
             self.stalled_since = self.standing_since
         else:
             stalled_since = _since(self.stalled_since, before, commits, backlogs, tolerance, now)

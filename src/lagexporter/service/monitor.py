@@ -68,6 +68,9 @@ class Monitor:
         try:
             with self._cluster.session(self._worker) as session:
                 reading = session.ask(question)
+                if self._history.doubts(reading):
+                    session.leave()  # The next question gets a new client.
+                    reading = session.ask(question)
                 self._cluster.remember(reading)
                 if reading.reached:
                     return self._assess(session, reading, ages)

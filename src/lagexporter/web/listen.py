@@ -11,6 +11,7 @@ from lagexporter.web.security import server_context
 
 _EVERY_INTERFACE = ("", "0.0.0.0", "::")  # Go takes all three for IPv4 and IPv6 together
 _BACKLOG = 1024
+_MOST_UNSENT = 256 * 1024
 
 
 async def listen(runner: web.AppRunner, settings: Settings) -> list[str]:
@@ -24,6 +25,9 @@ async def listen(runner: web.AppRunner, settings: Settings) -> list[str]:
         raise SettingsError(
             f"--web.listen-address: cannot listen on {settings.web.listen_address}: {reason}"
         ) from None
+    if hasattr(socket, "TCP_NOTSENT_LOWAT"):
+        # Or the kernel takes megabytes for each stalled reader, and filling them delays the others.
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _MOST_UNSENT)
     await web.SockSite(runner, sock, ssl_context=context, backlog=_BACKLOG).start()
     address = join_address("localhost" if host in _EVERY_INTERFACE else host, sock.getsockname()[1])
     return [f"{'https' if context else 'http'}://{address}"]
