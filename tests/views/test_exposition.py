@@ -78,7 +78,12 @@ def test_the_metrics_page_lists_exactly_what_is_exported(snapshot):
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=200)
 @given(
-    *[st.text(st.sampled_from('"\\\nn{}=,# %\t\ré\U0001f600a') | st.characters(codec="utf-8"), min_size=1)]
+    *[
+        st.text(
+            st.sampled_from('"\\\nn{}=,# %\t\ré\U0001f600a') | st.characters(codec="utf-8", min_codepoint=1),
+            min_size=1,
+        )
+    ]
     * 3
 )
 def test_any_name_comes_out_as_it_went_in(group, client, label):

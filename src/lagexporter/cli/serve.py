@@ -40,6 +40,7 @@ def serve(settings: Settings, on_ready: OnReady | None = None) -> None:
     # A scrape waits for the interpreter once per slice, while a poll is being computed on another thread.
     sys.setswitchinterval(0.0005)
     gc.freeze()
+    gc.set_threshold(50_000)  # A poll makes tens of thousands of objects, and no cycles.
     _raise_file_limit()
     asyncio.run(_serve(pollers, settings, on_ready))
 

@@ -75,7 +75,7 @@ class Assessment:
         tolerance = rules.tolerance
         if max(behind_commits) > tolerance:
             unread = [f if b > tolerance else _LEFT_OUT for f, b in zip(firsts, behind_commits, strict=True)]
-            if (past_markers := self._past_markers(unread, progress)) is not None:
+            if row.stalled_seconds and (past_markers := self._past_markers(unread, progress)) is not None:
                 forgiven, unread = search.add(Backlog(name, topic.timelines, unread)), past_markers
             committed = search.add(Backlog(name, topic.timelines, unread))
         if row.uncommitted_backlog:

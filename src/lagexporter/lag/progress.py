@@ -5,9 +5,9 @@ from __future__ import annotations
 from array import array
 from collections.abc import Sequence
 from math import inf
-from operator import lt
+from operator import sub
 
-from lagexporter.kafka.reading import Offsets
+from lagexporter.kafka.reading import NO_COMMIT, Offsets
 
 _BUCKETS = 12
 """The window is kept as this many troughs, whatever the poll interval."""
@@ -37,18 +37,17 @@ class Progress:
         self, commits: Offsets, backlogs: Sequence[int], tolerance: int, now: float, window: float
     ) -> None:
         """`backlogs` holds 0 for partitions without a commit."""
-        before, shared = self.commits, self.standing_since is self.stalled_since
-        self.standing_since = _since(self.standing_since, before, commits, backlogs, 0, now)
-        if shared and min(filter(None, backlogs), default=inf) > tolerance:
-            self.stalled_since = self.standing_since
-        else:
-            stalled_since = _since(self.stalled_since, before, commits, backlogs, tolerance, now)
-            self.stalled_since = (
-                self.standing_since if stalled_since == self.standing_since else stalled_since
-            )
-        if self._rewound or any(map(lt, commits, before)):
+        steps = list(map(sub, commits, self.commits))
+        standing = _since(self.standing_since, steps, backlogs, 0, now)
+        stalled = _since(self.stalled_since, steps, backlogs, tolerance, now)
+        self.standing_since = array("d", standing)
+        self.stalled_since = self.standing_since if stalled == standing else array("d", stalled)
+        went_back = min(steps) < 0
+        if went_back or self._rewound:
             self._follow_rewinds(commits, now, window)
-        self._sample(sum(backlogs), _advance(before, commits), now, window)
+        if went_back or NO_COMMIT in self.commits:  # Neither that nor a first commit is an advance.
+            steps = [step for step, old in zip(steps, self.commits, strict=True) if step > 0 and old >= 0]
+        self._sample(sum(backlogs), sum(steps), now, window)
         self.commits = commits
 
     @property
@@ -95,23 +94,11 @@ class Progress:
 
 
 def _since(
-    since: array[float],
-    before: Offsets,
-    commits: Offsets,
-    backlogs: Sequence[int],
-    tolerance: int,
-    now: float,
-) -> array[float]:
-    each = zip(since, before, commits, backlogs, strict=True)
-    return array(
-        "d",
-        [
-            inf if backlog <= tolerance else time if old == new and time < now else now
-            for time, old, new, backlog in each
-        ],
-    )
-
-
-def _advance(before: Offsets, commits: Offsets) -> int:
-    """A first commit is no advance from offset 0."""
-    return sum([new - old for old, new in zip(before, commits, strict=True) if new > old >= 0])
+    since: array[float], steps: list[int], backlogs: Sequence[int], tolerance: int, now: float
+) -> list[float]:
+    if 0 not in steps:
+        return [inf if backlog <= tolerance else now for backlog in backlogs]
+    each = zip(since, steps, backlogs, strict=True)
+    return [
+        inf if backlog <= tolerance else now if step or time > now else time for time, step, backlog in each
+    ]

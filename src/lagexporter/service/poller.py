@@ -19,7 +19,7 @@ from lagexporter.service.monitor import Monitor, rules_of
 from lagexporter.service.waits import Waits
 from lagexporter.settings import Settings
 from lagexporter.views.exposition import Options, render
-from lagexporter.views.published import Published
+from lagexporter.views.published import Published, process_metrics
 from lagexporter.views.sentences import TAIL_DENIED
 
 
@@ -92,6 +92,7 @@ class Poller:
             last_success=time.time() if snapshot.up else last.last_success,
             errors=last.errors + failures,
             lookups=self._monitor.lookups,
+            process=process_metrics(),
         )
         self._report(snapshot, first=last.snapshot is None)
 

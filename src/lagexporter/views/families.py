@@ -1,6 +1,6 @@
 """The Kafka metric families: their names, help texts and values. All are gauges."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 from lagexporter.kafka.reading import TopicReading
@@ -17,7 +17,7 @@ class Family(NamedTuple, Generic[Subject, Value]):
     value: Callable[[Subject], Value]
 
 
-def _known(offsets: Iterable[int]) -> list[int | None]:
+def _known(offsets: Sequence[int]) -> Sequence[int | None]:
     return [offset if offset >= 0 else None for offset in offsets]
 
 
@@ -33,7 +33,7 @@ INFO = "kafka_consumergroup_info"
 STATUS = "kafka_consumergroup_status"
 OWNER = "kafka_consumergroup_partition_owner"
 
-PER_PARTITION: list[Family[TopicReading, Iterable[int | None]]] = [
+PER_PARTITION: list[Family[TopicReading, Sequence[int | None]]] = [
     Family(LOG_END, "High watermark of the partition.", lambda log: _known(log.high_watermarks)),
     Family(
         "kafka_topic_partition_oldest_offset",
@@ -81,7 +81,7 @@ PER_GROUP: list[Family[GroupLag, int | None]] = [
 ]
 
 # kafka_exporter's own families, which are the only ones that --no-offset.show-all narrows.
-PER_GROUP_PARTITION: list[Family[TopicLag, Iterable[int | None]]] = [
+PER_GROUP_PARTITION: list[Family[TopicLag, Sequence[int | None]]] = [
     Family(
         "kafka_consumergroup_current_offset",
         "Committed offset: the next one to read.",

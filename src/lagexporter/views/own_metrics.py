@@ -5,12 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from prometheus_client import Metric, ProcessCollector, generate_latest
+from prometheus_client import Metric, generate_latest
 
 from lagexporter import __version__
 from lagexporter.views.published import Published
-
-_PROCESS = ProcessCollector(registry=None)
 
 
 class ClusterState(NamedTuple):
@@ -77,7 +75,7 @@ class _Collector:
         build = Metric("lagexporter_build_info", "The exporter's version.", "gauge")
         build.add_sample(build.name, {"version": __version__, "python_version": platform.python_version()}, 1)
         yield build
-        yield from _PROCESS.collect()
+        yield from max((state.published.process for state in self.clusters), key=lambda taken: taken[0])[1]
 
 
 def own_metrics(clusters: Sequence[ClusterState]) -> str:

@@ -1,13 +1,23 @@
 """All that is served about one cluster. It is replaced in one step, so a scrape never mixes two polls."""
 
+import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+
+from prometheus_client import Metric, ProcessCollector
 
 from lagexporter.kafka.reading import DENIED
 from lagexporter.lag.snapshot import Snapshot
 from lagexporter.views.deflate import Segment
+
+_PROCESS = ProcessCollector(registry=None)
+
+
+def process_metrics() -> tuple[float, Sequence[Metric]]:
+    """With when they were taken. Not at each scrape: counting descriptors beside a poll can take half a second."""
+    return time.monotonic(), list(_PROCESS.collect())
 
 
 @dataclass(frozen=True)
@@ -21,6 +31,7 @@ class Published:
     last_success: float | None = None
     errors: Counter[tuple[str, str]] = field(default_factory=Counter)
     lookups: int = 0
+    process: tuple[float, Sequence[Metric]] = field(default_factory=process_metrics)
 
     @cached_property
     def group_counts(self) -> dict[str, int]:
