@@ -1,5 +1,6 @@
 """`lagexporter.wait` and `lagexporter.describe`. They block, and all Kafka calls run in a child process."""
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -186,7 +187,10 @@ def _client(
     if properties:
         tree["kafka"]["property"] = {**tree["kafka"].get("property", {}), **properties}
     try:
-        with connect(settings_from(tree)) as client:
+        checked = settings_from(tree)
+        with connect(checked) as client:
+            for note in (*checked.notes, *client.cluster.connector.notes):
+                warnings.warn(note, stacklevel=4)
             yield client
     except (SettingsError, TargetError) as error:
         raise UsageError(str(error).replace("--kafka.server", "bootstrap_servers")) from None

@@ -1,4 +1,4 @@
-"""Names come from Kafka's users, and must not steer a terminal."""
+"""Text from outside, such as a group's name, must neither break a line nor steer a terminal."""
 
 
 def printable(text: str) -> str:

@@ -148,6 +148,8 @@ def test_wrong_values_are_refused_by_name(values, complaint):
         {"SASL.Password": "hunter2"},
         {"clusters": [{"name": "a", "sasl": {"password": "hunter2"}}]},
         {"kafka": {"property": {"ssl.key.password": "hunter2"}}},
+        {"kafka": {"property": {"ssl.keystore.key": "hunter2"}}},
+        {"kafka": {"property": {"sasl.oauthbearer.config": "hunter2"}}},
         {"kafka": {"property": ["sasl.oauthbearer.client.secret=hunter2"]}},
     ],
 )

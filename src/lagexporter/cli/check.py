@@ -8,7 +8,7 @@ from lagexporter.kafka.checkup import Checkup, Line
 from lagexporter.kafka.supervisor import Worker, WorkerError
 from lagexporter.service.cluster import Cluster
 from lagexporter.settings import Settings
-from lagexporter.settings.errors import one_line
+from lagexporter.text import printable
 from lagexporter.web.policy import read_policy
 
 
@@ -26,9 +26,9 @@ def run(args: Namespace, settings: Settings) -> int:
             cluster.validate(worker)
         for cluster in clusters:
             if settings.clusters:
-                print(one_line(f"cluster {cluster.name}"))
+                print(printable(f"cluster {cluster.name}"))
             for line in _lines(cluster, worker, settings):
-                print(f"{line.outcome:<8} {line.step:<9} {one_line(line.text)}", flush=True)
+                print(f"{line.outcome:<8} {line.step:<9} {printable(line.text)}", flush=True)
                 failed |= line.outcome == "failed"
     return exits.CANNOT_TELL if failed else exits.DONE
 

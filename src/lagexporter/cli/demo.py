@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import sys
 from argparse import ArgumentParser, Namespace
 from typing import TypeVar
@@ -16,6 +15,7 @@ from lagexporter.lab.scenes import set_up_labs
 from lagexporter.lab.traffic import READERS, live_traffic
 from lagexporter.settings import Settings, SettingsError
 from lagexporter.settings.addresses import join_address, listen_address
+from lagexporter.web.listen import open_port
 from lagexporter.web.security import server_context
 
 _Section = TypeVar("_Section", bound=BaseModel)
@@ -81,14 +81,7 @@ def _with_defaults(section: _Section, **defaults: object) -> _Section:
 def _check_port(settings: Settings) -> None:
     """Fail now, rather than after a download and Kafka's start."""
     server_context(settings)
-    address = settings.web.listen_address
-    try:
-        found = socket.getaddrinfo(*listen_address(address), type=socket.SOCK_STREAM)
-        family, *_, target = min(found, key=lambda each: each[0])
-        socket.create_server(target, family=family).close()
-    except OSError as error:
-        reason = error.strerror if isinstance(error, socket.gaierror) else os.strerror(error.errno or 0)
-        raise SettingsError(f"--web.listen-address: cannot listen on {address}: {reason}") from None
+    open_port(settings.web.listen_address).close()
 
 
 def _print_table(settings: Settings) -> None:

@@ -12,10 +12,11 @@ from lagexporter import __version__, logs
 from lagexporter.cli import exits
 from lagexporter.lag.targets import TargetError
 from lagexporter.settings import SettingsError
-from lagexporter.settings.errors import one_line, quoted, suggestion
+from lagexporter.settings.errors import quoted, suggestion
 from lagexporter.settings.flags import Parser, add_flags
 from lagexporter.settings.load import load_settings
 from lagexporter.settings.options import OPTIONS
+from lagexporter.text import printable
 
 # Each is the module of that name, imported only when it is run.
 _COMMANDS = {
@@ -37,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return _run(list(sys.argv[1:] if argv is None else argv))
     except (SettingsError, TargetError) as error:
-        print(f"lagexporter: {one_line(str(error))}", file=sys.stderr)
+        print(f"lagexporter: {printable(str(error))}", file=sys.stderr)
         return exits.USAGE
     except KeyboardInterrupt:
         return exits.INTERRUPTED

@@ -1,19 +1,27 @@
 """From a cluster's settings to the Connection that a worker opens."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from lagexporter.kafka.connection import Connection, CredentialsError
 from lagexporter.kafka.guarantees import FORCED, read_only
 from lagexporter.kafka.java import translate
-from lagexporter.kafka.sasl import complete_login, export_kerberos_config, sasl_properties, take_extensions
+from lagexporter.kafka.sasl import (
+    TOKEN_URL,
+    complete_login,
+    export_kerberos_config,
+    sasl_properties,
+    take_extensions,
+)
 from lagexporter.kafka.tls import apply_tls, check_tls
 from lagexporter.kafka.tokens import TokenCache, TokenSource
 from lagexporter.settings import ClusterSettings, SettingsError
 from lagexporter.settings.addresses import broker_address, join_address, named_protocol
-from lagexporter.settings.errors import key_only, one_line
+from lagexporter.settings.errors import key_only
 from lagexporter.settings.properties_file import SETTING as CONFIG_FILE
 from lagexporter.settings.properties_file import read_properties
+from lagexporter.text import printable
 
 _DEFAULTS = {
     "client.id": "lagexporter",
@@ -22,6 +30,7 @@ _DEFAULTS = {
     "metadata.recovery.strategy": "none",
 }
 _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
+_CERTIFICATE = "ssl.certificate.pem"
 _SECRET_KEY = re.compile(r"password|secret|passphrase|key\.pem|oauthbearer\.config")
 _NO_GSSAPI = (
     "--sasl.mechanism=gssapi: this build of confluent-kafka has no Kerberos. Install librdkafka with its "
@@ -51,7 +60,7 @@ class Connector:
                 export_kerberos_config(cluster.sasl.kerberos_config_path)
         except SettingsError as error:
             raise SettingsError(f"{self._prefix}{error}") from None
-        self.notes = [one_line(self._prefix + note) for note in self._plan.notes]
+        self.notes = [printable(self._prefix + note) for note in self._plan.notes]
 
     @property
     def protocol(self) -> str:
@@ -69,6 +78,8 @@ class Connector:
             raise CredentialsError(str(error)) from None
         if plan.properties["security.protocol"] != self.protocol:  # as when the file is caught half written
             raise CredentialsError(f"{CONFIG_FILE}: changing security.protocol takes a restart")
+        if _CERTIFICATE in self._plan.properties and _CERTIFICATE not in plan.properties:
+            raise CredentialsError("the client certificate is gone; going on without one takes a restart")
         self._plan = plan
         token = self._tokens.token(plan.tokens) if plan.tokens else None
         return Connection(plan.properties, token, plan.extensions)
@@ -113,6 +124,7 @@ def _plan(cluster: ClusterSettings) -> _Plan:
     )
     protocol = _protocol(cluster, (properties | overrides).get("security.protocol", "PLAINTEXT").upper())
     uses_tls, uses_sasl = protocol.endswith("SSL"), protocol.startswith("SASL")
+    notes += _unused_security(properties, overrides, protocol)
 
     if uses_tls:
         apply_tls(properties, cluster, notes)
@@ -135,8 +147,22 @@ def _plan(cluster: ClusterSettings) -> _Plan:
         return _Plan({k: v for k, v in properties.items() if not k.startswith(("sasl.", "aws."))}, notes)
     if (password := properties.get("sasl.password", "")) != password.strip():
         notes.append("the SASL password begins or ends with a space, which is taken as part of it")
+    if properties.get(TOKEN_URL, "").lower().startswith("http:"):
+        notes.append("--sasl.oauthbearer-token-url is not https, so the client secret travels unencrypted")
     tokens = complete_login(properties, cluster)
     return _Plan(properties, notes, tokens, take_extensions(properties) if tokens else {})
+
+
+def _unused_security(from_file: dict[str, str], overrides: dict[str, str], protocol: str) -> Iterator[str]:
+    """Properties that were given for a protection which the protocol does not include."""
+    stated = from_file.get("security.protocol", "").upper()
+    for part, prefix, effect in (
+        ("SSL", "ssl.", "the connection is not encrypted"),
+        ("SASL", "sasl.", "no login is made"),
+    ):
+        given = any(key.startswith(prefix) for key in (from_file | overrides).keys() - _DEFAULTS.keys())
+        if part not in protocol and (given or part in stated):
+            yield f"security.protocol is {protocol}, so {prefix}* properties do nothing: {effect}"
 
 
 def _accept(given: dict[str, str], source: str, notes: list[str]) -> dict[str, str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from lagexporter.kafka.connection import ClientError
 from lagexporter.settings import ClusterSettings
 from lagexporter.settings.addresses import broker_address, join_address
-from lagexporter.settings.errors import one_line
+from lagexporter.text import printable
 
 UNVERIFIED = "its CA is unknown, it has expired, or it is for another name"
 
@@ -130,4 +130,4 @@ def _finding(step: str, message: str, address: str, cluster: ClusterSettings, de
         broker = f"the advertised address {address}"
         advice = "if that broker is running, correct its advertised.listeners or open the way to that address"
     text = message.format(broker=broker, advice=advice, detail=detail)
-    return Finding(step, one_line(text), address, advertised)
+    return Finding(step, printable(text), address, advertised)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lagexporter.kafka.jaas import translate_jaas
 from lagexporter.kafka.stores import read_keystore, read_truststore
+from lagexporter.kafka.tls import IDENTIFICATION
 from lagexporter.settings import SettingsError, pem
 from lagexporter.settings.errors import key_only
 
@@ -47,7 +48,6 @@ _RENAMED = {
     "sasl.oauthbearer.client.credentials.client.id": "sasl.oauthbearer.client.id",
     "sasl.oauthbearer.client.credentials.client.secret": "sasl.oauthbearer.client.secret",
 }
-_IDENTIFICATION = "ssl.endpoint.identification.algorithm"
 
 
 def translate(given: dict[str, str]) -> tuple[dict[str, str], list[str]]:
@@ -58,8 +58,8 @@ def translate(given: dict[str, str]) -> tuple[dict[str, str], list[str]]:
     if not any(re.search(r"\.assertion\..*(file|pem)$", key) for key, value in properties.items() if value):
         patterns.append("sasl.oauthbearer.assertion.*")  # they shape an assertion, and there is none
     ignored = [key for key in properties if any(fnmatchcase(key, pattern) for pattern in patterns)]
-    if _IDENTIFICATION in properties:  # Java turns the check off with an empty value
-        properties[_IDENTIFICATION] = properties[_IDENTIFICATION].lower() or "none"
+    if IDENTIFICATION in properties:  # Java turns the check off with an empty value
+        properties[IDENTIFICATION] = properties[IDENTIFICATION].lower() or "none"
     properties = {key: value for key, value in properties.items() if key not in ignored and value}
     if jaas := properties.pop("sasl.jaas.config", None):
         properties = translate_jaas(jaas) | properties

@@ -22,7 +22,7 @@ MECHANISMS = {
     "gssapi": "GSSAPI",
 }
 _OAUTH = "sasl.oauthbearer."
-_TOKEN_URL = _OAUTH + "token.endpoint.url"
+TOKEN_URL = _OAUTH + "token.endpoint.url"
 # With any other OAuth property (assertions, unsecured tokens), librdkafka gets the token itself.
 _OWN_OAUTH = {"method", "client.id", "client.secret", "scope", "token.endpoint.url", "extensions"}
 
@@ -36,7 +36,7 @@ def sasl_properties(sasl: Sasl) -> dict[str, str]:
         "sasl.mechanism": MECHANISMS.get(sasl.mechanism or ""),
         "sasl.username": sasl.username,
         "sasl.password": password,
-        _TOKEN_URL: sasl.oauthbearer_token_url,
+        TOKEN_URL: sasl.oauthbearer_token_url,
         _OAUTH + "scope": sasl.oauthbearer_scopes,
         "sasl.kerberos.service.name": sasl.service_name,
     }
@@ -89,6 +89,8 @@ def _oauth(properties: dict[str, str], cluster: ClusterSettings) -> TokenSource 
                 f"{_OAUTH}{min(given.keys() - _OWN_OAUTH)}: cannot be translated; use librdkafka's own "
                 f"properties with {_OAUTH}method=oidc, or --sasl.oauthbearer-token-file"
             )
+        if sasl.oauthbearer_ca_file:
+            properties["https.ca.location"] = str(sasl.oauthbearer_ca_file)
         return None
     for name in given.keys() - {"extensions"}:
         del properties[_OAUTH + name]
@@ -98,13 +100,13 @@ def _oauth(properties: dict[str, str], cluster: ClusterSettings) -> TokenSource 
     if sasl.oauthbearer_token_file:
         return TokenFile.read(sasl.oauthbearer_token_file, "--sasl.oauthbearer-token-file")
     if url.startswith("file:/"):
-        return TokenFile.read(Path(unquote(urlsplit(url).path)), _TOKEN_URL)
+        return TokenFile.read(Path(unquote(urlsplit(url).path)), TOKEN_URL)
     if not url:
         raise SettingsError(
             "--sasl.oauthbearer-token-url or --sasl.oauthbearer-token-file is required with OAUTHBEARER"
         )
     if not WEB_URL.fullmatch(url):
-        raise SettingsError(f"{_TOKEN_URL}: must be an http, https or file URL without credentials")
+        raise SettingsError(f"{TOKEN_URL}: must be an http, https or file URL without credentials")
     if not client_id:
         raise SettingsError("--sasl.username, the OAuth client id, is required with a token URL")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from lagexporter.settings import ClusterSettings, SettingsError, pem
 from lagexporter.settings.addresses import broker_address
 
-_IDENTIFICATION = "ssl.endpoint.identification.algorithm"
+IDENTIFICATION = "ssl.endpoint.identification.algorithm"
 _VERIFICATION = "enable.ssl.certificate.verification"
 
 
@@ -31,7 +31,7 @@ def apply_tls(properties: dict[str, str], cluster: ClusterSettings, notes: list[
     elif pair:
         raise SettingsError("--tls.cert-file and --tls.key-file go together: give both or neither")
     if tls.insecure_skip_tls_verify:
-        properties |= {_VERIFICATION: "false", _IDENTIFICATION: "none"}
+        properties |= {_VERIFICATION: "false", IDENTIFICATION: "none"}
 
 
 def check_tls(properties: dict[str, str], cluster: ClusterSettings, notes: list[str]) -> None:
@@ -41,7 +41,7 @@ def check_tls(properties: dict[str, str], cluster: ClusterSettings, notes: list[
             "or decrypt it with `openssl pkey`"
         )
     unverified = properties.get(_VERIFICATION, "").lower() in ("false", "f", "0")
-    unnamed = unverified or properties.get(_IDENTIFICATION) == "none"
+    unnamed = unverified or properties.get(IDENTIFICATION) == "none"
     if unnamed:
         notes.append(f"the brokers' {'certificates' if unverified else 'host names'} are not verified")
     if name := cluster.tls.server_name:
@@ -51,7 +51,7 @@ def check_tls(properties: dict[str, str], cluster: ClusterSettings, notes: list[
             raise SettingsError(
                 "--tls.server-name is not supported: librdkafka verifies each broker under the name that "
                 "it dials. Remove it if the certificates hold those names, or verify only the CA with "
-                f"--kafka.property {_IDENTIFICATION}=none"
+                f"--kafka.property {IDENTIFICATION}=none"
             )
         notes.append("--tls.server-name is ignored: each broker is addressed under its own name")
 

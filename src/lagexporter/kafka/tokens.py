@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Protocol
 
 from lagexporter.kafka.connection import CredentialsError
-from lagexporter.settings.errors import one_line
 from lagexporter.settings.files import read_secret
+from lagexporter.text import printable
 
 Token = tuple[str, float]  # with its expiry in epoch seconds
 
@@ -51,7 +51,7 @@ class TokenCache:
                 except CredentialsError as error:
                     self._failure, self._fetch_at = str(error), self._clock() + _RETRY_SECONDS
             if self._failure and self._token[1] < self._clock() + _LEAST_LIFE_SECONDS:
-                raise CredentialsError(one_line(self._failure))
+                raise CredentialsError(printable(self._failure))
             return self._token
 
 

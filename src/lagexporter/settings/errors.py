@@ -4,16 +4,14 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from lagexporter.text import printable
+
 
 class SettingsError(Exception):
     """A setting is wrong. The message is one printable line that names it, and holds no secret."""
 
     def __init__(self, message: str) -> None:
-        super().__init__(one_line(message))
-
-
-def one_line(text: str) -> str:
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+        super().__init__(printable(message))
 
 
 def quoted(value: object, limit: int = 80) -> str:

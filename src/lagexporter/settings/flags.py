@@ -4,9 +4,10 @@ import argparse
 from collections.abc import Iterable
 from typing import Any, NoReturn
 
-from lagexporter.settings.errors import key_only, one_line, suggestion
+from lagexporter.settings.errors import key_only, suggestion
 from lagexporter.settings.layers import Given, Layer
 from lagexporter.settings.options import OPTIONS, Option, by_heading
+from lagexporter.text import printable
 
 _DEST = "setting:"
 _GO_BOOLEANS = {
@@ -19,7 +20,7 @@ class Parser(argparse.ArgumentParser):
     """Reports wrong usage in one line, without the value of a mistyped flag: it may be a password."""
 
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"lagexporter: {one_line(message)}\n")
+        self.exit(2, f"lagexporter: {printable(message)}\n")
 
     def parse_args(self, args: Iterable[str] | None = None, namespace: Any = None) -> Any:
         parsed, unknown = self.parse_known_args(args, namespace)

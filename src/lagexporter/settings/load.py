@@ -164,4 +164,6 @@ def _notes(settings: Settings, layers: list[Layer]) -> list[str]:
         https.cert_file or https.key_file or https.ca_file or https.mutual_auth_enabled
     ):
         notes.append("the other --server.tls.* settings do nothing without --server.tls.enabled")
+    if https.enabled and https.ca_file and not https.mutual_auth_enabled:
+        notes.append("--server.tls.ca-file verifies no client without --server.tls.mutual-auth-enabled")
     return notes

@@ -17,20 +17,22 @@ _MOST_UNSENT = 256 * 1024
 async def listen(runner: web.AppRunner, settings: Settings) -> list[str]:
     """Start serving, and return the URLs."""
     context = server_context(settings)
-    host, port = listen_address(settings.web.listen_address)
-    try:
-        sock = _bind(host, port)
-    except OSError as error:
-        reason = error.strerror if isinstance(error, socket.gaierror) else os.strerror(error.errno or 0)
-        raise SettingsError(
-            f"--web.listen-address: cannot listen on {settings.web.listen_address}: {reason}"
-        ) from None
+    host, _ = listen_address(settings.web.listen_address)
+    sock = open_port(settings.web.listen_address)
     if hasattr(socket, "TCP_NOTSENT_LOWAT"):
         # Or the kernel takes megabytes for each stalled reader, and filling them delays the others.
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _MOST_UNSENT)
     await web.SockSite(runner, sock, ssl_context=context, backlog=_BACKLOG).start()
     address = join_address("localhost" if host in _EVERY_INTERFACE else host, sock.getsockname()[1])
     return [f"{'https' if context else 'http'}://{address}"]
+
+
+def open_port(address: str) -> socket.socket:
+    try:
+        return _bind(*listen_address(address))
+    except OSError as error:
+        reason = error.strerror if isinstance(error, socket.gaierror) else os.strerror(error.errno or 0)
+        raise SettingsError(f"--web.listen-address: cannot listen on {address}: {reason}") from None
 
 
 def _bind(host: str, port: int) -> socket.socket:

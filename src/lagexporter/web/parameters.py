@@ -24,13 +24,17 @@ class Parameters(NamedTuple):
     page: slice
 
 
-def parse(query: MultiMapping[str], allowed: Collection[str]) -> Parameters:
+def check_names(query: MultiMapping[str], allowed: Collection[str], repeatable: Collection[str]) -> None:
     for name in query:
         if name not in allowed:
             known = ", ".join(allowed) or "none"
             raise ParameterError(f"there is no parameter {name[:80]!r}; there are {known}")
-        if name != "status" and len(query.getall(name)) > 1:
+        if name not in repeatable and len(query.getall(name)) > 1:
             raise ParameterError(f"{name} may be given only once")
+
+
+def parse(query: MultiMapping[str], allowed: Collection[str]) -> Parameters:
+    check_names(query, allowed, repeatable=["status"])
     search, sort = query.get("search", ""), query.get("sort", "status")
     if len(search) > _LONGEST_SEARCH:
         raise ParameterError(f"search must be at most {_LONGEST_SEARCH} characters")

@@ -15,6 +15,7 @@ from lagexporter.settings.durations import format_duration, parse_duration
 from lagexporter.views.documents import verdict_document
 from lagexporter.views.sentences import tail_hint
 from lagexporter.web.clusters import ClusterChoiceError, choose
+from lagexporter.web.parameters import ParameterError, check_names
 
 _REPEATABLE = ("topic", "at")
 _COUNTS = ("partition", "offset", "max_lag")
@@ -33,7 +34,7 @@ async def probe(pollers: Sequence[Poller], settings: Settings, request: web.Requ
             verdict = await asyncio.wrap_future(ticket.outcome)  # A hang-up cancels this, and so the wait.
         finally:
             expiry.cancel()
-    except (TargetError, ClusterChoiceError) as error:
+    except (TargetError, ParameterError, ClusterChoiceError) as error:
         return web.json_response({"error": str(error)}, status=400)
     except BusyError as error:
         return web.json_response({"error": str(error)}, status=429, headers={"Retry-After": "1"})
@@ -46,11 +47,7 @@ async def probe(pollers: Sequence[Poller], settings: Settings, request: web.Requ
 
 def _target(query: MultiMapping[str], settings: Settings) -> Target:
     limits = settings.probe
-    for name in query:
-        if name not in _PARAMETERS:
-            raise TargetError(f"there is no parameter {name[:80]!r}; there are {', '.join(_PARAMETERS)}")
-        if name not in _REPEATABLE and len(query.getall(name)) > 1:
-            raise TargetError(f"{name} may be given only once")
+    check_names(query, _PARAMETERS, _REPEATABLE)
     if "group" not in query:
         raise TargetError("group is required")
     topics, at = query.getall("topic", []), query.getall("at", [])

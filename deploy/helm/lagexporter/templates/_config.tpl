@@ -29,7 +29,7 @@ The exporter takes keys nested or dotted, with - or _, in any case, so the chart
 
 {{/* Mistakes that would otherwise show only as a crashing pod, or as a password in a ConfigMap. */}}
 {{- define "lagexporter.checkConfig" -}}
-{{- $secret := "(?i)(password|passphrase|secret|secret.access.key|session.token|jaas.config|key.pem)" -}}
+{{- $secret := "(?i)(password|passphrase|secret|secret.access.key|session.token|jaas.config|oauthbearer.config|key.pem|keystore.key)" -}}
 {{- $hasServer := or .Values.extraArgs .Values.extraEnv .Values.extraEnvFrom -}}
 {{- range $path, $value := include "lagexporter.settings" . | fromYaml -}}
 {{- if regexMatch "^(clusters|kafka\\.(server|config-file|property))" $path -}}

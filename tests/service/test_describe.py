@@ -1,0 +1,51 @@
+import json
+import signal
+import subprocess
+
+from lagexporter.lab.ports import free_port
+from tests.support.exporter import COMMAND, environment, run
+from tests.support.kafka import commit, create_topic, unique
+
+
+def test_a_missing_group_is_exit_code_1_and_the_others_are_shown(lab):
+    group = unique("billing")
+    commit(lab, group, create_topic(lab, ends=[5]), 2)
+
+    ended = run("describe", group, group[:-1], "--json", "--kafka.server", lab.bootstrap)
+
+    document = json.loads(ended.stdout)
+    assert ended.returncode == 1
+    assert list(document) == ["cluster", "up", "complete", "timestamp", "problem", "groups", "missing"]
+    assert ([each["total_lag"] for each in document["groups"]], document["missing"]) == ([3], [group[:-1]])
+    assert ended.stderr == f"Consumer group '{group[:-1]}' does not exist. Did you mean '{group}'?\n"
+
+
+def test_an_unreachable_cluster_is_exit_code_3_and_no_table():
+    ended = run("describe", "g", f"--kafka.server=127.0.0.1:{free_port()}", "--kafka.timeout=1s")
+
+    assert (ended.returncode, ended.stdout) == (3, "")
+    assert ended.stderr.startswith("Cannot read Kafka: ")
+
+
+def test_watch_follows_the_commits_until_ctrl_c(lab):
+    group, topic = unique(), create_topic(lab, ends=[5])
+    commit(lab, group, topic, 2)
+    command = [*COMMAND, "describe", group, "--watch", "--every=200ms", "--kafka.server", lab.bootstrap]
+    with subprocess.Popen(
+        command,
+        env=environment(),
+        stdout=subprocess.PIPE,
+        text=True,
+        # A test run in the background inherits an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # noqa: PLW1509
+    ) as watching:
+        try:
+            assert "Total lag: 3\n" in watching.stdout
+            commit(lab, group, topic, 5)
+            assert "Total lag: 0\n" in watching.stdout
+            watching.send_signal(signal.SIGINT)
+            watching.communicate()
+        finally:
+            watching.kill()
+
+    assert watching.returncode == 0
