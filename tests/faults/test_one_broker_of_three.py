@@ -1,5 +1,7 @@
 """What is published while one broker of three is dead or frozen."""
 
+from contextlib import contextmanager
+
 import pytest
 
 from lagexporter.lab import Lab
@@ -13,14 +15,10 @@ TIMEOUT = 3
 GROUPS = [f"group-{number}" for number in range(6)]  # one for each partition of the offsets topic
 
 
-@pytest.fixture(scope="module")
-def cluster():
-    """Topic `spread` has one unreplicated partition on each node; `safe` is on the first two nodes.
-
-    The controller never gives a node up by itself, so a killed or frozen one stays in the metadata.
-    """
-    settings = {"broker.session.timeout.ms": 600_000, "auto.leader.rebalance.enable": "false"}
-    with Lab(3, properties=settings) as lab:
+@contextmanager
+def populated(properties):
+    """Topic `spread` has one unreplicated partition on each node; `safe` is on the first two nodes."""
+    with Lab(3, properties=properties) as lab:
         create_topic(lab, "spread", ends=[10, 20, 30], replicas=[[1], [2], [3]])
         create_topic(lab, "safe", ends=[5], replicas=[[1, 2]])
         for group in GROUPS:
@@ -29,12 +27,26 @@ def cluster():
         yield lab
 
 
-@pytest.fixture
-def daemon(cluster, exporter):
-    health.in_sync(cluster)
-    daemon = exporter("--kafka.server", cluster.bootstrap, f"--kafka.timeout={TIMEOUT}s")
+@pytest.fixture(scope="module")
+def cluster():
+    """The controller never gives a node up, so a killed or frozen one stays in the metadata.
+
+    Nor can a node start again here, since it cannot register while its old session lasts.
+    """
+    with populated({"broker.session.timeout.ms": 600_000, "auto.leader.rebalance.enable": "false"}) as lab:
+        yield lab
+
+
+def watching(lab, exporter):
+    health.in_sync(lab)
+    daemon = exporter("--kafka.server", lab.bootstrap, f"--kafka.timeout={TIMEOUT}s")
     daemon.scrape_until(is_whole)
     return daemon
+
+
+@pytest.fixture
+def daemon(cluster, exporter):
+    return watching(cluster, exporter)
 
 
 def is_whole(scrape):
@@ -67,22 +79,21 @@ def assert_all_but_the_third_node(scrape, groups):
         assert "unknown" not in scrape.by("status", G + "status", consumergroup=group, topic="safe")
 
 
-def test_an_unreplicated_topic_without_a_leader_is_all_that_is_unknown(cluster, daemon):
-    node = cluster.nodes[2]
-    node.stop()  # in order: it hands over what has a replica
-    try:
-        health.wait_until_fenced(cluster, node)
+def test_an_unreplicated_topic_without_a_leader_is_all_that_is_unknown(exporter):
+    with populated({}) as lab:
+        daemon, node = watching(lab, exporter), lab.nodes[2]
+        node.stop()  # in order: it hands over what has a replica
+        health.wait_until_fenced(lab, node)
         for group in GROUPS:
-            assert committed(cluster, group, "safe") == [1]
+            assert committed(lab, group, "safe") == [1]
         scrape = daemon.next_poll()
-        described = run("describe", GROUPS[0], "--kafka.server", cluster.bootstrap)
-    finally:
-        cluster.start()
+        described = run("describe", GROUPS[0], "--kafka.server", lab.bootstrap)
+        node.start()
+        daemon.scrape_until(is_whole)
     assert_all_but_the_third_node(scrape, GROUPS)
     assert scrape.by("partition", "kafka_topic_partition_leader", topic="spread") == {"0": 1, "1": 2}
     assert scrape.value("kafka_brokers") == 2
     assert [GROUPS[0], "spread", "2", "1", "-", "-"] in [row[:6] for row in rows(described.stdout, GROUPS[0])]
-    daemon.scrape_until(is_whole)
 
 
 def assert_the_rest_is_published(daemon, lost_groups):
@@ -110,7 +121,7 @@ def test_with_a_frozen_broker_the_rest_is_published(cluster, daemon):
 
 
 def test_with_a_killed_broker_the_rest_is_published(cluster, daemon):
-    """The last test of this cluster: a node cannot register again while its old session lasts."""
+    """The last test of this cluster."""
     node = cluster.nodes[2]
     health.elect_preferred_leaders(cluster)
     lost_groups = coordinated_by(cluster, node)
