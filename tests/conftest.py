@@ -1,9 +1,13 @@
 import contextlib
+import signal
 
 import pytest
 
 from lagexporter.lab import Lab
 from tests.support.exporter import Exporter
+
+# A run in a shell's background ignores SIGINT, and the commands that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -36,8 +36,6 @@ def test_watch_follows_the_commits_until_ctrl_c(lab):
         env=environment(),
         stdout=subprocess.PIPE,
         text=True,
-        # A test run in the background inherits an ignored SIGINT.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # noqa: PLW1509
     ) as watching:
         try:
             assert "Total lag: 3\n" in watching.stdout
