@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Grafana's own front-end code, bundled into .tools/grafana/run.cjs, which tests/dashboards runs with Node.
+# Grafana's own front-end code, bundled into .tools/grafana/run.cjs, which tests/grafana runs with Node.
 set -euo pipefail
 
 command -v npm >/dev/null || DEBIAN_FRONTEND=noninteractive apt-get install -y -qq nodejs npm
 
-source=$PWD/tests/dashboards/grafana
+source=$PWD/tests/grafana/frontend
 mkdir -p .tools/grafana
 cd .tools/grafana
 if ! cmp -s "$source/package.json" installed.json; then

@@ -14,7 +14,6 @@ import psutil
 from benchmarks import usage
 from benchmarks.bench import Bench
 from benchmarks.report import progress
-from lagexporter.kafka.supervisor import Worker
 from lagexporter.lag.assessment import Assessment
 from lagexporter.lag.history import History
 from lagexporter.lag.offsets import measure_group
@@ -23,6 +22,7 @@ from lagexporter.service.cluster import Cluster
 from lagexporter.service.monitor import Monitor, rules_of
 from lagexporter.settings.load import settings_from
 from lagexporter.views.exposition import Options, render
+from lagexporter.worker.supervisor import Worker
 
 _STAGES = [
     ("Topic facts, s", Monitor, "_facts"),

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from lagexporter.lag.reached import Result
 from lagexporter.lag.snapshot import GroupLag
-from lagexporter.lag.targets import At, Target, TargetError
-from lagexporter.service.oneshot import DEFAULT_TIMEOUT, Client, connect
+from lagexporter.lag.waiting.reached import Result
+from lagexporter.lag.waiting.targets import At, Target, TargetError
+from lagexporter.service.oneshot import DEFAULT_TIMEOUT, Inspector, connect
 from lagexporter.settings import SettingsError
 from lagexporter.settings.load import settings_from
 from lagexporter.views.documents import group_document
@@ -179,7 +179,7 @@ def _client(
     servers: str | Sequence[str] | None,
     properties: Mapping[str, str] | None,
     settings: Mapping[str, Any] | None,
-) -> Iterator[Client]:
+) -> Iterator[Inspector]:
     tree = dict(settings or {})
     tree["kafka"] = dict(tree.get("kafka") or {})
     if servers is not None:

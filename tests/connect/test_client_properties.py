@@ -10,12 +10,12 @@ import pytest
 from cryptography.hazmat.primitives.serialization import BestAvailableEncryption, pkcs12
 from cryptography.x509 import load_pem_x509_certificates
 
-from lagexporter.kafka.connection import CredentialsError
-from lagexporter.kafka.guarantees import FORCED
-from lagexporter.kafka.questions import Validate
+from lagexporter.connect.guarantees import FORCED
+from lagexporter.model.connection import CredentialsError
+from lagexporter.model.questions import Validate
 from lagexporter.settings import SettingsError
-from tests.connect.secure import PASSWORD, SECURITY, sasl
 from tests.support.pki import key_pem, replace
+from tests.support.secure import PASSWORD, SECURITY, sasl
 
 SCRAM = f"""\
 # For the exporter

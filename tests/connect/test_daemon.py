@@ -10,9 +10,9 @@ import psutil
 import pytest
 
 from lagexporter.lab.ports import HOST, free_port
-from tests.connect.secure import PASSWORD, client_certificate, sasl, total_lag
 from tests.support.exporter import Scrape, environment, get, run
 from tests.support.pki import replace
+from tests.support.secure import PASSWORD, client_certificate, sasl, total_lag
 from tests.support.waiting import until
 
 

@@ -2,12 +2,11 @@
 
 import pytest
 
-from lagexporter.kafka.connection import CredentialsError
-from lagexporter.kafka.questions import Validate
-from lagexporter.kafka.reading import RejectedConfigError
+from lagexporter.model.connection import CredentialsError, RejectedConfigError
+from lagexporter.model.questions import Validate
 from lagexporter.settings import SettingsError
-from tests.connect.secure import PASSWORD, client_certificate, jwt, sasl, without_kerberos
 from tests.support.pki import key_pem, replace
+from tests.support.secure import PASSWORD, client_certificate, jwt, sasl, without_kerberos
 
 
 def test_tls_with_a_bundle(commits, tls):

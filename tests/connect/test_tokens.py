@@ -7,12 +7,12 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from lagexporter.kafka.connection import CredentialsError
-from lagexporter.kafka.oauth import ClientCredentials
-from lagexporter.kafka.tokens import TokenCache
+from lagexporter.connect.oauth import ClientCredentials
+from lagexporter.connect.tokens import TokenCache
 from lagexporter.lab.ports import HOST, free_port
-from tests.connect.secure import PASSWORD, TokenEndpoint, jwt, sasl
+from lagexporter.model.connection import CredentialsError
 from tests.support.pki import replace
+from tests.support.secure import PASSWORD, TokenEndpoint, jwt, sasl
 
 
 def oauth(url, password=PASSWORD):

@@ -3,9 +3,9 @@
 import pytest
 
 import lagexporter
-from lagexporter.kafka.config import Connector
-from lagexporter.kafka.connection import CredentialsError
+from lagexporter.connect.config import Connector
 from lagexporter.lab.ports import free_port
+from lagexporter.model.connection import CredentialsError
 from lagexporter.settings.load import settings_from
 
 PEM = "-----BEGIN {0}-----\nAAAA\n-----END {0}-----\n"

@@ -2,15 +2,10 @@
 
 import gzip
 import json
-import struct
 import subprocess
 import tomllib
 
-import pytest
-
 import lagexporter
-from lagexporter.kafka.catalog import java_hash
-from lagexporter.kafka.listing import decode_assignment
 from lagexporter.lab.ports import free_port
 from lagexporter.logs import Repeats
 from tests.support.exporter import COMMAND, Scrape, get, run
@@ -72,27 +67,6 @@ def test_a_fault_is_told_ever_more_rarely_even_if_it_flaps():
 
     assert list(filter(None, told)) == [1, 10, 100, 1000]
     assert repeats.count("fault") == 1
-
-
-@pytest.mark.parametrize(
-    ("text", "value"), [("", 0), ("hello", 99162322), ("polygenelubricants", 0), ("\U0001f600", 1772899)]
-)
-def test_the_coordinator_hash_is_javas(text, value):
-    assert java_hash(text) == value
-
-
-def test_a_malformed_assignment_is_refused():
-    whole = struct.pack(">hih6siiii", 0, 1, 6, b"orders", 2, 0, 3, -1)
-
-    assert decode_assignment(whole) == {"orders": [0, 3]}
-    for data in (
-        whole[:9],
-        whole[:20],
-        struct.pack(">hihi", 0, 1, 0, 2**31 - 1),
-        struct.pack(">hih", 0, 1, -5),
-    ):
-        with pytest.raises(ValueError, match=r"."):
-            decode_assignment(data)
 
 
 def test_polls_go_on_when_the_log_cannot_be_written(lab):

@@ -4,7 +4,11 @@ from array import array
 from bisect import bisect_left
 from itertools import accumulate
 
-from lagexporter.kafka.reading import (
+from lagexporter.lag.assessment import Assessment
+from lagexporter.lag.history import History
+from lagexporter.lag.snapshot import Snapshot
+from lagexporter.lag.status import Rules
+from lagexporter.model.reading import (
     NO_COMMIT,
     GroupReading,
     Member,
@@ -14,10 +18,6 @@ from lagexporter.kafka.reading import (
     TopicFacts,
     TopicReading,
 )
-from lagexporter.lag.assessment import Assessment
-from lagexporter.lag.history import History
-from lagexporter.lag.snapshot import Snapshot
-from lagexporter.lag.status import Rules
 
 EPOCH = 1_800_000_000.0
 MINUTE, HOUR, DAY = 60, 3600, 86400

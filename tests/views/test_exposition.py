@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lagexporter.kafka.reading import NO_LEADER, UNREADABLE, GroupReading, Member
-from lagexporter.kafka.selection import Shard
 from lagexporter.lag.snapshot import Age
+from lagexporter.model.reading import NO_LEADER, UNREADABLE, GroupReading, Member
+from lagexporter.model.selection import Shard
 from lagexporter.views import deflate
 from lagexporter.views.exposition import Options, join, render
 from lagexporter.views.families import HELP

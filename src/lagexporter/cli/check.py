@@ -3,13 +3,13 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
+from lagexporter.check.checkup import Checkup, Line
 from lagexporter.cli import exits
-from lagexporter.kafka.checkup import Checkup, Line
-from lagexporter.kafka.supervisor import Worker, WorkerError
 from lagexporter.service.cluster import Cluster
 from lagexporter.settings import Settings
 from lagexporter.text import printable
 from lagexporter.web.policy import read_policy
+from lagexporter.worker.supervisor import Worker, WorkerError
 
 
 def add_arguments(parser: ArgumentParser) -> None:

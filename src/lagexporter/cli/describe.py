@@ -10,7 +10,7 @@ from lagexporter import logs
 from lagexporter.cli import exits
 from lagexporter.cli.arguments import duration
 from lagexporter.lag.snapshot import Snapshot
-from lagexporter.service.oneshot import Client, connect
+from lagexporter.service.oneshot import Inspector, connect
 from lagexporter.settings import Settings
 from lagexporter.text import printable
 from lagexporter.views.documents import group_document, poll_document
@@ -47,7 +47,7 @@ def run(args: Namespace, settings: Settings) -> int:
         return exits.DONE
 
 
-def _show(client: Client, args: Namespace) -> int:
+def _show(client: Inspector, args: Namespace) -> int:
     snapshot = client.describe(args.groups, ages=args.wide or args.json)
     missing = [name for name in dict.fromkeys(args.groups) if snapshot.up and name not in snapshot.groups]
     if args.json:
@@ -73,7 +73,7 @@ def _show(client: Client, args: Namespace) -> int:
     )
 
 
-def _complaints(client: Client, snapshot: Snapshot, missing: list[str], *, named: bool) -> list[str]:
+def _complaints(client: Inspector, snapshot: Snapshot, missing: list[str], *, named: bool) -> list[str]:
     lines = []
     for name in missing:
         nearest = client.nearest_group(name)

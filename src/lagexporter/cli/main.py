@@ -10,7 +10,7 @@ from types import ModuleType
 
 from lagexporter import __version__, logs
 from lagexporter.cli import exits
-from lagexporter.lag.targets import TargetError
+from lagexporter.lag.waiting.targets import TargetError
 from lagexporter.settings import SettingsError
 from lagexporter.settings.errors import quoted, suggestion
 from lagexporter.settings.flags import Parser, add_flags

@@ -9,8 +9,8 @@ from argparse import ArgumentParser, Namespace
 from lagexporter import logs
 from lagexporter.cli import exits
 from lagexporter.cli.arguments import duration
-from lagexporter.lag.reached import Result, Verdict
-from lagexporter.lag.targets import At, Target, parse_count
+from lagexporter.lag.waiting.reached import Result, Verdict
+from lagexporter.lag.waiting.targets import At, Target, parse_count
 from lagexporter.service.oneshot import DEFAULT_TIMEOUT, Ending, connect
 from lagexporter.settings import Settings
 from lagexporter.text import printable

@@ -10,13 +10,13 @@ from collections.abc import Iterable
 from math import inf
 from typing import NamedTuple
 
-from lagexporter.kafka.reading import UNREADABLE, GroupReading, Reading, TailAnswer, TopicFacts
 from lagexporter.lag import offsets
-from lagexporter.lag.ages import Backlog, Search
+from lagexporter.lag.age.search import Backlog, Search
 from lagexporter.lag.history import History, TopicHistory
 from lagexporter.lag.progress import Progress
 from lagexporter.lag.snapshot import Age, Snapshot, Status, TopicLag
 from lagexporter.lag.status import judge, neglects_partition
+from lagexporter.model.reading import UNREADABLE, GroupReading, Reading, TailAnswer, TopicFacts
 
 _LEFT_OUT = -1
 

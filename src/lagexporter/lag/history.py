@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from math import inf, nan
 from operator import gt, lt
 
-from lagexporter.kafka.reading import NO_COMMIT, Offsets, Reading, Retention, TopicFacts, TopicReading, filled
+from lagexporter.lag.age.timeline import Timeline
 from lagexporter.lag.progress import Progress
 from lagexporter.lag.snapshot import GroupLag, TopicLag
 from lagexporter.lag.status import Rules
 from lagexporter.lag.tails import Tails
-from lagexporter.lag.timeline import Timeline
+from lagexporter.model.reading import NO_COMMIT, Offsets, Reading, Retention, TopicFacts, TopicReading, filled
 
 _RETENTION_LIFETIME = 60.0
 _TREND_POLLS = 24

@@ -9,7 +9,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from lagexporter.kafka.reading import (
+from lagexporter.lag.snapshot import GroupLag, TopicLag
+from lagexporter.model.reading import (
     NO_COMMIT,
     UNREADABLE,
     GroupReading,
@@ -19,7 +20,6 @@ from lagexporter.kafka.reading import (
     TopicReading,
     filled,
 )
-from lagexporter.lag.snapshot import GroupLag, TopicLag
 
 
 class PartitionLag(NamedTuple):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from math import inf
 from operator import sub
 
-from lagexporter.kafka.reading import NO_COMMIT, Offsets
+from lagexporter.model.reading import NO_COMMIT, Offsets
 
 _BUCKETS = 12
 """The window is kept as this many troughs, whatever the poll interval."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from lagexporter.kafka.reading import GroupReading, Offsets, Reading, TopicReading
+from lagexporter.model.reading import GroupReading, Offsets, Reading, TopicReading
 
 
 class Status(StrEnum):

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from lagexporter.kafka.reading import GroupReading
 from lagexporter.lag.offsets import owners
 from lagexporter.lag.progress import Progress
 from lagexporter.lag.snapshot import Status, TopicLag
+from lagexporter.model.reading import GroupReading
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from lagexporter.kafka.reading import Offsets, TailAnswer, TailQuery
 from lagexporter.lag.offsets import positions, readable
 from lagexporter.lag.snapshot import TopicLag
+from lagexporter.model.reading import Offsets, TailAnswer, TailQuery
 
 _MOST_QUERIES = 500
 

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from lagexporter.kafka.config import Connector
-from lagexporter.kafka.questions import Read, Validate
-from lagexporter.kafka.reading import Reading, RejectedConfigError
-from lagexporter.kafka.selection import NameFilter, Selection, Shard
-from lagexporter.kafka.supervisor import Session, Worker, WorkerError
+from lagexporter.connect.config import Connector
+from lagexporter.model.connection import RejectedConfigError
+from lagexporter.model.questions import Read, Validate
+from lagexporter.model.reading import Reading
+from lagexporter.model.selection import NameFilter, Selection, Shard
 from lagexporter.settings import ClusterSettings
+from lagexporter.worker.supervisor import Session, Worker, WorkerError
 
 
 class Cluster:

@@ -6,27 +6,26 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from lagexporter.kafka.connection import CredentialsError
-from lagexporter.kafka.diagnosis import diagnose
-from lagexporter.kafka.questions import DescribeTopics, LookUpTimes, Read, ReadTails
-from lagexporter.kafka.reading import (
-    DENIED,
-    Problem,
-    Reading,
-    RejectedConfigError,
-    TailAnswer,
-    TimeQuery,
-    TopicFacts,
-)
-from lagexporter.kafka.selection import Shard
-from lagexporter.kafka.supervisor import Session, Worker, WorkerError
-from lagexporter.lag.ages import Search
+from lagexporter.connect.diagnosis import diagnose
+from lagexporter.lag.age.search import Search
 from lagexporter.lag.assessment import Assessment
 from lagexporter.lag.history import History
 from lagexporter.lag.snapshot import Snapshot
 from lagexporter.lag.status import Rules
+from lagexporter.model.connection import CredentialsError, RejectedConfigError
+from lagexporter.model.questions import DescribeTopics, LookUpTimes, Read, ReadTails
+from lagexporter.model.reading import (
+    DENIED,
+    Problem,
+    Reading,
+    TailAnswer,
+    TimeQuery,
+    TopicFacts,
+)
+from lagexporter.model.selection import Shard
 from lagexporter.service.cluster import Cluster
 from lagexporter.settings import Settings
+from lagexporter.worker.supervisor import Session, Worker, WorkerError
 
 _NO_FACTS = TopicFacts({}, {})
 _TAIL_BUDGET = 2.0

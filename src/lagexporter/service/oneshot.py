@@ -5,17 +5,17 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 
-from lagexporter.kafka.connection import CredentialsError
-from lagexporter.kafka.questions import ListGroups
-from lagexporter.kafka.supervisor import Worker, WorkerError
-from lagexporter.lag.reached import Verdict
 from lagexporter.lag.snapshot import Snapshot
-from lagexporter.lag.targets import Target, check_group_id
+from lagexporter.lag.waiting.reached import Verdict
+from lagexporter.lag.waiting.targets import Target, check_group_id
+from lagexporter.model.connection import CredentialsError
+from lagexporter.model.questions import ListGroups
 from lagexporter.service.cluster import Cluster
 from lagexporter.service.monitor import Monitor, rules_of
 from lagexporter.service.waits import Waits
 from lagexporter.settings import Settings
 from lagexporter.views.sentences import tail_hint
+from lagexporter.worker.supervisor import Worker, WorkerError
 
 DEFAULT_TIMEOUT = 60.0
 _AGE_RESOLUTION = 1.0
@@ -29,7 +29,7 @@ class Ending:
     hint: str | None
 
 
-class Client:
+class Inspector:
     def __init__(self, settings: Settings, cluster: Cluster, worker: Worker) -> None:
         self.cluster = cluster
         self._settings, self._worker = settings, worker
@@ -61,9 +61,9 @@ class Client:
 
 
 @contextmanager
-def connect(settings: Settings, cluster_name: str | None = None) -> Iterator[Client]:
+def connect(settings: Settings, cluster_name: str | None = None) -> Iterator[Inspector]:
     """Raises SettingsError. The worker ends with the block."""
     cluster = Cluster(settings.cluster(cluster_name))
     with Worker() as worker:
         cluster.validate(worker)
-        yield Client(settings, cluster, worker)
+        yield Inspector(settings, cluster, worker)

@@ -9,11 +9,10 @@ from dataclasses import replace
 
 import structlog
 
-from lagexporter.kafka.reading import Problem, Reading
-from lagexporter.kafka.selection import Shard
-from lagexporter.kafka.supervisor import Worker
 from lagexporter.lag.snapshot import Snapshot
 from lagexporter.logs import Repeats
+from lagexporter.model.reading import Problem, Reading
+from lagexporter.model.selection import Shard
 from lagexporter.service.cluster import Cluster
 from lagexporter.service.monitor import Monitor, rules_of
 from lagexporter.service.waits import Waits
@@ -21,6 +20,7 @@ from lagexporter.settings import Settings
 from lagexporter.views.exposition import Options, render
 from lagexporter.views.published import Published, process_metrics
 from lagexporter.views.sentences import TAIL_DENIED
+from lagexporter.worker.supervisor import Worker
 
 
 class Poller:

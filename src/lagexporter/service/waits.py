@@ -8,13 +8,13 @@ from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import replace
 
-from lagexporter.kafka.supervisor import Worker
-from lagexporter.lag.reached import Result, Verdict, Wait
 from lagexporter.lag.snapshot import Snapshot
-from lagexporter.lag.targets import Target, TargetError
+from lagexporter.lag.waiting.reached import Result, Verdict, Wait
+from lagexporter.lag.waiting.targets import Target, TargetError
 from lagexporter.service.cluster import Cluster
 from lagexporter.service.monitor import Monitor, rules_of
 from lagexporter.settings import Settings
+from lagexporter.worker.supervisor import Worker
 
 _PACE = 0.15
 """Seconds between the starts of two reads of a group."""

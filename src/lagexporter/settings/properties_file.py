@@ -1,4 +1,4 @@
-"""Reading a client.properties. What its keys mean is the business of kafka/java.py."""
+"""Reading a client.properties. What its keys mean is the business of connect/java.py."""
 
 from pathlib import Path
 

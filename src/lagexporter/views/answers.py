@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from http import HTTPStatus
 from typing import NamedTuple
 
-from lagexporter.kafka.selection import Selection, Shard
 from lagexporter.lag.snapshot import Snapshot, Status
+from lagexporter.model.selection import Selection, Shard
 from lagexporter.views.documents import Document, group_document, poll_document
 from lagexporter.views.published import Published
 from lagexporter.views.ranking import Ranking, context_of, encode

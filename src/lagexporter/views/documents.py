@@ -3,11 +3,11 @@
 from math import isfinite
 from typing import Any
 
-from lagexporter.kafka.reading import Member
 from lagexporter.lag.offsets import PartitionLag, partitions
-from lagexporter.lag.reached import Verdict
 from lagexporter.lag.snapshot import Age, GroupLag, Snapshot, TopicLag
-from lagexporter.lag.targets import Target
+from lagexporter.lag.waiting.reached import Verdict
+from lagexporter.lag.waiting.targets import Target
+from lagexporter.model.reading import Member
 from lagexporter.views.sentences import reason_of
 
 Document = dict[str, Any]

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import inf
 
-from lagexporter.kafka.reading import TopicReading
-from lagexporter.kafka.selection import NameFilter, Shard
 from lagexporter.lag.offsets import assigned_part, owners
 from lagexporter.lag.snapshot import Snapshot, TopicLag
+from lagexporter.model.reading import TopicReading
+from lagexporter.model.selection import NameFilter, Shard
 from lagexporter.views import families
 from lagexporter.views.deflate import Segment, compress
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
-from lagexporter.kafka.reading import TopicReading
 from lagexporter.lag.offsets import lags
 from lagexporter.lag.snapshot import GroupLag, TopicLag
+from lagexporter.model.reading import TopicReading
 
 Subject = TypeVar("Subject")
 Value = TypeVar("Value")

@@ -8,8 +8,8 @@ from functools import cached_property
 
 from prometheus_client import Metric, ProcessCollector
 
-from lagexporter.kafka.reading import DENIED
 from lagexporter.lag.snapshot import Snapshot
+from lagexporter.model.reading import DENIED
 from lagexporter.views.deflate import Segment
 
 _PROCESS = ProcessCollector(registry=None)

@@ -2,9 +2,9 @@
 
 from math import inf
 
-from lagexporter.lag.reached import Shortfall, Verdict, Why
 from lagexporter.lag.snapshot import Age
-from lagexporter.lag.targets import Target
+from lagexporter.lag.waiting.reached import Shortfall, Verdict, Why
+from lagexporter.lag.waiting.targets import Target
 
 TAIL_DENIED = "--lag.read-tail was denied a fetch; it needs Read on the topics"
 

@@ -10,7 +10,7 @@ from http import HTTPStatus
 from aiohttp import hdrs, web
 
 from lagexporter import __version__
-from lagexporter.kafka.selection import Shard
+from lagexporter.model.selection import Shard
 from lagexporter.service.poller import Poller
 from lagexporter.settings import Settings
 from lagexporter.views.answers import Answer, Answers, shard_document

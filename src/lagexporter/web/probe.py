@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from aiohttp import web
 from multidict import MultiMapping
 
-from lagexporter.lag.reached import Result
-from lagexporter.lag.targets import At, Target, TargetError, parse_count
+from lagexporter.lag.waiting.reached import Result
+from lagexporter.lag.waiting.targets import At, Target, TargetError, parse_count
 from lagexporter.service.poller import Poller
 from lagexporter.service.waits import BusyError
 from lagexporter.settings import Settings

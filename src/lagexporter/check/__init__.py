@@ -1,0 +1,1 @@
+"""The walk behind `lagexporter check`. Main process only."""

@@ -1,0 +1,115 @@
+"""OAUTHBEARER tokens. They are kept here, in the parent, because a Kafka client lasts only one poll."""
+
+import base64
+import json
+import math
+import re
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from lagexporter.model.connection import CredentialsError
+from lagexporter.settings.files import read_secret
+from lagexporter.text import printable
+
+Token = tuple[str, float]  # with its expiry in epoch seconds
+
+_RENEW_AT = 0.75  # of the lifetime
+_RETRY_SECONDS = 1.0
+_LEAST_LIFE_SECONDS = 1.0
+_HOUR = 3600
+
+
+class TokenSource(Protocol):
+    """Compared by value: a changed secret or token file is a new source, and gets a new token."""
+
+    def fetch(self, now: float) -> Token: ...
+
+
+class TokenCache:
+    def __init__(self, clock: Callable[[], float] = time.time) -> None:
+        self._clock = clock
+        self._lock = threading.Lock()
+        self._source: TokenSource | None = None
+        self._token: Token = ("", 0)
+        self._failure = ""
+        self._fetch_at = 0.0
+
+    def token(self, source: TokenSource) -> Token:
+        """While renewal fails, the old token serves for as long as it is valid."""
+        with self._lock:
+            now = self._clock()
+            if source != self._source:
+                self._source, self._token, self._fetch_at = source, ("", 0), 0
+            if now >= self._fetch_at:
+                try:
+                    self._token, self._failure = source.fetch(now), ""
+                    self._fetch_at = now + (self._token[1] - now) * _RENEW_AT
+                except CredentialsError as error:
+                    self._failure, self._fetch_at = str(error), self._clock() + _RETRY_SECONDS
+            if self._failure and self._token[1] < self._clock() + _LEAST_LIFE_SECONDS:
+                raise CredentialsError(printable(self._failure))
+            return self._token
+
+
+def checked(value: str, expiry: float, now: float, source: str) -> Token:
+    """A JWT's own expiry counts too. librdkafka would stall for 10 s on a token that it does not like."""
+    if not re.fullmatch(r"[A-Za-z0-9._~+/-]+=*", value):
+        raise CredentialsError(f"{source} gave something that is not a bearer token")
+    expiry = min(expiry, _jwt_expiry(value))
+    if expiry <= now:
+        raise CredentialsError(f"{source} gave a token that has expired; is this machine's clock right?")
+    return value, expiry
+
+
+def _jwt_expiry(value: str) -> float:
+    try:
+        expiry = float(json.loads(base64.urlsafe_b64decode(value.split(".")[1] + "=="))["exp"])
+    except (ValueError, LookupError, TypeError, OverflowError, RecursionError):
+        return math.inf  # an opaque token
+    return expiry if math.isfinite(expiry) else math.inf
+
+
+@dataclass(frozen=True, repr=False)
+class TokenFile:
+    source: str
+    content: str
+
+    @classmethod
+    def read(cls, path: Path, setting: str) -> "TokenFile":
+        return cls(f"{setting}: {path}", read_secret(path, setting).strip())
+
+    def fetch(self, now: float) -> Token:
+        return checked(self.content, now + _HOUR, now, self.source)
+
+
+@dataclass(frozen=True)
+class MskIam:
+    region: str
+    profile: str | None = None
+    role: str | None = None
+    session: str | None = None
+
+    def fetch(self, now: float) -> Token:
+        from aws_msk_iam_sasl_signer import MSKAuthTokenProvider
+
+        try:
+            if self.role:
+                signed = MSKAuthTokenProvider.generate_auth_token_from_role_arn(
+                    self.region, self.role, self.session or "lagexporter"
+                )
+            elif self.profile:
+                signed = MSKAuthTokenProvider.generate_auth_token_from_profile(self.region, self.profile)
+            else:
+                signed = MSKAuthTokenProvider.generate_auth_token(self.region)
+        except AttributeError:  # how the signer says that the credential chain found nothing
+            raise CredentialsError(
+                "--sasl.mechanism=awsiam: no AWS credentials were found; give the pod or machine a role, "
+                "or set AWS_PROFILE or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+            ) from None
+        except Exception as error:  # botocore's errors have no common base
+            raise CredentialsError(f"--sasl.mechanism=awsiam: cannot sign a token: {error}"[:400]) from None
+        return checked(signed[0], signed[1] / 1000, now, "the MSK signer")

@@ -1,0 +1,1 @@
+"""How old the oldest unread record is."""

@@ -1,0 +1,1 @@
+"""What a wait asks for, and whether it is reached."""

@@ -1,0 +1,255 @@
+"""Whether a group has reached a target: the one rule behind the probe, the command and the Python call."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from math import inf
+from typing import NamedTuple
+
+from lagexporter.lag import offsets
+from lagexporter.lag.snapshot import GroupLag, Snapshot, TopicLag
+from lagexporter.lag.waiting.targets import At, Target, TargetError
+from lagexporter.model.reading import DENIED, Member
+
+
+class Result(StrEnum):
+    REACHED = "reached"
+    NOT_REACHED = "not_reached"
+    UNKNOWN = "unknown"
+
+
+class Why(StrEnum):
+    BEHIND = "behind"
+    UNCOMMITTED = "uncommitted"
+    PAST_TARGET = "past_target"
+    BEYOND_END = "beyond_end"
+
+
+class Shortfall(NamedTuple):
+    topic: str
+    partition: int
+    why: Why
+    commit: int | None
+    target: int
+    behind: int
+    owner: Member | None
+
+
+@dataclass(slots=True)
+class Verdict:
+    group: GroupLag | None = None
+    shortfalls: list[Shortfall] = field(default_factory=list)
+    unmet: list[str] = field(default_factory=list)
+    """What else is certainly not as asked, in words."""
+    unreadable: list[str] = field(default_factory=list)
+    group_missing: bool = False
+    tail_denied: bool = False
+    holding: bool = False
+    """The target is reached, but has not been for as long as was asked."""
+
+    @property
+    def result(self) -> Result:
+        if self.shortfalls or self.unmet:
+            return Result.NOT_REACHED
+        return Result.UNKNOWN if self.unreadable else Result.REACHED
+
+
+class Wait:
+    """One question over successive reads, each of which must have begun after it was asked."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self._first_ends: dict[tuple[str, int], int] = {}
+        self.topics = target.named_topics
+        """What each read must cover. A topic stays in scope when the member that was assigned it crashes."""
+        self._reached_since: float | None = None
+
+    def judge(self, snapshot: Snapshot, read_began: float, read_ended: float) -> Verdict:
+        """Raises TargetError if `offset` fits several partitions."""
+        target = self.target
+        if not target.limits_lag and not target.asks_for_commits:
+            self._note_ends(snapshot)
+        if group := snapshot.groups.get(target.group):
+            self.topics = (
+                self.topics | {row.log.name for row in group.topics} | group.unavailable_topics.keys()
+            )
+        verdict = _Judgement(target, snapshot, self._first_ends, self.topics).verdict()
+        if verdict.result is not Result.REACHED:
+            self._reached_since = None
+        elif target.hold:
+            self._reached_since = read_ended if self._reached_since is None else self._reached_since
+            if (held := max(read_began - self._reached_since, 0)) < target.hold:
+                verdict.holding = True
+                verdict.unmet.append(f"the target has held for {held:.1f} s of {target.hold:g} s")
+        return verdict
+
+    def _note_ends(self, snapshot: Snapshot) -> None:
+        """A partition first seen later has a later end, which is stricter. One that shrank has nothing beyond."""
+        for name, log in snapshot.reading.topics.items():
+            for partition, end in enumerate(log.high_watermarks):
+                if 0 <= end < self._first_ends.get((name, partition), inf):
+                    self._first_ends[name, partition] = end
+
+
+class _Judgement:
+    def __init__(
+        self,
+        target: Target,
+        snapshot: Snapshot,
+        first_ends: dict[tuple[str, int], int],
+        seen_topics: set[str],
+    ) -> None:
+        self._target, self._snapshot, self._first_ends = target, snapshot, first_ends
+        self._seen_topics = seen_topics
+        self._verdict = Verdict(snapshot.groups.get(target.group), tail_denied=snapshot.tail_denied)
+        self._shortfalls: dict[tuple[str, int], Shortfall] = {}
+        self._owners: dict[str, dict[int, Member]] = {}
+
+    def verdict(self) -> Verdict:
+        target, verdict, group = self._target, self._verdict, self._verdict.group
+        if not self._snapshot.up:
+            verdict.unreadable.append(self._snapshot.explanation or "Kafka could not be reached")
+        elif group is None:
+            verdict.group_missing = True
+            verdict.unmet.append(f"there is no group {target.group!r}")
+        elif group.reading.failure:
+            verdict.unreadable.append(_cannot_read(f"group {group.name!r}", group.reading.failure))
+        else:
+            self._judge_targets(group)
+        verdict.shortfalls = [self._shortfalls[key] for key in sorted(self._shortfalls)]
+        verdict.unmet, verdict.unreadable = (
+            list(dict.fromkeys(said)) for said in (verdict.unmet, verdict.unreadable)
+        )
+        return verdict
+
+    def _judge_targets(self, group: GroupLag) -> None:
+        target = self._target
+        for at in target.at:
+            for row in self._rows(group, [at.topic]):
+                self._judge_commit(group, row, at)
+        if target.at and target.offset is None and not target.limits_lag:
+            list(
+                self._rows(group, target.topics)
+            )  # Nothing is asked of them, but a misspelt one must not pass.
+            return
+        scope = self._scope(group)
+        if target.offset is not None and scope:
+            row = self._only_fit(scope)
+            self._judge_commit(group, row, At(row.log.name, target.partition or 0, target.offset))
+        if target.limits_lag or not target.asks_for_commits:
+            self._judge_backlog(group, scope)
+
+    def _scope(self, group: GroupLag) -> list[TopicLag]:
+        if self._target.topics:
+            return list(self._rows(group, sorted(set(self._target.topics))))
+        reading, unreadable = self._snapshot.reading, self._verdict.unreadable
+        only_for_at = self._target.named_topics - group.reading.topic_names()
+        existing = (self._seen_topics - only_for_at) & {*reading.topics, *reading.unavailable_topics}
+        scope = list(self._rows(group, sorted(existing)))
+        if group.reading.hides_topics:
+            unreadable.append(_cannot_read("a topic that the group reads", DENIED))
+        if group.reading.members_failure:
+            unreadable.append(_cannot_read("the group's assignment", group.reading.members_failure))
+        if not scope and not unreadable:
+            self._verdict.unmet.append(f"group {group.name!r} has no commits and no assignment")
+        return scope
+
+    def _rows(self, group: GroupLag, names: Sequence[str]) -> Iterator[TopicLag]:
+        reading, used = self._snapshot.reading, {row.log.name: row for row in group.topics}
+        for name in names:
+            if name in reading.topics:
+                yield used.get(name) or offsets.measure_topic(group.reading, reading.topics[name])
+            elif name in reading.unavailable_topics:
+                self._verdict.unreadable.append(
+                    _cannot_read(f"topic {name!r}", reading.unavailable_topics[name])
+                )
+            else:
+                self._verdict.unmet.append(f"there is no topic {name!r}")
+
+    def _only_fit(self, scope: Sequence[TopicLag]) -> TopicLag:
+        partition = self._target.partition
+        row, *others = [row for row in scope if (partition or 0) < len(row.commits)] or scope[:1]
+        if others:
+            raise TargetError(
+                f"offset is ambiguous: it fits {len(others) + 1} topics of the group, so give topic"
+            )
+        if partition is None and len(row.commits) > 1:
+            raise TargetError(
+                f"offset is ambiguous: {row.log.name} has {len(row.commits)} partitions, so give partition"
+            )
+        return row
+
+    def _judge_commit(self, group: GroupLag, row: TopicLag, at: At) -> None:
+        if at.partition >= len(row.commits):
+            self._verdict.unmet.append(f"topic {at.topic!r} has no partition {at.partition}")
+        elif self._is_sound(group, row, at.partition):
+            commit = row.commits[at.partition]
+            if commit < 0:
+                self._short(group, row, at, Why.UNCOMMITTED, max(at.offset - row.log.starts[at.partition], 0))
+            elif commit < at.offset:
+                self._short(group, row, at, Why.BEHIND, at.offset - commit)
+            elif commit > at.offset and self._target.exact:
+                self._short(group, row, at, Why.PAST_TARGET, 0)
+
+    def _judge_backlog(self, group: GroupLag, scope: Sequence[TopicLag]) -> None:
+        target = self._target
+        behind = {row.log.name: list(self._behind(group, row)) for row in scope}
+        total = sum(count for partitions in behind.values() for _, count in partitions)
+        too_many = target.max_lag is not None and total > target.max_lag
+        if too_many:
+            self._verdict.unmet.append(f"the backlog is {total}, and max_lag is {target.max_lag}")
+        for row in scope:
+            too_old = bool(behind[row.log.name]) and self._is_too_old(row)
+            if too_many or too_old or not target.limits_lag:
+                for at, count in behind[row.log.name]:
+                    self._short(group, row, at, Why.BEHIND, count)
+
+    def _behind(self, group: GroupLag, row: TopicLag) -> Iterator[tuple[At, int]]:
+        """The partitions that have something left to read before their goal, and how much."""
+        name = row.log.name
+        for partition, first in enumerate(offsets.positions(row)):
+            if not self._is_sound(group, row, partition):
+                continue
+            end = row.log.ends[partition] if self._target.limits_lag else row.log.high_watermarks[partition]
+            goal = self._first_ends.get((name, partition), end)
+            if row.commits[partition] < 0 and first < end:
+                self._short(group, row, At(name, partition, end), Why.UNCOMMITTED, end - first)
+            if first < goal:
+                yield At(name, partition, goal), goal - first
+
+    def _is_too_old(self, row: TopicLag) -> bool:
+        limit, name = self._target.max_lag_seconds, row.log.name
+        if limit is None or (row.age and row.age.most <= limit):
+            return False
+        if row.age is None or (row.age.most == inf and row.age.least <= limit):
+            self._verdict.unreadable.append(f"the age of the backlog on {name} could not be told")
+            return False
+        span = f"up to {row.age.most:.1f}" if row.age.most < inf else f"at least {row.age.least:.1f}"
+        self._verdict.unmet.append(f"the backlog on {name} is {span} s old, and max_lag_seconds is {limit:g}")
+        return True
+
+    def _is_sound(self, group: GroupLag, row: TopicLag, partition: int) -> bool:
+        """No target is reached on a partition that is unreadable, or whose commit lies beyond its end."""
+        if not offsets.readable(row, partition):
+            self._verdict.unreadable.append(f"partition {row.log.name}:{partition} could not be read")
+            return False
+        if row.commits[partition] > (end := row.log.high_watermarks[partition]):
+            self._short(group, row, At(row.log.name, partition, end), Why.BEYOND_END, 0)
+            return False
+        return True
+
+    def _short(self, group: GroupLag, row: TopicLag, at: At, why: Why, behind: int) -> None:
+        commit = row.commits[at.partition]
+        if at.topic not in self._owners:
+            self._owners[at.topic] = offsets.owners(group.reading, at.topic)
+        owner = self._owners[at.topic].get(at.partition)
+        shortfall = Shortfall(
+            at.topic, at.partition, why, commit if commit >= 0 else None, at.offset, behind, owner
+        )
+        self._shortfalls.setdefault((at.topic, at.partition), shortfall)
+
+
+def _cannot_read(what: str, reason: str) -> str:
+    if reason == DENIED:
+        return f"{what} could not be read: access is denied, and Describe on it is needed"
+    return f"{what} could not be read: {reason.replace('_', ' ')}"

@@ -1,0 +1,94 @@
+"""What the main process can ask of the worker. `worker/answers.py` maps each question to its reader."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+from lagexporter.model.connection import ClientError
+from lagexporter.model.reading import Reading, TailAnswer, TailQuery, TimeAnswer, TimeQuery, TopicFacts
+from lagexporter.model.selection import Selection
+
+Answer = TypeVar("Answer")
+
+
+class Question(Generic[Answer]):
+    """The type argument is the type of the answer."""
+
+
+@dataclass(frozen=True)
+class Validate(Question[None]):
+    """Raises RejectedConfigError if librdkafka refuses the properties. Contacts nobody."""
+
+
+@dataclass(frozen=True)
+class Read(Question[Reading]):
+    """Commits and log offsets: of every selected group if `list_groups`, else of the named ones alone."""
+
+    selection: Selection
+    list_groups: bool
+    groups: Sequence[str] = ()
+    """Read even if no broker lists them."""
+    topics: Sequence[str] = ()
+    """Read even if no group is seen to use them."""
+    read_committed: bool = False
+    known_cluster_id: str | None = None
+    known_brokers: Mapping[int, str] = field(default_factory=dict)
+    """Where else that cluster can be found, should its bootstrap address be the broker that failed."""
+
+
+@dataclass(frozen=True)
+class DescribeTopics(Question[TopicFacts]):
+    ids_of: Sequence[str]
+    retention_of: Sequence[str]
+
+
+@dataclass(frozen=True)
+class LookUpTimes(Question[list[TimeAnswer]]):
+    """Queries that fail, or miss the budget, are left out of the answer."""
+
+    by_leader: Mapping[int, Sequence[TimeQuery]]
+    budget: float
+
+
+@dataclass(frozen=True)
+class ReadTails(Question[tuple[list[TailAnswer], set[str]]]):
+    """The answers that came within the budget, and why any others were refused."""
+
+    queries: Sequence[TailQuery]
+    budget: float
+
+
+@dataclass(frozen=True)
+class ListGroups(Question[list[str]]):
+    """The ids of the groups that the filters keep, as far as they can be had."""
+
+    selection: Selection
+
+
+@dataclass(frozen=True, slots=True)
+class Greeting:
+    """No brokers means that the cluster was not reached."""
+
+    cluster_id: str | None = None
+    brokers: Mapping[int, tuple[str, int]] = field(default_factory=dict)
+    errors: Sequence[ClientError] = ()
+
+
+@dataclass(frozen=True)
+class Greet(Question[Greeting]):
+    """Connect, log in and ask for the brokers, knowing only these addresses."""
+
+    servers: str
+
+
+@dataclass(frozen=True, slots=True)
+class Rights:
+    """Names of ACL operations. What got no answer is None, or left out."""
+
+    cluster: frozenset[str] | None
+    topics: Mapping[str, frozenset[str]]
+
+
+@dataclass(frozen=True)
+class AskRights(Question[Rights]):
+    topics: Sequence[str]

@@ -1,0 +1,135 @@
+"""What one read of a cluster found, as plain data. Offsets are arrays indexed by partition."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, TypeAlias
+
+from lagexporter.model.connection import ClientError
+
+Offsets: TypeAlias = "array[int]"
+GroupType = Literal["classic", "consumer", "simple", "streams", "unknown"]
+
+# Arrays cannot hold None. Both marks are negative, and no real offset is.
+NO_COMMIT = -1
+UNREADABLE = -2
+NO_LEADER = -1
+
+DENIED = "denied"
+TIMED_OUT = "timed_out"
+
+
+def filled(value: int, length: int) -> Offsets:
+    return array("q", (value,)) * length
+
+
+class Problem(NamedTuple):
+    """One kind of failure in a read: how often it happened, and the first thing it happened to."""
+
+    stage: str
+    reason: str
+    times: int
+    example: str
+
+
+@dataclass(slots=True)
+class TopicReading:
+    name: str
+    leaders: Offsets
+    replicas: Offsets
+    in_sync: Offsets
+    preferred: Offsets
+    starts: Offsets
+    high_watermarks: Offsets
+    ends: Offsets
+    """What lag is measured to: the high watermarks, or the last stable offsets under read_committed."""
+
+
+class Member(NamedTuple):
+    id: str
+    client_id: str
+    host: str
+    assignment: Mapping[str, Sequence[int]]
+
+
+@dataclass(slots=True)
+class GroupReading:
+    name: str
+    type: GroupType = "unknown"
+    state: str = "Unknown"
+    members: tuple[Member, ...] | None = None
+    """None if they could not be described, as for every Streams-protocol group."""
+    commits: dict[str, Offsets] = field(default_factory=dict)
+    failure: str | None = None
+    """Why the commits could not be read."""
+    members_failure: str | None = None
+    """Why the members could not be read, where they normally can."""
+    consumes: bool = True
+    """False for a group that only coordinates its members, as Kafka Connect's does."""
+    hides_topics: bool = False
+    """The broker would not describe the group because it reads a topic that we may not see."""
+
+    def topic_names(self) -> set[str]:
+        return set(self.commits).union(*(member.assignment for member in self.members or ()))
+
+
+@dataclass(slots=True)
+class Reading:
+    reached: bool
+    cluster_id: str | None = None
+    brokers: Mapping[int, str] = field(default_factory=dict)
+    silent_brokers: frozenset[int] = frozenset()
+    topics: Mapping[str, TopicReading] = field(default_factory=dict)
+    unavailable_topics: Mapping[str, str] = field(default_factory=dict)
+    """Topics that may exist but could not be described, with the reason."""
+    groups: Sequence[GroupReading] = ()
+    filtered_groups: int = 0
+    ends_read: tuple[float, float] = (0.0, 0.0)
+    """Epoch seconds between which every log end was read."""
+    problems: Sequence[Problem] = ()
+    client_errors: Sequence[ClientError] = ()
+
+
+class Retention(NamedTuple):
+    seconds: float | None
+    """None if the topic does not delete by time."""
+    compacted: bool
+
+
+class TopicFacts(NamedTuple):
+    ids: Mapping[str, str]
+    retention: Mapping[str, Retention | None]
+    """None where the settings may not be read. A topic that got no answer is left out."""
+
+
+class TimeQuery(NamedTuple):
+    """Which is the first record stamped at or after this millisecond?"""
+
+    topic: str
+    partition: int
+    millis: int
+
+
+class TimeAnswer(NamedTuple):
+    query: TimeQuery
+    offset: int | None
+    """None if there is no such record."""
+    millis: int
+
+
+class TailQuery(NamedTuple):
+    """Where, from `position` on, is the first record that a read_committed consumer would be given?"""
+
+    topic: str
+    partition: int
+    position: int
+    end: int
+
+
+class TailAnswer(NamedTuple):
+    query: TailQuery
+    clear_until: int
+    """Nothing but markers and aborted records lies between the position and this offset."""
+    found_record: bool

@@ -1,0 +1,1 @@
+"""What is read from Kafka, and in which order. Child process only."""

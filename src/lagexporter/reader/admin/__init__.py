@@ -1,0 +1,1 @@
+"""The confluent-kafka calls. Child process only."""

@@ -1,0 +1,213 @@
+"""The parent's side of the worker: starts it, asks it, and replaces it when it dies or falls silent.
+
+Blocking and thread-based, so that it works the same in the daemon, a script and somebody's event loop.
+"""
+
+from __future__ import annotations
+
+import itertools
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
+from typing import Any, Self, cast
+
+from lagexporter.model.connection import Connection, RejectedConfigError
+from lagexporter.model.questions import Answer, Question
+
+_Inbox = SimpleQueue[tuple[str, Any]]
+
+_GRACE = 10.0  # Seconds beyond the longest blocking call, for starting up on a busy machine.
+# For glibc: librdkafka has many threads, and frees a few small blocks for every partition of every answer.
+_MALLOC = {"MALLOC_ARENA_MAX": "2", "GLIBC_TUNABLES": "glibc.malloc.tcache_count=1000:glibc.malloc.mxfast=0"}
+
+
+class WorkerError(Exception):
+    """The worker gave no answer, even on a second try."""
+
+
+class _Child:
+    def __init__(self, on_loss: Callable[[str], None], on_log: Callable[[str], None]) -> None:
+        self.usable = True
+        self._on_loss, self._on_log = on_loss, on_log
+        self._inboxes: dict[int, _Inbox] = {}
+        self._lock = threading.Lock()
+        self._ending: str | None = None
+        """Why the process ends; empty if that is no loss."""
+        self._process: subprocess.Popen[bytes] | None = None
+        self._outbox: SimpleQueue[bytes | None] = SimpleQueue()
+        # Linux ties a child's life to the thread that started it, so that is the one that outlives it.
+        self._thread = threading.Thread(target=self._run, name="lagexporter-worker", daemon=True)
+        self._thread.start()
+
+    def attach(self, number: int) -> _Inbox | None:
+        with self._lock:
+            return self._inboxes.setdefault(number, SimpleQueue()) if self.usable else None
+
+    def detach(self, number: int) -> None:
+        with self._lock:
+            del self._inboxes[number]
+        self.send((number, None, None, None))
+        self._retire_if_idle()
+
+    def send(self, request: object) -> None:
+        self._outbox.put(pickle.dumps(request, pickle.HIGHEST_PROTOCOL))
+
+    def end(self, why: str = "") -> None:
+        with self._lock:
+            self.usable = False
+            if self._ending is None:
+                self._ending = why
+            if self._process is not None:
+                self._process.kill()
+
+    def join(self) -> None:
+        self._thread.join()
+
+    def running(self) -> bool:
+        return self._thread.is_alive()
+
+    def _retire_if_idle(self) -> None:
+        if not self.usable and not self._inboxes:
+            self.end()
+
+    def _run(self) -> None:
+        try:
+            cause = f"it ended with status {self._converse()}"
+        except OSError as error:
+            cause = f"it could not be started: {error}"
+        with self._lock:
+            self.usable = False
+            cause = cause if self._ending is None else self._ending
+            inboxes = list(self._inboxes.values())
+        if cause:
+            self._on_loss(cause)
+        for inbox in inboxes:
+            inbox.put(("lost", cause or "it was stopped"))
+
+    def _converse(self) -> int:
+        # By module name, unlike multiprocessing, which would import the caller's __main__ again.
+        command = [sys.executable, "-P", "-m", "lagexporter.worker.child"]
+        environment = {**_MALLOC, **os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+        process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment, start_new_session=True
+        )
+        with self._lock:
+            self._process = process
+            if self._ending is not None:
+                process.kill()
+        threading.Thread(target=self._write, args=(process.stdin,), daemon=True).start()
+        assert process.stdout is not None
+        with process.stdout, suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                self._deliver(*pickle.load(process.stdout))
+        process.kill()
+        self._outbox.put(None)
+        return process.wait()
+
+    def _write(self, pipe: Any) -> None:
+        """On its own thread, since writing to a frozen child blocks."""
+        with suppress(OSError), pipe:
+            while (request := self._outbox.get()) is not None:
+                pipe.write(request)
+                pipe.flush()
+
+    def _deliver(self, number: int, kind: str, value: Any) -> None:
+        if kind == "log":
+            self._on_log(value)
+        elif kind == "worn_out":
+            with self._lock:
+                self.usable = False
+            self._retire_if_idle()
+        elif inbox := self._inboxes.get(number):
+            inbox.put((kind, value))
+
+
+class Worker:
+    """A child process, started on demand. Sessions of several threads run in it side by side."""
+
+    def __init__(
+        self, on_loss: Callable[[str], None] = lambda _: None, on_log: Callable[[str], None] = lambda _: None
+    ) -> None:
+        self._on_loss, self._on_log = on_loss, on_log
+        self._children: list[_Child] = []
+        self._numbers = itertools.count()
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def __enter__(self) -> Self:
+        self._current()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Ends the child at once. Questions under way raise WorkerError."""
+        with self._lock:
+            self._closed = True
+        for child in self._children:
+            child.end()
+            child.join()
+
+    @contextmanager
+    def session(self, connection: Connection, timeout: float) -> Iterator[Session]:
+        """Questions that share one Kafka client."""
+        session = Session(self._current, next(self._numbers), connection, timeout)
+        try:
+            yield session
+        finally:
+            session.leave()
+
+    def _current(self) -> _Child:
+        with self._lock:
+            if self._closed:
+                raise WorkerError("it was stopped")
+            if not self._children or not self._children[-1].usable:
+                self._children = [
+                    *filter(_Child.running, self._children),
+                    _Child(self._on_loss, self._on_log),
+                ]
+            return self._children[-1]
+
+
+class Session:
+    def __init__(
+        self, current: Callable[[], _Child], number: int, connection: Connection, timeout: float
+    ) -> None:
+        self._current, self._number, self._connection, self._timeout = current, number, connection, timeout
+        self._attached: tuple[_Child, _Inbox] | None = None
+
+    def ask(self, question: Question[Answer], *, tries: int = 2) -> Answer:
+        while True:
+            kind, value = self._ask_once(question)
+            if kind == "answer":
+                return cast(Answer, value)
+            if kind == "rejected":
+                raise RejectedConfigError(value)
+            self.leave()
+            if not (tries := tries - 1):
+                raise WorkerError(value)
+
+    def _ask_once(self, question: Question[Any]) -> tuple[str, Any]:
+        if self._attached is None:
+            child = self._current()
+            if (new_inbox := child.attach(self._number)) is None:
+                return "lost", "it ended as it started"
+            self._attached = child, new_inbox
+        child, inbox = self._attached
+        child.send((self._number, self._connection, self._timeout, question))
+        while True:
+            try:
+                kind, value = inbox.get(timeout=self._timeout + _GRACE)
+            except Empty:
+                child.end("it fell silent")
+                return "lost", "it fell silent"
+            if kind != "alive":
+                return kind, value
+
+    def leave(self) -> None:
+        if self._attached is not None:
+            self._attached[0].detach(self._number)
+            self._attached = None

@@ -1,0 +1,112 @@
+"""The chart's PrometheusRule."""
+
+import subprocess
+from dataclasses import replace
+
+import pytest
+import yaml
+
+from deploy.prometheus.generate import PLAIN, THRESHOLDS, plain_rules
+from tests.deploy.alerts import consumers
+from tests.deploy.alerts.stories import Exporter, Fires, tell
+from tests.support.tools import ROOT, require
+
+CHART = ROOT / "deploy/helm/lagexporter"
+
+
+def helm(rule_values, **values):
+    values |= yaml.safe_load((CHART / "ci/minimal-values.yaml").read_text())
+    return subprocess.run(
+        [
+            require("helm"),
+            "template",
+            "lagexporter",
+            CHART,
+            "-n=kafka",
+            "-s=templates/prometheusrule.yaml",
+            "-f=-",
+        ],
+        input=yaml.safe_dump(values | {"prometheusRule": {"enabled": True, **rule_values}}),
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+
+
+def resource(rule_values, **values):
+    result = helm(rule_values, **values)
+    assert result.returncode == 0, result.stderr
+    return yaml.safe_load(result.stdout)
+
+
+def test_by_default_it_holds_the_plain_rules():
+    assert resource({})["spec"] == yaml.safe_load(PLAIN.read_text())
+
+
+def test_every_threshold_takes_effect():
+    thresholds = {name: default + 7 for name, default in THRESHOLDS.items()} | {"risingMinLag": 25_000_000}
+    assert resource({"thresholds": thresholds})["spec"] == yaml.safe_load(plain_rules(thresholds))
+    for name, value in thresholds.items():
+        assert plain_rules(THRESHOLDS | {name: value}) != plain_rules()
+
+
+def test_a_release_watches_only_its_own_exporters_and_the_chosen_groups(tmp_path):
+    values = {
+        "groups": {"include": r"bill\w+|\"quoted\"", "exclude": "billed"},
+        "extraReplicaLabels": ["zone"],
+        "alertLabels": {"team": "pay"},
+    }
+    rules = yaml.safe_dump(resource(values, serviceMonitor={"enabled": True})["spec"])
+
+    def poll(minute):
+        # Warming up from minute 30: the alert must be held, in spite of its extra label.
+        topic = consumers.stalled(minute)
+        topic = replace(topic, status="warming_up") if minute >= 30 else topic
+        return [replace(topic, group=name) for name in ["billing", "billed", "other"]]
+
+    exporters = [
+        Exporter(poll, "a", {"namespace": "kafka", "zone": "1"}),
+        Exporter(poll, "b", {"namespace": "kafka", "zone": "2"}),
+        Exporter(poll, "c", {"namespace": "elsewhere"}),
+    ]
+    expected = Fires("ConsumerStalled", 20, 22, labels={"namespace": "kafka", "team": "pay"})
+    tell(tmp_path, exporters, expected, rules=rules)
+
+
+def test_alerts_can_be_left_out_rerated_and_linked():
+    made = resource(
+        {
+            "namespace": "monitoring",
+            "labels": {"release": "stack"},
+            "selector": 'env="prod"',
+            "disabled": ["KafkaConsumerAbandoned"],
+            "severity": {"KafkaConsumerBacklogOld": "page"},
+            "runbookUrl": "https://wiki.example/alerts.md",
+        }
+    )
+    rules = made["spec"]["groups"][0]["rules"]
+    alerts = {rule["alert"]: rule for rule in rules if "alert" in rule}
+    assert (made["metadata"]["namespace"], made["metadata"]["labels"]["release"]) == ("monitoring", "stack")
+    assert "KafkaConsumerAbandoned" not in alerts
+    old = alerts["KafkaConsumerBacklogOld"]
+    assert old["labels"] == {"severity": "page"}
+    assert old["annotations"]["runbook_url"] == "https://wiki.example/alerts.md#kafkaconsumerbacklogold"
+    assert all('env="prod"' in rule["expr"] for rule in rules)
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"disabled": ["KafkaConsumerStaled"]}, 'no alert named "KafkaConsumerStaled"'),
+        ({"severity": {"Stalled": "info"}}, 'no alert named "Stalled"'),
+        ({"groups": {"exclude": "test-("}}, "prometheusRule.groups.exclude"),
+        ({"thresholds": {"windowSeconds": 60}}, "at least 4 times intervalSeconds"),
+        ({"selector": '{job="lag"}'}, "prometheusRule.selector"),
+        ({"selector": "job=lag"}, "prometheusRule.selector"),
+        ({"selector": 'job="lag", pod=~"lag-.*"'}, "pod differs between replicas"),
+    ],
+)
+def test_bad_values_are_named(values, message):
+    result = helm(values)
+    assert result.returncode != 0
+    assert message in result.stderr

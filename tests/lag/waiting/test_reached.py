@@ -1,0 +1,98 @@
+import pytest
+
+from lagexporter.lag.waiting.reached import Wait
+from lagexporter.lag.waiting.targets import At, Target, TargetError
+from lagexporter.model.reading import UNREADABLE
+from tests.support.world import group_reading, snapshot_of, topic_reading
+
+
+def state(commits, ends, starts=None, **group):
+    return snapshot_of([topic_reading("t", ends, starts)], [group_reading("g", {"t": commits}, **group)])
+
+
+def result(snapshot, **target):
+    return Wait(Target(group="g", **target)).judge(snapshot, 0, 0).result
+
+
+@pytest.mark.parametrize(
+    ("snapshot", "target", "expected"),
+    [
+        (state([4], [4]), {}, "reached"),
+        (state([3], [4]), {}, "not_reached"),
+        (state([5], [4]), {}, "not_reached"),
+        (state([5], [4]), {"offset": 5}, "not_reached"),
+        (state([5], [4]), {"max_lag": 9}, "not_reached"),
+        (state([4, None], [4, 0]), {}, "reached"),
+        (state([4, None], [4, 1]), {}, "not_reached"),
+        (state([4, None], [4, 1]), {"max_lag": 9}, "not_reached"),
+        (state([4, None], [4, 1]), {"at": (At("t", 0, 4),)}, "reached"),
+        (state([1, None], [9, 7], [9, 7]), {}, "reached"),
+        (state([1], [9], [9]), {"offset": 2}, "not_reached"),
+        (state([4, None], [4, 0]), {"offset": 0, "partition": 1}, "not_reached"),
+        (state([3], [9]), {"offset": 2}, "reached"),
+        (state([3], [9]), {"offset": 2, "exact": True}, "not_reached"),
+        (state([3], [9]), {"offset": 2, "max_lag": 5}, "not_reached"),
+        (state([3], [9]), {"offset": 2, "max_lag": 6}, "reached"),
+        (state([3], [9]), {"offset": 2, "partition": 1}, "not_reached"),
+        (state([1, 1], [9, 9], [6, 0]), {"max_lag": 11}, "reached"),
+        (state([1, 1], [9, 9], [6, 0]), {"max_lag": 10}, "not_reached"),
+        (state([3], [9]), {"max_lag_seconds": 1e9}, "unknown"),
+        (state([9], [9]), {"max_lag_seconds": 0}, "reached"),
+        (state([4, 4], [4, UNREADABLE]), {}, "unknown"),
+        (state([4, UNREADABLE], [4, 0]), {}, "unknown"),
+        (state([4], [4], [UNREADABLE]), {}, "unknown"),
+        (state([4], [4], hides_topics=True), {}, "unknown"),
+        (state([4], [4], hides_topics=True), {"topics": ("t",)}, "reached"),
+        (state([4], [4], members_failure="timed_out"), {}, "unknown"),
+        (state([4], [4], failure="denied"), {}, "unknown"),
+        (state([4], [4]), {"topics": ("t", "misspelt")}, "not_reached"),
+        (state([4], [4]), {"topics": ("misspelt",), "at": (At("t", 0, 4),)}, "not_reached"),
+        (snapshot_of([], []), {}, "not_reached"),
+        (snapshot_of([], [group_reading("g", {})]), {"max_lag": 5}, "not_reached"),
+        (snapshot_of([], [group_reading("g", {})]), {"offset": 0}, "not_reached"),
+    ],
+)
+def test_the_rule(snapshot, target, expected):
+    assert result(snapshot, **target) == expected
+
+
+def test_the_default_target_is_the_ends_of_the_first_read():
+    wait = Wait(Target(group="g"))
+
+    first, second, third = (wait.judge(state([c], [e]), 0, 0) for c, e in [(0, 10), (9, 20), (10, 30)])
+
+    assert [(s.target, s.behind) for s in first.shortfalls + second.shortfalls] == [(10, 10), (10, 1)]
+    assert third.result == "reached"
+
+
+def test_a_hold_starts_over_when_the_target_is_lost():
+    wait = Wait(Target(group="g", max_lag=0, hold=10))
+    reads = [(0, 5), (9, 5), (10, 6), (11, 5), (20, 5), (21, 5)]
+
+    results = [wait.judge(state([5], [end]), now, now).result for now, end in reads]
+
+    assert results == ["not_reached"] * 5 + ["reached"]
+
+
+def test_an_offset_that_fits_several_partitions_is_a_usage_error():
+    topics = [topic_reading("a", [5]), topic_reading("b", [5, 5])]
+    snapshot = snapshot_of(topics, [group_reading("g", {"a": [5], "b": [5, 5]})])
+
+    with pytest.raises(TargetError, match="give topic"):
+        result(snapshot, offset=5)
+    with pytest.raises(TargetError, match="give partition"):
+        result(snapshot, offset=5, topics=("b",))
+    assert result(snapshot, offset=5, partition=1) == "reached"
+    assert result(snapshot, offset=5, topics=("a",)) == "reached"
+
+
+def test_a_topic_stays_in_scope_when_its_only_member_crashes():
+    topics, wait = [topic_reading("a", [5]), topic_reading("b", [50])], Wait(Target(group="g"))
+    wait.judge(snapshot_of(topics, [group_reading("g", {"a": [5]}, {"a": [0], "b": [0]})]), 0, 0)
+
+    crashed = wait.judge(snapshot_of(topics, [group_reading("g", {"a": [5]})]), 0, 0)
+    deleted = wait.judge(snapshot_of(topics[:1], [group_reading("g", {"a": [5]})]), 0, 0)
+
+    assert wait.topics == {"a", "b"}
+    assert [(short.topic, short.why) for short in crashed.shortfalls] == [("b", "uncommitted")]
+    assert deleted.result == "reached"

@@ -1,0 +1,114 @@
+"""The real routes over polls that a test supplies: for fixed clocks, mixed faults and sizes that the lab is slow at."""
+
+import asyncio
+import contextlib
+import threading
+from array import array
+from dataclasses import replace
+
+from aiohttp import web
+
+from lagexporter.lag.assessment import Assessment
+from lagexporter.lag.history import History
+from lagexporter.lag.status import Rules
+from lagexporter.model.reading import (
+    NO_COMMIT,
+    UNREADABLE,
+    GroupReading,
+    Member,
+    Problem,
+    Reading,
+    TopicFacts,
+    TopicReading,
+)
+from lagexporter.service.cluster import Cluster
+from lagexporter.service.poller import Poller
+from lagexporter.settings.load import settings_from
+from lagexporter.views.published import Published
+from lagexporter.web.app import make_app
+from tests.support.exporter import get
+
+START = 1_700_000_000.0
+
+
+@contextlib.contextmanager
+def serving(app):
+    """The URL of an aiohttp application on a thread of its own."""
+    loop = asyncio.new_event_loop()
+    thread = threading.Thread(target=loop.run_forever, daemon=True)
+    runner = web.AppRunner(app, shutdown_timeout=0.2)
+    thread.start()
+    try:
+        asyncio.run_coroutine_threadsafe(runner.setup(), loop).result()
+        asyncio.run_coroutine_threadsafe(web.TCPSite(runner, "127.0.0.1", 0).start(), loop).result()
+        yield f"http://127.0.0.1:{runner.addresses[0][1]}"
+    finally:
+        asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()
+
+
+class Stage:
+    """An exporter whose poller never runs, and so never connects. `poll` stands in for it."""
+
+    url = None
+
+    def __init__(self, **sections):
+        settings = settings_from({"kafka": {"server": ["127.0.0.1:9"]}, "poll": {"interval": 1}} | sections)
+        self.poller = Poller(Cluster(settings.cluster(None)), settings)
+        self.app = make_app([self.poller], settings)
+        self._history = History(Rules(tolerance=0, window=60, resolution=15))
+
+    def poll(self, now, topics, groups, problems=()):
+        reading = Reading(
+            reached=True,
+            topics={each.name: each for each in topics},
+            groups=groups,
+            ends_read=(now, now),
+            problems=problems,
+        )
+        assessment = Assessment(self._history, reading, TopicFacts({}, {}))
+        assessment.measure()
+        snapshot = replace(assessment.finish(), explanation="broker 2 is silent" if problems else None)
+        self.poller.published = Published(self.poller.cluster.name, snapshot)
+
+    def get(self, path):
+        return get(self.url + path)
+
+
+def topic(name, ends):
+    zeros, ends = array("q", [0] * len(ends)), array("q", ends)
+    return TopicReading(name, zeros, zeros, zeros, zeros, zeros, ends, ends)
+
+
+def group(name, members=(), **commits):
+    commits = {topic: array("q", offsets) for topic, offsets in commits.items()}
+    return GroupReading(name, "classic", "Stable" if members else "Empty", members, commits)
+
+
+def mixed_polls(stage, start=START):
+    """Six polls, 15 s apart. The last is partial."""
+    owner = Member("app-1", "app", "/192.0.2.7", {"orders": [0]})
+    for step in range(6):
+        last = step == 5
+        end = 10 * step
+        stage.poll(
+            start + 15 * step,
+            [topic("orders", [end, 0]), topic("audit", [5, UNREADABLE if last else 5])],
+            [
+                group("billing", (owner,), orders=[4 * step, NO_COMMIT]),
+                group("done", orders=[end, 0]),
+                group("parked", orders=[0, 0]),
+                group("auditor", audit=[2, 5]),
+                GroupReading("secret", failure="denied"),
+                group("new", (owner,)),
+            ],
+            [Problem("log_ends", "timed_out", 1, "audit:1")] if last else (),
+        )
+
+
+def crowd(stage, now, count=20_000):
+    """Group number n is n behind."""
+    groups = [group(f"group-{n:05}", orders=[count - n]) for n in range(count)]
+    stage.poll(now, [topic("orders", [count])], groups)

@@ -1,0 +1,217 @@
+import gc
+import json
+import threading
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from urllib.parse import quote, urljoin
+
+import pytest
+
+from lagexporter import __version__
+from lagexporter.lab.ports import free_port
+from lagexporter.views import answers
+from lagexporter.views.ranking import Ranking
+from tests.support.staged import START, crowd, mixed_polls
+from tests.support.tools import ROOT
+
+GOLDEN = json.loads(Path(__file__).with_name("golden.json").read_text())
+
+
+@pytest.fixture
+def mixed(stage):
+    staged = stage()
+    mixed_polls(staged)
+    return staged
+
+
+def names(response):
+    return [each["group"] for each in response.json()["groups"]]
+
+
+def field_names(document):
+    if isinstance(document, dict):
+        return set(document).union(*map(field_names, document.values()))
+    return set().union(*map(field_names, document)) if isinstance(document, list) else set()
+
+
+@pytest.mark.parametrize("path", GOLDEN)
+def test_the_fields_are_pinned(mixed, path):
+    response = mixed.get(path)
+    body = response.json()
+    if path == "/api/v1/status":
+        assert body["version"] == __version__
+        assert body["now"] > START
+        body |= {"version": "any", "now": "any"}
+    assert response.headers["Content-Type"] == "application/json"
+    assert {"status": response.status, "body": body} == GOLDEN[path]
+
+
+def test_every_field_is_documented():
+    manual = (ROOT / "docs/status-page.md").read_text()
+    fields = field_names([each["body"] for each in GOLDEN.values()])
+    assert {field for field in fields if f"`{field}`" not in manual} == set()
+
+
+def test_lab_2(exporter, billing):
+    running = exporter(*billing.flags)
+    running.next_poll()
+    assert names(running.get("/api/v1/groups")) == [billing.group]
+    group = running.get(f"/api/v1/groups/{billing.group}").json()
+    rows = [(p["partition"], p["current_offset"], p["log_end_offset"], p["lag"]) for p in group["partitions"]]
+    assert rows == [(0, 0, 0, 0), (1, 1, 1, 0), (2, 3, 3, 0), (3, 0, 0, 0), (4, 0, 1, 1), (5, 0, 2, 2)]
+    assert (group["total_lag"], group["members"], group["trend"][-1]) == (3, 0, 3)
+    absent = running.get(f"/api/v1/groups/{billing.group}-absent")
+    assert (absent.status, "no such group" in absent.json()["error"]) == (404, True)
+    filtered = running.get("/api/v1/groups/other")
+    assert (filtered.status, "--group.filter" in filtered.json()["error"]) == (404, True)
+
+
+def test_any_name_can_be_asked_for(exporter, odd):
+    running = exporter(*odd.flags)
+    running.next_poll()
+    for name, lag in odd.lags.items():
+        encoded = quote(name, safe="")
+        for path in f"groups/{encoded}", f"groups/{quote(name)}", f"group?name={encoded}":
+            group = running.get(f"/api/v1/{path}").json()
+            assert (group.get("group"), group.get("total_lag")) == (name, lag), path
+
+
+def test_a_shard_says_which_shard_has_the_group(exporter, odd):
+    shards = [exporter(*odd.flags, "--shard.count=2", f"--shard.index={index}") for index in range(2)]
+    for shard in shards:
+        shard.next_poll()
+    listed = [names(shard.get("/api/v1/groups")) for shard in shards]
+    assert sorted(listed[0] + listed[1]) == sorted(odd.lags)
+    response = shards[0].get(f"/api/v1/group?name={quote(listed[1][0], safe='')}")
+    assert response.status == 404
+    assert response.json()["error"] == "this group belongs to shard 1, and this is shard 0"
+    assert response.json()["shard"] == {"index": 0, "count": 2}
+
+
+def test_an_unreachable_cluster_is_no_empty_cluster(exporter):
+    running = exporter("--kafka.server", f"127.0.0.1:{free_port()}", "--kafka.timeout=1s")
+    running.scrape_until(lambda scrape: scrape.polls)
+    for path in "/api/v1/groups", "/api/v1/groups/billing":
+        response = running.get(path)
+        body = response.json()
+        assert (response.status, body["up"]) == (503, False)
+        assert body["error"] == f"cannot tell: {body['problem']}"
+        assert not {"groups", "total_lag"} & body.keys()
+    assert running.get("/").status == running.get("/api/v1/status").status == 200
+
+
+def test_nothing_is_known_before_the_first_poll(stage):
+    staged = stage()
+    assert staged.get("/api/v1/groups").status == staged.get("/api/v1/groups/billing").status == 503
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("", "auditor secret parked new billing done"),
+        ("sort=lag", "parked billing done auditor new secret"),
+        ("sort=age", "parked billing done auditor new secret"),
+        ("sort=name", "auditor billing done new parked secret"),
+        ("sort=name&offset=1&limit=2", "billing done"),
+        ("limit=0", ""),
+        ("offset=99", ""),
+        ("search=BILL", "billing"),
+        ("search=orders+park", "parked"),
+        ("search=.*", ""),
+        ("status=stopped&status=caught_up", "parked done"),
+        ("status=unknown&search=audit", "auditor"),
+    ],
+)
+def test_search_order_and_paging(mixed, query, expected):
+    assert names(mixed.get(f"/api/v1/groups?{query}")) == expected.split()
+
+
+def test_partitions_are_paged(mixed):
+    group = mixed.get("/api/v1/groups/parked?offset=1&limit=1").json()
+    assert [each["partition"] for each in group["partitions"]] == [1]
+    assert (group["partition_count"], group["total_lag"]) == (2, 50)
+
+
+@pytest.mark.parametrize(
+    ("path", "said"),
+    [
+        ("groups?limit=-1", "limit must be"),
+        ("groups?limit=", "limit must be"),
+        ("groups?limit=%D9%A3", "limit must be"),
+        ("groups?offset=" + "9" * 5000, "offset must be"),
+        ("groups?limit=1&limit=2", "limit may be given only once"),
+        ("groups?status=fine", "status must be one of: unknown, ahead"),
+        ("groups?sort=size", "sort must be one of"),
+        ("groups?search=" + "x" * 301, "search must be at most 300"),
+        ("groups?cluster=west", "cluster must be left out"),
+        ("groups?serach=x", "there is no parameter 'serach'"),
+        ("groups/billing?topic=orders", "there is no parameter 'topic'"),
+        ("groups/billing?name=done", "there is no parameter 'name'"),
+        ("group", "name is required"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_bad_parameters_are_named(mixed, path, said):
+    response = mixed.get(f"/api/v1/{path}")
+    assert response.status == 400
+    assert said in response.json()["error"]
+
+
+def test_a_crowd_is_ranked_once_per_poll_only_when_asked_and_beside_the_other_routes(stage, monkeypatch):
+    made, began, may_end = [], threading.Event(), threading.Event()
+
+    def held_ranking(groups):
+        began.set()
+        assert may_end.wait(120)
+        made.append(weakref.ref(ranking := Ranking(groups)))
+        return ranking
+
+    monkeypatch.setattr(answers, "Ranking", held_ranking)
+    staged = stage()
+    crowd(staged, START)
+    others = ["/", "/ping", "/metrics", "/api/v1/status"]
+    assert {staged.get(path).status for path in [*others, "/api/v1/groups/group-00007"]} == {200}
+    assert not began.is_set()
+
+    with ThreadPoolExecutor(3) as clients:
+        asked = [clients.submit(staged.get, f"/api/v1/groups?{q}") for q in ("limit=2", "search=1234", "")]
+        try:
+            assert began.wait(120)
+            assert {staged.get(path).status for path in others} == {200}
+        finally:
+            may_end.set()
+    first, found, everything = (names(each.result()) for each in asked)
+    assert first == ["group-19999", "group-19998"]
+    assert found == [name for name in everything if "1234" in name]
+    assert everything == [f"group-{n:05}" for n in reversed(range(20_000))]
+    assert len(made) == 1
+
+    crowd(staged, START + 15, count=3)
+    gc.collect()
+    assert made[0]() is None
+    assert len(names(staged.get("/api/v1/groups"))) == 3
+
+
+@pytest.mark.parametrize(
+    ("metrics_path", "page_path"), [("/metrics", "/"), ("/", "/status"), ("/status", "/"), ("/a/b/", "/")]
+)
+def test_the_page_makes_way_for_the_metrics(stage, metrics_path, page_path):
+    staged = stage(web={"telemetry_path": metrics_path})
+    assert "lagexporter_build_info" in staged.get(metrics_path).text
+    assert "Consumer groups" in staged.get(page_path).text
+    for path in "/ping", "/some/deep/path/", "/%0A":
+        signpost = staged.get(path)
+        assert signpost.status == 200
+        links = [part.split('"')[0] for part in signpost.text.split('href="')[1:]]
+        assert [urljoin(f"/prefix{path}", link) for link in links] == [
+            f"/prefix{page_path}",
+            f"/prefix{metrics_path}",
+        ]
+
+
+@pytest.mark.parametrize(
+    "path", ["/probe/ofset", "/probe/offset/", "/prob/offset?group=g", "/api/v2/groups", "/-/redy"]
+)
+def test_a_mistyped_question_does_not_pass(stage, path):
+    assert stage().get(path).status == 404

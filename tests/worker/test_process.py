@@ -1,0 +1,91 @@
+"""The daemon's own processes: a worker that is lost, and a daemon that is told to stop."""
+
+import signal
+import socket
+
+import psutil
+import pytest
+
+from lagexporter.lab.ports import HOST, free_port
+from tests.faults.workers import stopped_in_mid_poll
+from tests.support.exporter import alive
+from tests.support.kafka import commit, create_topic, unique
+from tests.support.waiting import until
+
+LAG = "kafka_consumergroup_total_lag"
+
+
+@pytest.fixture
+def start(lab, exporter):
+    """Starts a daemon that watches one group, whose lag is 6."""
+    name = create_topic(lab, unique(), ends=[10])
+    commit(lab, name, name, 4)
+    filters = f"--group.filter={name}", f"--topic.filter={name}"
+    return lambda *args: exporter("--kafka.server", lab.bootstrap, "--kafka.timeout=30s", *filters, *args)
+
+
+def test_killing_the_worker_in_mid_poll_loses_no_scrape(start):
+    daemon = start()
+    daemon.next_poll()
+    for kills in 1, 2, 3:
+        worker = stopped_in_mid_poll(daemon)
+        later = daemon.scrape().polls + 2
+        worker.kill()
+        while (scrape := daemon.scrape()).polls < later:
+            assert scrape.value(LAG) == 6
+            assert scrape.value("lagexporter_poll_complete") == 1
+        assert scrape.value(LAG) == 6
+        assert scrape.value("lagexporter_worker_restarts_total") == kills
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT], ids=lambda number: number.name)
+def test_a_signal_stops_the_daemon_and_both_workers(start, number):
+    daemon = start()
+    group = daemon.next_poll().find(LAG)[0].labels["consumergroup"]
+    assert daemon.get(f"/probe/offset?group={group}&offset=4").status == 200
+    children = daemon.children()
+    assert len(children) == 2
+
+    daemon.process.send_signal(number)
+    assert daemon.process.wait(60) == 0
+    assert not any(map(alive, children))
+    assert "Traceback" not in daemon.log()
+
+
+def test_sigterm_does_not_wait_for_a_silent_broker(exporter):
+    with socket.create_server((HOST, free_port())) as silent:
+        silent.settimeout(90)
+        daemon = exporter("--kafka.server", f"{HOST}:{silent.getsockname()[1]}", "--kafka.timeout=4m")
+        with silent.accept()[0]:
+            children = daemon.children()
+            assert daemon.stop() == 0
+    assert children
+    assert not any(map(alive, children))
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL], ids=lambda number: number.name)
+def test_even_a_frozen_worker_ends_with_the_daemon(start, number):
+    daemon = start()
+    worker = stopped_in_mid_poll(daemon)
+    try:
+        daemon.process.send_signal(number)
+        daemon.process.wait(60)
+        until(lambda: not alive(worker), timeout=30)
+    finally:
+        if alive(worker):
+            worker.kill()
+
+
+def test_only_the_workers_load_the_kafka_client(lab, exporter, group_at):
+    group, _ = group_at(1, [3])
+    daemon = exporter("--kafka.server", lab.bootstrap, "--group.filter", group, "--lag.read-tail")
+    daemon.scrape_until(lambda scrape: scrape.value("kafka_consumergroup_total_lag") == 2)
+    assert daemon.get(f"/probe/offset?group={group}&max_lag=2").status == 200
+    assert daemon.get("/api/v1/groups").status == 200
+
+    def loads_client(process):
+        return any("confluent_kafka" in mapped.path for mapped in process.memory_maps())
+
+    assert not loads_client(psutil.Process(daemon.pid))
+    assert all(map(loads_client, daemon.children()))
+    assert daemon.children()
