@@ -6,7 +6,12 @@ import pytest
 from lagexporter.lab import Lab
 from tests.support.exporter import Exporter
 
-pytest_plugins = ["tests.fixtures.pages", "tests.fixtures.security", "tests.fixtures.waits"]
+pytest_plugins = [
+    "tests.fixtures.pages",
+    "tests.fixtures.security",
+    "tests.fixtures.waits",
+    "tests.plugins.summary",
+]
 
 # A run in a shell's background ignores SIGINT, and the commands that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -6,6 +6,8 @@ from lagexporter.lab import clients
 from tests.support import wire
 from tests.support.waiting import until
 
+OFFSETS_TOPIC = "__consumer_offsets"
+
 
 def metadata(node):
     """The cluster as a client that starts from this node sees it."""
@@ -37,6 +39,13 @@ def in_sync(lab):
         return first
 
     return until(agreed, timeout=180, every=0.2)
+
+
+def coordinator(placement, group):
+    """The id of the node that leads the group's partition of the offsets topic, which Java's hash picks."""
+    partitions = sum(topic == OFFSETS_TOPIC for topic, _ in placement)
+    value = sum(ord(letter) * 31**power for power, letter in enumerate(reversed(group))) % 2**32
+    return placement[OFFSETS_TOPIC, min(value, 2**32 - value) % partitions][0]
 
 
 def misplaced(lab):

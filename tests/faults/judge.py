@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 
 from tests.faults import traffic
+from tests.faults.thaws import old_answers
 
 G = "kafka_consumergroup_"
 END, COMMIT, LAG = "kafka_topic_partition_current_offset", G + "current_offset", G + "lag"
@@ -13,17 +14,39 @@ def is_whole(scrape):
     return scrape.value("lagexporter_up") == scrape.value("lagexporter_poll_complete") == 1
 
 
-def complaints(scrape, facts, *, age, deposed_leader=False):
+class Judge:
+    """Holds polls against the truth. Times are on the truth's clock."""
+
+    def __init__(self, truth, began):
+        self._truth, self._began = truth, began
+        self.thaws = []
+        self.excused = 0
+        """Polls that are right only given what a thawed broker may say."""
+
+    def complaints(self, scrape, since, until):
+        """What is wrong with a poll that ran within that span."""
+        facts, age = self._truth.between(since, until), until - self._began
+        found = list(complaints(scrape, facts, age=age))
+        thaws = [thaw for thaw in self.thaws if thaw.touches(since, until)]
+        if found and thaws:
+            found = list(complaints(scrape, facts, age=age, old=old_answers(thaws, self._truth, until)))
+            self.excused += not found
+        return found
+
+
+def complaints(scrape, facts, *, age, old=None):
     """`facts` is from Truth.between. `age` is how long the run has lasted, and so bounds every age.
 
-    `deposed_leader`: a thawed broker may have answered as the leader that it no longer was.
+    `old` is from `old_answers`. It excuses those offsets, and a commit's being ahead of such an end, and no more.
     """
+    old = old or {}
     offsets, lags = _by_key(scrape, END) | _by_key(scrape, COMMIT), _by_key(scrape, LAG)
     certain = {key for key, held in facts.items() if all(fact and fact.certain for fact in held)}
-    yield from _false_offsets(offsets, facts)
+    yield from _false_offsets(offsets, facts, old)
     yield from _false_lags(offsets, lags)
     yield from _false_sums(scrape, offsets, lags, certain)
-    yield from _false_gauges(scrape, age, deposed_leader)
+    yield from _false_aheads(scrape, offsets, old)
+    yield from _false_gauges(scrape, age)
     if is_whole(scrape):
         for key in sorted(certain, key=str):
             if key not in (lags if key[0] else offsets):
@@ -43,9 +66,9 @@ def _by_key(scrape, name):
     }
 
 
-def _false_offsets(offsets, facts):
+def _false_offsets(offsets, facts, old):
     for key, value in offsets.items():
-        held = [fact for fact in facts.get(key, ()) if fact]
+        held = [fact for fact in (*old.get(key, ()), *facts.get(key, ())) if fact]
         if not any(fact.low <= value <= fact.high for fact in held):
             yield f"{key} is exported as {value}, but was {held[:1]} to {held[-1:]}"
 
@@ -72,14 +95,25 @@ def _false_sums(scrape, offsets, lags, certain):
                 yield f"{sample} is not the sum of its partitions"
 
 
-def _false_gauges(scrape, age, deposed_leader):
+def _false_aheads(scrape, offsets, old):
+    """No group here commits beyond an end, so it can only seem to be ahead of an old one."""
+    explained = defaultdict(int)
+    for (group, topic, partition), commit in offsets.items():
+        end = None, topic, partition
+        if group and end in old and end in offsets:
+            explained[group, topic] += max(commit - offsets[end], 0)
+    for sample in scrape.find(G + "ahead_offsets"):
+        if sample.value > explained[sample.labels["consumergroup"], sample.labels["topic"]]:
+            yield f"{sample} is not true"
+
+
+def _false_gauges(scrape, age):
     for sample in scrape:
         family, value = sample.name.removeprefix(G), sample.value
         resting = sample.labels.get("consumergroup") not in traffic.GROUPS
         if (
             (sample.name.startswith("kafka_") and (value < 0 or math.isnan(value)))
             or (family in ("lost_offsets", "kafka_topic_partition_oldest_offset") and value)
-            or (family == "ahead_offsets" and value and not deposed_leader)
             or (family in ("lag_seconds", "stalled_seconds") and value > age)
             or (family == "members" and resting and value)
             or (family == "status" and resting and sample.labels["status"] in ("rewound", "stalled", "ahead"))

@@ -91,10 +91,11 @@ class Faults:
 
     @contextlib.contextmanager
     def _frozen(self, node):
+        keys = self._world.keys_held_by(node)
         frozen_at = time.monotonic()
         node.freeze()
         try:
             yield
         finally:
-            self._watcher.thawing(frozen_at)
+            self._watcher.thawing(keys, frozen_at)
             node.thaw()

@@ -50,7 +50,7 @@ def assert_whole_within_two_polls(world, watcher):
 
 
 @pytest.mark.timeout(600 + 120 * COUNT)
-def test_no_fault_makes_the_exporter_lie_or_stay_blind(exporter):
+def test_no_fault_makes_the_exporter_lie_or_stay_blind(exporter, record_property):
     random, truth, began = Random(SEED), Truth(), time.monotonic()
     with Lab(3, properties=QUICK_FAILOVER) as lab, World(lab, truth, random) as world:
         daemon = exporter("--kafka.server", lab.bootstrap, "--kafka.timeout=3s", "--status.window=10s")
@@ -66,10 +66,11 @@ def test_no_fault_makes_the_exporter_lie_or_stay_blind(exporter):
 
     partial = sum(not is_whole(scrape) for scrape in watcher.polls.values())
     restarts = daemon.scrape().value("lagexporter_worker_restarts_total")
-    print(
+    record_property(
+        "summary",
         f"{COUNT} faults in {time.monotonic() - began:.0f} s; {watcher.scrapes} scrapes, the slowest in "
         f"{watcher.slowest:.3f} s; {len(watcher.polls)} polls judged, {partial} of them not whole; "
-        f"{watcher.excused} excused by a thaw; {restarts:.0f} workers lost"
+        f"{watcher.judge.excused} excused after {len(watcher.judge.thaws)} thaws; {restarts:.0f} workers lost",
     )
     if len(Faults.KINDS) <= COUNT:  # the faults were felt
         assert partial

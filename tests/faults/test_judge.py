@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.faults.judge import complaints
+from tests.faults.judge import Judge, complaints
+from tests.faults.thaws import GRACE, Thaw
 from tests.faults.truth import Fact, Truth
 from tests.support.exporter import Scrape
 
@@ -30,9 +31,13 @@ TRUE = {
 PARTIAL = {"lagexporter_poll_complete": 0, SECOND_END: None, SECOND_LAG: None, TOTAL: None}
 
 
+def scrape_with(changes):
+    samples = (TRUE | changes).items()
+    return Scrape("".join(f"{series} {value}\n" for series, value in samples if value is not None))
+
+
 def judged(changes):
-    text = "".join(f"{series} {value}\n" for series, value in (TRUE | changes).items() if value is not None)
-    return "\n".join(complaints(Scrape(text), FACTS, age=60))
+    return "\n".join(complaints(scrape_with(changes), FACTS, age=60))
 
 
 @pytest.mark.parametrize("changes", [{}, PARTIAL])
@@ -66,3 +71,65 @@ def test_the_truth_of_a_span_begins_with_what_held_at_its_start():
         truth.record(key, Fact(now, now))
     assert truth.between(2.5, 3.5) == {key: [Fact(2, 2), Fact(3, 3)]}
     assert truth.between(0, 1.5) == {key: [None, Fact(1, 1)]}
+
+
+FROZEN, THAWED = 10, 20
+END_KEY, COMMIT_KEY = (None, "t", 1), ("g", "t", 1)
+SECOND_COMMIT = f'kafka_consumergroup_current_offset{{consumergroup="g",{SECOND}}}'
+AHEAD = 'kafka_consumergroup_ahead_offsets{consumergroup="g",topic="t"}'
+OLD_END = {SECOND_END: 3, SECOND_LAG: 0, TOTAL: 6, AHEAD: 2}
+OLD_COMMIT = {SECOND_COMMIT: 2, SECOND_LAG: 18, TOTAL: 24}
+
+
+def after_a_thaw(changes, *, held=(END_KEY, COMMIT_KEY), began=THAWED, **thaw):
+    """The complaints about a poll of one second, and whether it was excused.
+
+    During the freeze the second partition's end went from 3 to 20, its commit from 2 to 5, and the first's appeared.
+    """
+    now = 0
+    truth = Truth(clock=lambda: now)
+    truth.record(END_KEY, Fact(3, 3))
+    truth.record(COMMIT_KEY, Fact(2, 2))
+    now = FROZEN + 1
+    for key, facts in FACTS.items():
+        truth.record(key, facts[-1])
+    judge = Judge(truth, began=0)
+    judge.thaws.append(Thaw(set(held), FROZEN, THAWED, **thaw))
+    return "\n".join(judge.complaints(scrape_with(changes), began, began + 1)), judge.excused
+
+
+@pytest.mark.parametrize("began", [THAWED - 1, THAWED + GRACE])
+@pytest.mark.parametrize(("changes", "excused"), [(OLD_END, 1), (OLD_COMMIT, 1), ({}, 0)])
+def test_a_thawed_brokers_old_offset_is_excused_and_counted(changes, excused, began):
+    assert after_a_thaw(changes, began=began) == ("", excused)
+
+
+@pytest.mark.parametrize(
+    ("changes", "circumstances", "complaint"),
+    [
+        pytest.param(OLD_END, {"began": THAWED - 2}, "is exported as 3", id="before the thaw"),
+        pytest.param(OLD_END, {"began": THAWED + GRACE + 1}, "is exported as 3", id="after the grace"),
+        pytest.param(
+            OLD_END,
+            {"began": THAWED + 2, "recovered_at": THAWED + 1},
+            "is exported as 3",
+            id="after recovery",
+        ),
+        pytest.param(OLD_END, {"held": [COMMIT_KEY]}, "is exported as 3", id="another broker's partition"),
+        pytest.param(OLD_COMMIT, {"held": [END_KEY]}, "is exported as 2", id="another broker's group"),
+        pytest.param(OLD_END | {SECOND_END: 1}, {}, "is exported as 1", id="older than the freeze"),
+        pytest.param({AHEAD: 2}, {}, "is not true", id="ahead of no old end"),
+        pytest.param(OLD_END | {AHEAD: 3}, {}, "is not true", id="further ahead than the old end explains"),
+        pytest.param(OLD_END | {TOTAL: 7}, {}, "is not the sum", id="a wrong sum"),
+        pytest.param(
+            {f'kafka_consumergroup_lag{{consumergroup="g",{FIRST}}}': None, TOTAL: 15},
+            {},
+            "is missing from a poll that is called complete",
+            id="a gap that is not declared",
+        ),
+    ],
+)
+def test_a_thaw_excuses_nothing_else(changes, circumstances, complaint):
+    found, excused = after_a_thaw(changes, **circumstances)
+    assert complaint in found
+    assert not excused

@@ -10,6 +10,7 @@ from tests.support.exporter import run
 from tests.support.kafka import commit, committed, create_topic
 from tests.support.tables import rows
 
+
 G = "kafka_consumergroup_"
 TIMEOUT = 3
 GROUPS = [f"group-{number}" for number in range(6)]  # one for each partition of the offsets topic
@@ -55,12 +56,8 @@ def is_whole(scrape):
 
 
 def coordinated_by(lab, node):
-    def java_hash(text):
-        value = sum(ord(letter) * 31**power for power, letter in enumerate(reversed(text))) % 2**32
-        return min(value, 2**32 - value)
-
-    leaders = health.in_sync(lab)
-    return {group for group in GROUPS if leaders["__consumer_offsets", java_hash(group) % 6][0] == node.id}
+    placement = health.in_sync(lab)
+    return {group for group in GROUPS if health.coordinator(placement, group) == node.id}
 
 
 def assert_all_but_the_third_node(scrape, groups):
@@ -104,8 +101,9 @@ def assert_the_rest_is_published(daemon, lost_groups):
     for scrape in scrapes:
         assert_all_but_the_third_node(scrape, set(GROUPS) - lost_groups)
         assert scrape.value("lagexporter_groups", result="failed") == len(lost_groups)
-    # Stages that each waited out the timeout would make every poll take two of them or more.
-    assert min(scrape.value("lagexporter_poll_duration_seconds") for scrape in scrapes) < 2 * TIMEOUT
+    # Two stages that each waited out the timeout would make a poll take twice that.
+    durations = [scrape.value("lagexporter_poll_duration_seconds") for scrape in scrapes]
+    assert max(durations) < 2 * TIMEOUT, durations
 
 
 def test_with_a_frozen_broker_the_rest_is_published(cluster, daemon):

@@ -3,7 +3,8 @@
 import threading
 import time
 
-from tests.faults.judge import complaints
+from tests.faults.judge import Judge
+from tests.faults.thaws import Thaw
 from tests.support.exporter import Scrape
 from tests.support.waiting import until
 
@@ -13,12 +14,10 @@ class Watcher:
         self.scrapes, self.slowest = 0, 0.0
         self.polls = {}
         """The first scrape of each poll that was seen, by its number."""
-        self._daemon, self._truth, self._began = daemon, truth, began
+        self.judge = Judge(truth, began)
+        self._daemon, self._began = daemon, began
         self._last_asked = {}
-        self._thaws = []
         self._failure = None
-        self.excused = 0
-        """Polls that are right only given what a thawed broker may say."""
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
 
@@ -32,13 +31,13 @@ class Watcher:
         if kind is None:
             self._check()
 
-    def thawing(self, frozen_at):
-        """Kafka itself gives old answers until a thawed broker learns what has happened since."""
-        self._thaws.append([frozen_at, time.monotonic(), float("inf")])
+    def thawing(self, keys, frozen_at):
+        """Call just before a broker is thawed, with the keys that it held when it froze."""
+        self.judge.thaws.append(Thaw(keys, frozen_at, time.monotonic()))
 
     def recovered(self):
-        for thaw in self._thaws:
-            thaw[2] = min(thaw[2], time.monotonic())
+        for thaw in self.judge.thaws:
+            thaw.recovered_at = min(thaw.recovered_at, time.monotonic())
 
     def after(self, count):
         """The scrapes of the next `count` polls to end, as far as they are seen."""
@@ -73,12 +72,6 @@ class Watcher:
         # This poll began after the one before it had ended, which no scrape that shows an earlier one saw.
         earlier = (asked for number, asked in self._last_asked.items() if number <= scrape.polls - 2)
         since = max(earlier, default=self._began)
-        frozen_at = [frozen for frozen, thawed, over in self._thaws if thawed <= answered and since <= over]
-        facts = self._truth.between(min([since, *frozen_at]), answered)
-        found = list(complaints(scrape, facts, age=answered - self._began, deposed_leader=bool(frozen_at)))
-        if frozen_at and any(
-            complaints(scrape, self._truth.between(since, answered), age=answered - self._began)
-        ):
-            self.excused += 1
+        found = self.judge.complaints(scrape, since, answered)
         own = [line for line in scrape.text.splitlines() if line.startswith("lagexporter_")]
         assert not found, "\n".join([*found[:20], *own])

@@ -91,6 +91,15 @@ class World(contextlib.ExitStack):
 
         return until(recovered, timeout=180)
 
+    def keys_held_by(self, node):
+        """The log ends of the partitions that it leads, and the commits of the groups that it coordinates."""
+        placement = health.in_sync(self.lab)
+
+        def holder(group, topic, partition):
+            return health.coordinator(placement, group) if group else placement[topic, partition][0]
+
+        return {key for key in self.truth.now() if holder(*key) == node.id}
+
     def _ends(self, topic):
         now = self.truth.now()
         return {key[2]: fact.low for key, fact in now.items() if key[:2] == (None, topic)}
