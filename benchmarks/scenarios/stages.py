@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from statistics import median
 from typing import Any
 from unittest.mock import patch
@@ -14,10 +15,10 @@ import psutil
 from benchmarks import usage
 from benchmarks.bench import Bench
 from benchmarks.report import progress
-from lagexporter.lag.assessment import Assessment
+from lagexporter.lag.age.search import Search
 from lagexporter.lag.history import History
-from lagexporter.lag.offsets import measure_group
-from lagexporter.lag.snapshot import Snapshot
+from lagexporter.lag.snapshot import Snapshot, TopicLag
+from lagexporter.service import monitor as monitor_module
 from lagexporter.service.cluster import Cluster
 from lagexporter.service.monitor import Monitor, rules_of
 from lagexporter.settings.load import settings_from
@@ -26,9 +27,11 @@ from lagexporter.worker.supervisor import Worker
 
 _STAGES = [
     ("Topic facts, s", Monitor, "_facts"),
-    ("History, s", History, "record"),
-    ("Status and ages, s", Assessment, "measure"),
-    ("Status and ages, s", Assessment, "finish"),
+    ("History, s", History, "remember"),
+    ("History, s", History, "remember_search"),
+    ("Status and ages, s", Search, "__init__"),
+    ("Status and ages, s", Search, "ages"),
+    ("Status and ages, s", monitor_module, "judge"),
     ("Search, s", Monitor, "_search"),
 ]
 _MOST_COLD_POLLS = 30
@@ -71,6 +74,14 @@ def _added(costs: Costs) -> float:
     return 100 * (costs["Whole poll, s"] / costs["Offsets alone, s"] - 1)
 
 
+def _offsets_alone(snapshot: Snapshot) -> Snapshot:
+    groups = {
+        name: group._replace(topics=[TopicLag(row.offsets) for row in group.topics])
+        for name, group in snapshot.groups.items()
+    }
+    return replace(snapshot, groups=groups)
+
+
 class _Meter:
     def __init__(self, bench: Bench, monitor: Monitor) -> None:
         self._bench, self._monitor = bench, monitor
@@ -96,9 +107,7 @@ class _Meter:
         lookups = self._monitor.lookups
         snapshot = self.timed("read", self._monitor.read_all)()
         self.timed("render", render)(snapshot, Options())
-        reading = snapshot.reading
-        plain = Snapshot(reading, {g.name: measure_group(g, reading) for g in reading.groups}, snapshot.time)
-        self.timed("render plain", render)(plain, Options())
+        self.timed("render plain", render)(_offsets_alone(snapshot), Options())
 
         lag, truth = (
             sum(g.total_lag or 0 for g in snapshot.groups.values()),

@@ -33,7 +33,7 @@ def test_a_trailing_marker_is_lag_1_and_nothing_else():
     world.produce(6)
     world.commit(5)
 
-    assert {(row.lag, row.status, row.age) for row in world.run(HOUR)} == {(1, "caught_up", (0, 0))}
+    assert {(row.offsets.lag, row.status, row.age) for row in world.run(HOUR)} == {(1, "caught_up", (0, 0))}
 
 
 @pytest.mark.parametrize("commit_every", [5, 5.01, 4.97, 5.2, 14.9, 15.1, 60, 61])
@@ -161,7 +161,7 @@ def test_a_poison_first_record_on_one_partition_is_uncommitted_after_a_window():
     rows = world.run(6 * MINUTE)
 
     assert statuses(rows) == ["steady", "uncommitted"]
-    assert (rows[-1].lag, rows[-1].age, rows[-1].uncommitted_backlog) == (0, (0, 0), 3)
+    assert (rows[-1].offsets.lag, rows[-1].age, rows[-1].offsets.uncommitted_backlog) == (0, (0, 0), 3)
 
 
 def test_a_commit_beyond_the_end_outranks_a_stall():

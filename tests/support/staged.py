@@ -8,9 +8,8 @@ from dataclasses import replace
 
 from aiohttp import web
 
-from lagexporter.lag.assessment import Assessment
 from lagexporter.lag.history import History
-from lagexporter.lag.status import Rules
+from lagexporter.lag.rules import Rules
 from lagexporter.model.reading import (
     NO_COMMIT,
     UNREADABLE,
@@ -18,7 +17,6 @@ from lagexporter.model.reading import (
     Member,
     Problem,
     Reading,
-    TopicFacts,
     TopicReading,
 )
 from lagexporter.service.cluster import Cluster
@@ -27,6 +25,7 @@ from lagexporter.settings.load import settings_from
 from lagexporter.views.published import Published
 from lagexporter.web.app import make_app
 from tests.support.exporter import get
+from tests.support.world import assess
 
 START = 1_700_000_000.0
 
@@ -68,9 +67,9 @@ class Stage:
             ends_read=(now, now),
             problems=problems,
         )
-        assessment = Assessment(self._history, reading, TopicFacts({}, {}))
-        assessment.measure()
-        snapshot = replace(assessment.finish(), explanation="broker 2 is silent" if problems else None)
+        snapshot = replace(
+            assess(self._history, reading), explanation="broker 2 is silent" if problems else None
+        )
         self.poller.published = Published(self.poller.cluster.name, snapshot)
 
     def get(self, path):

@@ -4,10 +4,12 @@ from array import array
 from bisect import bisect_left
 from itertools import accumulate
 
-from lagexporter.lag.assessment import Assessment
+from lagexporter.lag.age.search import Search
 from lagexporter.lag.history import History
+from lagexporter.lag.judge import judge
+from lagexporter.lag.measure import measure
+from lagexporter.lag.rules import Rules
 from lagexporter.lag.snapshot import Snapshot
-from lagexporter.lag.status import Rules
 from lagexporter.model.reading import (
     NO_COMMIT,
     GroupReading,
@@ -54,9 +56,17 @@ def snapshot_of(topics, groups, **fields):
         topics={topic.name: topic for topic in topics},
         groups=groups,
     )
-    assessment = Assessment(History(Rules(1, 300, 15)), reading, TopicFacts({}, {}))
-    assessment.measure()
-    return assessment.finish()
+    return assess(History(Rules(1, 300, 15)), reading)
+
+
+def assess(history, reading, facts=lambda comparison: TopicFacts({}, {}), narrow=lambda search: None):
+    """The monitor's steps. By default Kafka answers no further question."""
+    comparison = history.compare(measure(reading))
+    remembered = history.remember(comparison, facts(comparison), proofs={})
+    search = Search(remembered)
+    narrow(search)
+    history.remember_search(search.narrowed, comparison.measured.time)
+    return judge(remembered, search.ages())
 
 
 class Log:
@@ -127,10 +137,14 @@ class World:
         reading = Reading(
             True, self.cluster_id, topics={"t": topic}, groups=groups, ends_read=(self.now, self.now)
         )
-        ids_of, _ = self.history.facts_due(reading)
-        facts = TopicFacts(dict.fromkeys(ids_of, self.topic_id), {"t": self.retention})
-        assessment = Assessment(self.history, reading, facts)
-        search = assessment.measure()
+        return assess(
+            self.history, reading, self._facts, lambda search: self._narrow(search, rounds, look_ups)
+        )
+
+    def _facts(self, comparison):
+        return TopicFacts(dict.fromkeys(comparison.ids_due(), self.topic_id), {"t": self.retention})
+
+    def _narrow(self, search, rounds, look_ups):
         for _ in range(rounds):
             if not (queries := search.queries()):
                 break
@@ -138,7 +152,6 @@ class World:
             search.learn(
                 [TimeAnswer(q, *self.logs[q.partition].look_up(q.millis)) for q in queries if look_ups]
             )
-        return assessment.finish()
 
     def row(self, group="g", **options):
         return self.poll(**options).groups[group].topics[0]

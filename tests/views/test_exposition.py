@@ -47,8 +47,8 @@ def snapshot():
         GroupReading("denied", failure="denied"),
     ]
     snapshot = snapshot_of(topics, groups)
-    row = snapshot.groups["streams"].topics[0]
-    row.age, row.retention_left_seconds, row.catch_up_seconds = Age(120.5, 125.0), 3479.5, 42.0
+    rows = snapshot.groups["streams"].topics
+    rows[0] = rows[0]._replace(age=Age(120.5, 125.0), retention_left_seconds=3479.5, catch_up_seconds=42.0)
     return snapshot
 
 

@@ -7,7 +7,11 @@ from collections.abc import Sequence
 from math import inf
 from operator import sub
 
-from lagexporter.model.reading import NO_COMMIT, Offsets
+from lagexporter.lag.rules import Rules
+from lagexporter.model.reading import NO_COMMIT, Offsets, filled
+
+NOT_STUCK = inf
+"""Later than any time, so that the earliest of several times is a plain `min`."""
 
 _BUCKETS = 12
 """The window is kept as this many troughs, whatever the poll interval."""
@@ -26,29 +30,32 @@ class Progress:
     def __init__(self, commits: Offsets, now: float) -> None:
         self.first_seen = now
         self.commits = commits
-        self.standing_since = self.stalled_since = array("d", (inf,)) * len(commits)
+        self.standing_since = self.stalled_since = [NOT_STUCK] * len(commits)
         """By partition, since when the commit has not moved: with any backlog, and with more than is tolerated."""
         self._rewound: dict[int, tuple[int, float]] | None = None
         """By partition, the commit that was left for an earlier one, and when."""
         self._samples = array("d")
         """Triples, one for each bucket of time: when its trough was, the trough, and its largest advance."""
 
-    def observe(
-        self, commits: Offsets, backlogs: Sequence[int], tolerance: int, now: float, window: float
-    ) -> None:
+    def observe(self, commits: Offsets, backlogs: Sequence[int], now: float, rules: Rules) -> None:
         """`backlogs` holds 0 for partitions without a commit."""
+        if added := len(commits) - len(self.commits):
+            self._add_partitions(added)
         steps = list(map(sub, commits, self.commits))
-        standing = _since(self.standing_since, steps, backlogs, 0, now)
-        stalled = _since(self.stalled_since, steps, backlogs, tolerance, now)
-        self.standing_since = array("d", standing)
-        self.stalled_since = self.standing_since if stalled == standing else array("d", stalled)
+        self.standing_since = _stuck_since(self.standing_since, steps, backlogs, 0, now)
+        self.stalled_since = _stuck_since(self.stalled_since, steps, backlogs, rules.tolerance, now)
         went_back = min(steps) < 0
         if went_back or self._rewound:
-            self._follow_rewinds(commits, now, window)
+            self._follow_rewinds(commits, now, rules.window)
         if went_back or NO_COMMIT in self.commits:  # Neither that nor a first commit is an advance.
             steps = [step for step, old in zip(steps, self.commits, strict=True) if step > 0 and old >= 0]
-        self._sample(sum(backlogs), sum(steps), now, window)
+        self._sample(sum(backlogs), sum(steps), now, rules.window)
         self.commits = commits
+
+    def _add_partitions(self, count: int) -> None:
+        self.commits = self.commits + filled(NO_COMMIT, count)
+        self.standing_since = self.standing_since + [NOT_STUCK] * count
+        self.stalled_since = self.stalled_since + [NOT_STUCK] * count
 
     @property
     def rewound(self) -> bool:
@@ -93,12 +100,16 @@ class Progress:
                 del samples[:3]
 
 
-def _since(
-    since: array[float], steps: list[int], backlogs: Sequence[int], tolerance: int, now: float
+def _stuck_since(
+    before: Sequence[float], steps: Sequence[int], backlogs: Sequence[int], tolerance: int, now: float
 ) -> list[float]:
-    if 0 not in steps:
-        return [inf if backlog <= tolerance else now for backlog in backlogs]
-    each = zip(since, steps, backlogs, strict=True)
-    return [
-        inf if backlog <= tolerance else now if step or time > now else time for time, step, backlog in each
-    ]
+    """By partition, since when the commit has stood still with more backlog than the tolerance."""
+    times = []
+    for since, step, backlog in zip(before, steps, backlogs, strict=True):
+        if backlog <= tolerance:
+            times.append(NOT_STUCK)
+        elif step or since > now:  # It moved, or was not stuck, or our clock was set back.
+            times.append(now)
+        else:
+            times.append(since)
+    return times

@@ -9,6 +9,9 @@ from typing import NamedTuple
 
 from lagexporter.model.reading import GroupReading, Offsets, Reading, TopicReading
 
+Cleared = Mapping[int, int]
+"""By partition, the offset up to which a fetch found only markers and aborted records."""
+
 
 class Status(StrEnum):
     """Worst first."""
@@ -40,9 +43,8 @@ class Age(NamedTuple):
         return self.most - self.least
 
 
-@dataclass(slots=True)
-class TopicLag:
-    """One group on one topic."""
+class TopicOffsets(NamedTuple):
+    """One group on one topic, as far as a single reading tells."""
 
     log: TopicReading
     commits: Offsets
@@ -54,17 +56,29 @@ class TopicLag:
     unassigned_partitions: int | None
     lost: int | None
     ahead: int | None
-    cleared: Mapping[int, int] | None = None
-    """By partition, the offset up to which a fetch found only markers and aborted records."""
+
+
+class TopicLag(NamedTuple):
+    """One group on one topic, with what only the history tells."""
+
+    offsets: TopicOffsets
+    cleared: Cleared | None = None
     status: Status = Status.UNKNOWN
     age: Age | None = None
     stalled_seconds: float | None = None
     retention_left_seconds: float | None = None
     catch_up_seconds: float | None = None
 
+    @property
+    def log(self) -> TopicReading:
+        return self.offsets.log
 
-@dataclass(slots=True)
-class GroupLag:
+    @property
+    def commits(self) -> Offsets:
+        return self.offsets.commits
+
+
+class GroupLag(NamedTuple):
     reading: GroupReading
     topics: Sequence[TopicLag]
     unavailable_topics: Mapping[str, str]
@@ -72,7 +86,7 @@ class GroupLag:
     total_lag: int | None
     unknown_partitions: int
     idle_members: int | None
-    trend: Sequence[float] = ()
+    trend: Sequence[float]
     """The total lag at recent polls, oldest first; NaN where it was unknown."""
 
     @property
@@ -93,7 +107,7 @@ class GroupLag:
     @property
     def age(self) -> Age | None:
         ages = [row.age for row in self.topics if row.age]
-        if self.total_lag is None or len(ages) != sum(row.lag is not None for row in self.topics):
+        if self.total_lag is None or len(ages) != sum(row.offsets.lag is not None for row in self.topics):
             return None
         return Age(max(age.least for age in ages), max(age.most for age in ages))
 

@@ -1,34 +1,19 @@
 """The status of a group on a topic: the first rule that fits."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
+from lagexporter.lag.age.unread import Ages
+from lagexporter.lag.history import Track
 from lagexporter.lag.offsets import owners
-from lagexporter.lag.progress import Progress
-from lagexporter.lag.snapshot import Status, TopicLag
+from lagexporter.lag.rules import Rules
+from lagexporter.lag.snapshot import Status
 from lagexporter.model.reading import GroupReading
 
 
-@dataclass(frozen=True, slots=True)
-class Rules:
-    tolerance: int
-    """This much backlog on a partition counts as none."""
-    window: float
-    resolution: float
-    """Seconds to which ages are narrowed."""
-    periodic: bool = False
-    """Reads come about a resolution apart, and a bracket between two of them is narrow enough."""
-    read_tail: bool = False
-
-
-def judge(
-    group: GroupReading, row: TopicLag, progress: Progress, backlogs: Sequence[int], rules: Rules, now: float
+def status_of(
+    group: GroupReading, track: Track, ages: Ages | None, rules: Rules, now: float
 ) -> tuple[Status, float | None]:
-    """The status of a row that was wholly read, and the seconds until it has caught up, if it is catching up.
-
-    One rule is left to `neglects_partition`, since it needs ages.
-    """
-    if group.members_failure:
+    """With the seconds until it has caught up, if it is catching up."""
+    row, progress = track.offsets, track.progress
+    if progress is None or group.members_failure:
         return Status.UNKNOWN, None
     if row.ahead:
         return Status.AHEAD, None
@@ -36,20 +21,14 @@ def judge(
         stuck = {p for p, since in enumerate(progress.stalled_since) if since <= now - rules.window}
         ownerless = group.members is not None and stuck.isdisjoint(owners(group, row.log.name))
         return Status.STOPPED if ownerless else Status.STALLED, None
-    if row.lag is None:
+    if row.lag is None or (ages and ages.uncommitted and ages.uncommitted.least >= rules.window):
         return Status.UNCOMMITTED, None
-    if max(backlogs) <= rules.tolerance:
+    if track.largest_backlog <= rules.tolerance:
         return Status.CAUGHT_UP, None
     if progress.rewound:
         return Status.REWOUND, None
     if now - progress.first_seen < rules.window or (slope := progress.slope(rules.tolerance)) is None:
         return Status.WARMING_UP, None
     if slope < 0:
-        return Status.CATCHING_UP, sum(backlogs) / -slope
+        return Status.CATCHING_UP, track.backlog / -slope
     return Status.FALLING_BEHIND if slope > 0 else Status.STEADY, None
-
-
-def neglects_partition(status: Status, uncommitted_age: float, rules: Rules) -> bool:
-    """Whether a partition without a commit has held records for so long that it outranks the status."""
-    outranks = status not in (Status.UNKNOWN, Status.AHEAD, Status.STALLED, Status.STOPPED)
-    return outranks and uncommitted_age >= rules.window

@@ -1,66 +1,65 @@
-"""What fetches have proved about the offsets past a commit, and which fetches are worth making."""
+"""Which fetches past a commit are worth making, and what they prove."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 
+from lagexporter.lag.measure import Measured
 from lagexporter.lag.offsets import positions, readable
-from lagexporter.lag.snapshot import TopicLag
+from lagexporter.lag.snapshot import Cleared, TopicOffsets
+from lagexporter.lag.topic_history import Proof, Proofs, TopicHistory
 from lagexporter.model.reading import Offsets, TailAnswer, TailQuery
 
 _MOST_QUERIES = 500
 
-_Place = tuple[str, int, int]
-
-
-class _Proof(NamedTuple):
-    clear_until: int
-    found_record: bool
-    end: int
-
 
 class Tails:
-    def __init__(self) -> None:
-        self._proofs: dict[_Place, _Proof] = {}
-        self._in_use: dict[_Place, _Proof] = {}
-        self._wanted: dict[TailQuery, list[_Place]] = {}
+    """Wants a fetch for each partition that stands still short of its end, unless a proof covers it."""
 
-    def consider(self, row: TopicLag, last_commits: Offsets | None, last_ends: Offsets | None) -> None:
-        """Want a fetch for each partition that stands still short of its end, unless a proof covers it."""
-        ends = row.log.high_watermarks
-        for partition, first in enumerate(positions(row)):
-            if not readable(row, partition) or first >= ends[partition]:
+    def __init__(self, measured: Measured, topics: Mapping[str, TopicHistory]) -> None:
+        self._in_use: defaultdict[str, Proofs] = defaultdict(dict)
+        self._wanted: dict[TailQuery, list[int]] = {}
+        """The positions that each fetch is for."""
+        for name, rows in measured.rows.items():
+            topic = topics.get(name) or TopicHistory()
+            for group, row in rows.items():
+                self._consider(topic, group, row)
+
+    def _consider(self, topic: TopicHistory, group: str, row: TopicOffsets) -> None:
+        name, ends = row.log.name, row.log.high_watermarks
+        last_commits = topic.groups[group].commits if group in topic.groups else None
+        for partition, (first, end) in enumerate(zip(positions(row), ends, strict=True)):
+            if not readable(row, partition) or first >= end:
                 continue
-            place = row.log.name, partition, first
-            proof = self._proofs.get(place)
-            if proof:
-                self._in_use[place] = proof
-                if proof.found_record or proof.end == ends[partition] or proof.clear_until >= ends[partition]:
+            if proof := topic.proofs.get((partition, first)):
+                self._in_use[name][partition, first] = proof
+                if proof.found_record or proof.end == end or proof.clear_until >= end:
                     continue
-            if _same(last_commits, row.commits, partition) and _same(last_ends, ends, partition):
-                query = TailQuery(
-                    row.log.name, partition, proof.clear_until if proof else first, ends[partition]
-                )
-                self._wanted.setdefault(query, []).append(place)
+            if _same(last_commits, row.commits, partition) and _same(topic.high_watermarks, ends, partition):
+                query = TailQuery(name, partition, proof.clear_until if proof else first, end)
+                self._wanted.setdefault(query, []).append(first)
 
     def queries(self) -> list[TailQuery]:
         """The shortest tails first: they are the likeliest to hold nothing."""
         return sorted(self._wanted, key=lambda query: query.end - query.position)[:_MOST_QUERIES]
 
-    def learn(self, answers: Iterable[TailAnswer]) -> None:
-        """Ends a poll's round: proofs that no row used are dropped."""
+    def proofs(self, answers: Iterable[TailAnswer]) -> dict[str, Proofs]:
+        """By topic, the new proofs, and the old ones at which a group still stands."""
+        proofs = {name: dict(in_use) for name, in_use in self._in_use.items()}
         for query, clear_until, found_record in answers:
-            proof = _Proof(clear_until, found_record, query.end)
-            self._in_use.update(dict.fromkeys(self._wanted[query], proof))
-        self._proofs, self._in_use, self._wanted = self._in_use, {}, {}
+            for first in self._wanted[query]:
+                proofs.setdefault(query.topic, {})[query.partition, first] = Proof(
+                    clear_until, found_record, query.end
+                )
+        return proofs
 
-    def cleared(self, row: TopicLag) -> dict[int, int] | None:
-        proofs = ((p, self._proofs.get((row.log.name, p, first))) for p, first in enumerate(positions(row)))
-        return {partition: proof.clear_until for partition, proof in proofs if proof} or None
 
-    def forget(self, topic: str) -> None:
-        self._proofs = {place: proof for place, proof in self._proofs.items() if place[0] != topic}
+def cleared(row: TopicOffsets, proofs: Proofs) -> Cleared | None:
+    if not proofs:
+        return None
+    found = ((partition, proofs.get((partition, first))) for partition, first in enumerate(positions(row)))
+    return {partition: proof.clear_until for partition, proof in found if proof} or None
 
 
 def _same(last: Offsets | None, current: Offsets, partition: int) -> bool:

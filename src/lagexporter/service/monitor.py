@@ -8,17 +8,20 @@ from dataclasses import replace
 
 from lagexporter.connect.diagnosis import diagnose
 from lagexporter.lag.age.search import Search
-from lagexporter.lag.assessment import Assessment
+from lagexporter.lag.comparison import Comparison
 from lagexporter.lag.history import History
+from lagexporter.lag.judge import judge
+from lagexporter.lag.measure import measure
+from lagexporter.lag.rules import Rules
 from lagexporter.lag.snapshot import Snapshot
-from lagexporter.lag.status import Rules
+from lagexporter.lag.tails import Tails
+from lagexporter.lag.topic_history import Proofs
 from lagexporter.model.connection import CredentialsError, RejectedConfigError
 from lagexporter.model.questions import DescribeTopics, LookUpTimes, Read, ReadTails
 from lagexporter.model.reading import (
     DENIED,
     Problem,
     Reading,
-    TailAnswer,
     TimeQuery,
     TopicFacts,
 )
@@ -66,13 +69,14 @@ class Monitor:
     def _read(self, question: Read, ages: bool) -> Snapshot:
         try:
             with self._cluster.session(self._worker) as session:
-                reading = session.ask(question)
-                if self._history.doubts(reading):
+                comparison = self._history.compare(measure(session.ask(question)))
+                if comparison.is_doubtful():
                     session.leave()  # The next question gets a new client.
-                    reading = session.ask(question)
+                    comparison = self._history.compare(measure(session.ask(question)))
+                reading = comparison.measured.reading
                 self._cluster.remember(reading)
                 if reading.reached:
-                    return self._assess(session, reading, ages)
+                    return self._assess(session, comparison, ages)
                 explanation = (
                     self._explain(reading) or "no broker of --kafka.server answered within --kafka.timeout"
                 )
@@ -86,31 +90,43 @@ class Monitor:
         self._history.missed_poll()
         return Snapshot(reading, {}, time.time(), explanation)
 
-    def _assess(self, session: Session, reading: Reading, ages: bool) -> Snapshot:
+    def _assess(self, session: Session, comparison: Comparison, ages: bool) -> Snapshot:
         """Whatever goes wrong with the further questions, the lag in offsets stands."""
-        facts = self._facts(session, reading) if ages or self._history.rules.read_tail else _NO_FACTS
-        assessment = Assessment(self._history, reading, facts)
-        tails, refusals = self._tails(session)
-        search = assessment.measure(tails)
+        history, measured = self._history, comparison.measured
+        reading, read_tail = measured.reading, history.rules.read_tail
+
+        facts = self._facts(session, comparison) if ages or read_tail else _NO_FACTS
+        proofs, refusals = self._tails(session, comparison, facts) if read_tail else ({}, set())
+        remembered = history.remember(comparison, facts, proofs)
+
+        search = Search(remembered)
         if ages:
             with suppress(WorkerError):
                 self._search(session, search, reading)
-        explanation = self._explain(reading) if reading.problems else None
-        return replace(assessment.finish(), explanation=explanation, tail_denied=DENIED in refusals)
+        history.remember_search(search.narrowed, measured.time)
 
-    def _facts(self, session: Session, reading: Reading) -> TopicFacts:
-        ids_of, retention_of = self._history.facts_due(reading)
+        snapshot = judge(remembered, search.ages())
+        explanation = self._explain(reading) if reading.problems else None
+        return replace(snapshot, explanation=explanation, tail_denied=DENIED in refusals)
+
+    def _facts(self, session: Session, comparison: Comparison) -> TopicFacts:
+        ids_of, retention_of = comparison.ids_due(), comparison.retentions_due()
         # These calls go to any broker, and might wait for the silent one.
-        if (ids_of or retention_of) and not reading.silent_brokers:
+        if (ids_of or retention_of) and not comparison.measured.reading.silent_brokers:
             with suppress(WorkerError):
                 return session.ask(DescribeTopics(ids_of, retention_of), tries=1)
         return _NO_FACTS
 
-    def _tails(self, session: Session) -> tuple[list[TailAnswer], set[str]]:
-        if queries := self._history.tails.queries():
+    def _tails(
+        self, session: Session, comparison: Comparison, facts: TopicFacts
+    ) -> tuple[dict[str, Proofs], set[str]]:
+        """The proofs by topic, and why any fetches were refused."""
+        tails = Tails(comparison.measured, comparison.continued(facts))
+        if queries := tails.queries():
             with suppress(WorkerError):
-                return session.ask(ReadTails(queries, _TAIL_BUDGET), tries=1)
-        return [], set()
+                answers, refusals = session.ask(ReadTails(queries, _TAIL_BUDGET), tries=1)
+                return tails.proofs(answers), refusals
+        return tails.proofs([]), set()
 
     def _search(self, session: Session, search: Search, reading: Reading) -> None:
         deadline = time.monotonic() + self._search_budget

@@ -75,16 +75,16 @@ def _topic(row: TopicLag) -> Document:
     return {
         "topic": row.log.name,
         "status": row.status.value,
-        "lag": row.lag,
+        "lag": row.offsets.lag,
         **_age(row.age),
         "stalled_seconds": _seconds(row.stalled_seconds),
         "retention_left_seconds": _seconds(row.retention_left_seconds),
         "catch_up_seconds": _seconds(row.catch_up_seconds),
-        "uncommitted_partitions": row.uncommitted_partitions,
-        "uncommitted_backlog": row.uncommitted_backlog,
-        "unassigned_partitions": row.unassigned_partitions,
-        "lost_offsets": row.lost,
-        "ahead_offsets": row.ahead,
+        "uncommitted_partitions": row.offsets.uncommitted_partitions,
+        "uncommitted_backlog": row.offsets.uncommitted_backlog,
+        "unassigned_partitions": row.offsets.unassigned_partitions,
+        "lost_offsets": row.offsets.lost,
+        "ahead_offsets": row.offsets.ahead,
     }
 
 

@@ -6,13 +6,17 @@ The text is written directly, since prometheus-client takes thirty times as long
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import inf
+from typing import TypeVar
 
-from lagexporter.lag.offsets import assigned_part, owners
-from lagexporter.lag.snapshot import Snapshot, TopicLag
+from lagexporter.lag.measure import assigned_part
+from lagexporter.lag.offsets import owners
+from lagexporter.lag.snapshot import Snapshot, TopicLag, TopicOffsets
 from lagexporter.model.reading import TopicReading
 from lagexporter.model.selection import NameFilter, Shard
 from lagexporter.views import families
 from lagexporter.views.deflate import Segment, compress
+
+_Row = TypeVar("_Row", TopicLag, TopicOffsets)
 
 _START = "\0"
 """Stands for the start of a line in a format. `escape` keeps it out of labels."""
@@ -120,9 +124,14 @@ class _Lines:
             )
 
     def _group_topics(self) -> Iterator[tuple[str, Iterable[str]]]:
-        rows = shown = [(label, row) for label, group in self._groups for row in group.topics]
+        rows = [(label, row) for label, group in self._groups for row in group.topics]
+        shown = [(label, row.offsets) for label, row in rows]
         if not self._options.show_all:
-            shown = [(label, assigned_part(g.reading, row)) for label, g in self._groups for row in g.topics]
+            shown = [
+                (label, assigned_part(g.reading, row.offsets))
+                for label, g in self._groups
+                for row in g.topics
+            ]
         for name, _, values in families.PER_GROUP_PARTITION:
             yield (
                 name,
@@ -132,10 +141,8 @@ class _Lines:
                     if label in self._detailed
                 ),
             )
-        for family in families.SUMS:
-            yield family.name, self._per_topic(family, shown)
-        for family in families.PER_GROUP_TOPIC:
-            yield family.name, self._per_topic(family, rows)
+        yield from ((family.name, self._per_topic(family, shown)) for family in families.SUMS)
+        yield from ((family.name, self._per_topic(family, rows)) for family in families.PER_GROUP_TOPIC)
         name, topics = families.STATUS, self._topic_labels
         yield (
             name,
@@ -143,7 +150,7 @@ class _Lines:
         )
 
     def _per_topic(
-        self, family: families.Family[TopicLag, float | None], rows: Iterable[tuple[str, TopicLag]]
+        self, family: families.Family[_Row, float | None], rows: Iterable[tuple[str, _Row]]
     ) -> Iterator[str]:
         name, _, value = family
         for label, row in rows:

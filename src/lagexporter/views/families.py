@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 from lagexporter.lag.offsets import lags
-from lagexporter.lag.snapshot import GroupLag, TopicLag
+from lagexporter.lag.snapshot import GroupLag, TopicLag, TopicOffsets
 from lagexporter.model.reading import TopicReading
 
 Subject = TypeVar("Subject")
@@ -81,7 +81,7 @@ PER_GROUP: list[Family[GroupLag, int | None]] = [
 ]
 
 # kafka_exporter's own families, which are the only ones that --no-offset.show-all narrows.
-PER_GROUP_PARTITION: list[Family[TopicLag, Sequence[int | None]]] = [
+PER_GROUP_PARTITION: list[Family[TopicOffsets, Sequence[int | None]]] = [
     Family(
         "kafka_consumergroup_current_offset",
         "Committed offset: the next one to read.",
@@ -93,7 +93,7 @@ PER_GROUP_PARTITION: list[Family[TopicLag, Sequence[int | None]]] = [
         lambda row: lags(row.commits, row.log.ends),
     ),
 ]
-SUMS: list[Family[TopicLag, float | None]] = [
+SUMS: list[Family[TopicOffsets, float | None]] = [
     Family(
         "kafka_consumergroup_current_offset_sum", "Sum of the committed offsets.", lambda row: row.commit_sum
     ),
@@ -104,25 +104,27 @@ PER_GROUP_TOPIC: list[Family[TopicLag, float | None]] = [
     Family(
         "kafka_consumergroup_uncommitted_partitions",
         "Partitions of an assigned or partly committed topic that have no commit.",
-        lambda row: row.uncommitted_partitions,
+        lambda row: row.offsets.uncommitted_partitions,
     ),
     Family(
         "kafka_consumergroup_uncommitted_backlog",
         "Log end minus log start over the partitions that have no commit.",
-        lambda row: row.uncommitted_backlog,
+        lambda row: row.offsets.uncommitted_backlog,
     ),
     Family(
         "kafka_consumergroup_unassigned_partitions",
         "Committed partitions that no member owns.",
-        lambda row: row.unassigned_partitions,
+        lambda row: row.offsets.unassigned_partitions,
     ),
     Family(
-        "kafka_consumergroup_lost_offsets", "Offsets deleted before they were read.", lambda row: row.lost
+        "kafka_consumergroup_lost_offsets",
+        "Offsets deleted before they were read.",
+        lambda row: row.offsets.lost,
     ),
     Family(
         "kafka_consumergroup_ahead_offsets",
         "Offsets by which commits lie beyond the log end, and that will be skipped.",
-        lambda row: row.ahead,
+        lambda row: row.offsets.ahead,
     ),
     Family(
         "kafka_consumergroup_lag_seconds",
@@ -159,7 +161,8 @@ HELP = {
     INFO: "The group's type and state.",
     **{family.name: family.help for family in PER_GROUP},
     **{family.name: family.help for family in PER_GROUP_PARTITION},
-    **{family.name: family.help for family in (*SUMS, *PER_GROUP_TOPIC)},
+    **{family.name: family.help for family in SUMS},
+    **{family.name: family.help for family in PER_GROUP_TOPIC},
     STATUS: "1 for the current status of the group on the topic.",
     OWNER: "Which member owns the partition.",
 }

@@ -41,12 +41,12 @@ def _lines(group: GroupLag, wide: bool) -> Iterator[str]:
         topics = [
             (
                 row.log.name,
-                row.lag,
+                row.offsets.lag,
                 age_range(row.age),
                 row.status,
-                row.uncommitted_backlog,
-                row.lost,
-                row.ahead,
+                row.offsets.uncommitted_backlog,
+                row.offsets.lost,
+                row.offsets.ahead,
             )
             for row in group.topics
         ]
@@ -69,7 +69,7 @@ def _caveat(group: GroupLag) -> str:
         return f" ({group.unknown_partitions} of its partitions could not be read)"
     if group.partly_hidden:
         return " (it reads a topic that could not be described)"
-    if uncommitted := sum(row.uncommitted_backlog or 0 for row in group.topics):
+    if uncommitted := sum(row.offsets.uncommitted_backlog or 0 for row in group.topics):
         return f" (and {uncommitted} more on partitions without a commit)"
     return ""
 

@@ -4,6 +4,7 @@ from math import inf
 import pytest
 
 from lagexporter.lag.age.timeline import MOST_CUTS
+from lagexporter.lag.measure import measure
 from lagexporter.model.reading import Reading
 from tests.support.world import DAY, HOUR, MINUTE, Log, World, group_reading, topic_reading
 
@@ -176,7 +177,7 @@ def test_a_broker_without_look_ups_gives_wide_bounds(answers):
 
     row = world.row(look_ups=answers != "errors")
 
-    assert (row.lag, row.age, row.retention_left_seconds) == (90, (15, inf), None)
+    assert (row.offsets.lag, row.age, row.retention_left_seconds) == (90, (15, inf), None)
     assert len(world.asked) <= 2
 
 
@@ -284,11 +285,12 @@ def test_what_a_deposed_leader_would_say_is_doubted(commit, end, doubted):
         True, topics={"t": topic_reading("t", [end])}, groups=[group_reading("g", {"t": [commit]})]
     )
 
-    assert world.history.doubts(reading) is doubted
+    assert world.history.compare(measure(reading)).is_doubtful() is doubted
 
 
 def test_a_commit_that_stays_beyond_the_end_is_doubted_only_once():
     world = World()
     world.commit(500)
+    reading = world.poll().reading
 
-    assert not world.history.doubts(world.poll().reading)
+    assert not world.history.compare(measure(reading)).is_doubtful()

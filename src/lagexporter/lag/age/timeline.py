@@ -5,11 +5,16 @@ time. A poll that sees the log end makes a cut, and so does a look-up by timesta
 bracket its age. Nothing is ever interpolated.
 """
 
+from __future__ import annotations
+
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection
 from itertools import pairwise
 from math import ceil, inf, sqrt
+from typing import NamedTuple
+
+from lagexporter.model.reading import TimeAnswer
 
 MOST_CUTS = 128
 PRECISION = 0.05
@@ -23,6 +28,19 @@ _FIRST_RECORD = 0  # Every record is stamped at or after this millisecond.
 
 def is_loose(oldest: float, youngest: float, now: float, resolution: float) -> bool:
     return youngest - oldest > max(PRECISION * (now - youngest), resolution)
+
+
+class _Found(NamedTuple):
+    """The record that a look-up found. Times are in seconds."""
+
+    offset: int
+    """The log end, if no record is stamped that late."""
+    stamped: float
+    asked: float
+    first_in_log: bool
+    """The question was for the log's first record, so the answer says nothing about offsets below it."""
+    may_follow_gap: bool
+    """Compaction may have removed the offsets below it, and they need not be older than was asked."""
 
 
 class Timeline:
@@ -39,6 +57,12 @@ class Timeline:
         self._searched: dict[int, float] = {}
         """For the bracket below a cut: the time from which on asking again would teach nothing."""
         self._tidy_at = _TIDY_EVERY
+
+    def copy(self) -> Timeline:
+        other = Timeline()
+        other.offsets, other.before, other.after = self.offsets[:], self.before[:], self.after[:]
+        other._searched, other._tidy_at = dict(self._searched), self._tidy_at
+        return other
 
     def saw_end(self, end: int, asked: float, answered: float) -> None:
         if end < self.offsets[-1] or asked < self.after[-1] - _CLOCK_SKEW:
@@ -69,44 +93,61 @@ class Timeline:
             millis = round(oldest * 1000) + 1
         return millis if millis / 1000 < youngest else None
 
-    def learn(
-        self, position: int, asked_millis: int, offset: int | None, millis: int, *, compacted: bool
-    ) -> None:
-        """Take the answer to a question about a position's bracket: the first record stamped that late, if any.
+    def learn(self, position: int, answer: TimeAnswer, *, compacted: bool) -> None:
+        """Narrow a position's bracket by a look-up, which found the first record stamped at or after a time.
 
         An answer that contradicts what polls saw shows a producer's clock to be off, and ends that search.
         """
-        above = self.bracket_of(position)
-        low, high, end = self.offsets[above - 1], self.offsets[above], self.offsets[-1]
-        asked, stamped = asked_millis / 1000, millis / 1000
-        none_later = offset is None or offset >= end
-        if offset is None or none_later:
-            offset = end
-        opening = asked_millis == _FIRST_RECORD
-        # Past a gap left by compaction, the skipped offsets need not be older than the time that was asked.
-        dense = none_later or not compacted
-
-        if offset < low or (offset > high and dense) or (offset >= high and opening):
-            self._searched[high] = -inf
-        elif offset >= high:
-            if dense:
-                self.before[above] = min(asked, self.before[above])
-            else:
-                self._searched[high] = asked
-        elif not asked <= stamped <= self.before[above] + _CLOCK_SKEW:
-            # A future-dated record hides all that follow it.
-            self._searched[high] = -inf
-            if dense and not opening:
-                self._cut(offset, asked, self.after[above - 1])
+        bracket, end = self.bracket_of(position), self.offsets[-1]
+        offset = end if answer.offset is None else min(answer.offset, end)
+        found = _Found(
+            offset,
+            stamped=answer.millis / 1000,
+            asked=answer.query.millis / 1000,
+            first_in_log=answer.query.millis == _FIRST_RECORD,
+            may_follow_gap=compacted and offset < end,
+        )
+        if offset < self.offsets[bracket - 1]:
+            self._give_up(bracket)
+        elif offset >= self.offsets[bracket]:
+            self._found_above(bracket, found)
+        elif found.asked <= found.stamped <= self.before[bracket] + _CLOCK_SKEW:
+            self._found_within(bracket, found)
         else:
-            stamped = min(stamped, self.before[above])
-            if opening:
-                self.after[above - 1] = stamped
-            else:
-                self._cut(offset, asked if dense else stamped, stamped)
-                if not dense:
-                    self._searched[offset] = min(asked, self._searched.get(offset, inf))
-            self._cut(offset + 1, stamped, stamped)
+            self._found_misdated(bracket, found)
+
+    def _found_above(self, bracket: int, found: _Found) -> None:
+        """No record of the bracket is stamped as late as was asked."""
+        top = self.offsets[bracket]
+        if found.first_in_log:
+            self._give_up(bracket)  # Its records are gone, or have no timestamps.
+        elif found.may_follow_gap:
+            self._searched[top] = found.asked
+        elif found.offset == top:
+            self.before[bracket] = min(found.asked, self.before[bracket])
+        else:
+            self._give_up(bracket)  # The record at the top is known to be that late, and was passed over.
+
+    def _found_within(self, bracket: int, found: _Found) -> None:
+        """The record's timestamp dates it exactly, so it gets a cut on either side."""
+        offset, stamped = found.offset, min(found.stamped, self.before[bracket])
+        if found.first_in_log:
+            self.after[bracket - 1] = stamped
+        elif found.may_follow_gap:
+            self._cut(offset, before=stamped, after=stamped)
+            self._searched[offset] = min(found.asked, self._searched.get(offset, inf))
+        else:
+            self._cut(offset, before=found.asked, after=stamped)
+        self._cut(offset + 1, before=stamped, after=stamped)
+
+    def _found_misdated(self, bracket: int, found: _Found) -> None:
+        """A future-dated record hides all that follow it. Those before it are still older than was asked."""
+        self._give_up(bracket)
+        if not (found.first_in_log or found.may_follow_gap):
+            self._cut(found.offset, before=found.asked, after=self.after[bracket - 1])
+
+    def _give_up(self, bracket: int) -> None:
+        self._searched[self.offsets[bracket]] = -inf
 
     def _cut(self, offset: int, before: float, after: float) -> None:
         at = bisect_left(self.offsets, offset)

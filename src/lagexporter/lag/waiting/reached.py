@@ -7,6 +7,7 @@ from math import inf
 from typing import NamedTuple
 
 from lagexporter.lag import offsets
+from lagexporter.lag.measure import measure_topic
 from lagexporter.lag.snapshot import GroupLag, Snapshot, TopicLag
 from lagexporter.lag.waiting.targets import At, Target, TargetError
 from lagexporter.model.reading import DENIED, Member
@@ -158,7 +159,7 @@ class _Judgement:
         reading, used = self._snapshot.reading, {row.log.name: row for row in group.topics}
         for name in names:
             if name in reading.topics:
-                yield used.get(name) or offsets.measure_topic(group.reading, reading.topics[name])
+                yield used.get(name) or TopicLag(measure_topic(group.reading, reading.topics[name]))
             elif name in reading.unavailable_topics:
                 self._verdict.unreadable.append(
                     _cannot_read(f"topic {name!r}", reading.unavailable_topics[name])
@@ -207,7 +208,7 @@ class _Judgement:
     def _behind(self, group: GroupLag, row: TopicLag) -> Iterator[tuple[At, int]]:
         """The partitions that have something left to read before their goal, and how much."""
         name = row.log.name
-        for partition, first in enumerate(offsets.positions(row)):
+        for partition, first in enumerate(offsets.positions(row.offsets, row.cleared)):
             if not self._is_sound(group, row, partition):
                 continue
             end = row.log.ends[partition] if self._target.limits_lag else row.log.high_watermarks[partition]
@@ -230,10 +231,11 @@ class _Judgement:
 
     def _is_sound(self, group: GroupLag, row: TopicLag, partition: int) -> bool:
         """No target is reached on a partition that is unreadable, or whose commit lies beyond its end."""
-        if not offsets.readable(row, partition):
+        if not offsets.readable(row.offsets, partition):
             self._verdict.unreadable.append(f"partition {row.log.name}:{partition} could not be read")
             return False
-        if row.commits[partition] > (end := row.log.high_watermarks[partition]):
+        end = row.log.high_watermarks[partition]
+        if offsets.beyond_end(row.commits[partition], end):
             self._short(group, row, At(row.log.name, partition, end), Why.BEYOND_END, 0)
             return False
         return True

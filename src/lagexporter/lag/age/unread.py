@@ -1,0 +1,74 @@
+"""Which unread records give a group its age on a topic."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from lagexporter.lag.age.oldest import LEFT_OUT, OldestRecord
+from lagexporter.lag.history import Track
+from lagexporter.lag.offsets import backlogs, positions
+from lagexporter.lag.progress import NOT_STUCK, Progress
+from lagexporter.lag.rules import Rules
+from lagexporter.lag.snapshot import Age
+
+_NO_BACKLOG = Age(0.0, 0.0)
+
+
+class Ages(NamedTuple):
+    committed: Age
+    uncommitted: Age | None
+    """Of the backlog on partitions without a commit, if there is any. Narrowed only until it exceeds a window."""
+
+
+class Unread(NamedTuple):
+    """Each is None if there is no such record."""
+
+    marker: OldestRecord | None
+    """The oldest at the commits themselves, where `committed` starts past what may be transaction markers."""
+    committed: OldestRecord | None
+    uncommitted: OldestRecord | None
+
+    def ages(self, now: float) -> Ages:
+        age = self.committed.age(now) if self.committed else _NO_BACKLOG
+        if self.marker:
+            age = Age(age.least, max(age.most, self.marker.age(now).most))
+        return Ages(age, self.uncommitted.age(now) if self.uncommitted else None)
+
+
+def unread_of(track: Track, rules: Rules, now: float) -> Unread | None:
+    """None if the age cannot be told: something was not read, or there are no commits."""
+    row, progress = track.offsets, track.progress
+    if progress is None or row.lag is None:
+        return None
+    topic, firsts = row.log.name, positions(row, track.cleared)
+    marker = committed = uncommitted = None
+    if min(progress.stalled_since) != NOT_STUCK:
+        behind = [
+            LEFT_OUT if since == NOT_STUCK else first
+            for first, since in zip(firsts, progress.stalled_since, strict=True)
+        ]
+        committed = OldestRecord(topic, behind)
+        if (skipping := _past_markers(behind, progress, rules, now)) != behind:
+            marker, committed = committed, OldestRecord(topic, skipping)
+    if row.uncommitted_backlog:
+        each = zip(firsts, backlogs(firsts, row.log.ends), row.commits, strict=True)
+        behind = [
+            first if backlog > rules.tolerance and commit < 0 else LEFT_OUT for first, backlog, commit in each
+        ]
+        if max(behind) >= 0:
+            uncommitted = OldestRecord(topic, behind, enough=rules.window)
+    return Unread(marker, committed, uncommitted)
+
+
+def _past_markers(firsts: Sequence[int], progress: Progress, rules: Rules, now: float) -> Sequence[int]:
+    """A tolerated offset may be a day-old transaction marker, whose age must not flare up at the next record.
+
+    For one window after new records arrive, the age counts from them. Its upper bound still covers the marker.
+    """
+    if min(progress.standing_since) >= now:
+        return firsts
+    each = zip(firsts, progress.standing_since, progress.stalled_since, strict=True)
+    recently = now - rules.window
+    return [
+        first + rules.tolerance if first >= 0 and standing < stalled and stalled > recently else first
+        for first, standing, stalled in each
+    ]
