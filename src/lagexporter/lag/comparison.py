@@ -52,9 +52,11 @@ class Comparison:
         ]
 
     def _looks_back(self, name: str) -> bool:
-        last_ends, groups = self._known(name).high_watermarks, self.measured.groups
-        commits = (groups[group].reading.commits.get(name, ()) for group in self.measured.rows[name])
-        return any(any(map(lt, each, last_ends)) for each in commits)
+        last_ends, groups = self._known(name).high_watermarks.tolist(), self.measured.groups
+        return any(
+            any(map(lt, row.commits.tolist(), last_ends)) and name in groups[group].reading.commits
+            for group, row in self.measured.rows[name].items()
+        )
 
     def retentions_due(self) -> list[str]:
         now = self.measured.time

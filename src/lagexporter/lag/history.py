@@ -16,7 +16,7 @@ from lagexporter.lag.progress import Progress
 from lagexporter.lag.rules import Rules
 from lagexporter.lag.snapshot import Cleared, TopicOffsets
 from lagexporter.lag.topic_history import Proofs, TopicHistory
-from lagexporter.model.reading import UNREADABLE, TopicFacts
+from lagexporter.model.reading import GroupReading, TopicFacts
 
 _TREND_POLLS = 24
 _GAPS_KEPT = 20  # Twenty polls back, 5% of the age is a poll interval.
@@ -26,13 +26,14 @@ _LONGEST_GAP = 4
 class Track(NamedTuple):
     """One group on one topic, once the reading is remembered."""
 
+    group: GroupReading
+    topic: TopicHistory
     offsets: TopicOffsets
     cleared: Cleared | None
     progress: Progress | None = None
     """None unless every offset was read. Then there is no status and no age."""
     backlog: int = 0
-    largest_backlog: int = 0
-    """Of one partition. Both include the partitions that have no commit."""
+    """Including the partitions that have no commit."""
 
 
 class Remembered(NamedTuple):
@@ -42,8 +43,8 @@ class Remembered(NamedTuple):
     rules: Rules
     resolution: float
     topics: Mapping[str, TopicHistory]
-    tracks: Mapping[str, Mapping[str, Track]]
-    """By topic and then by group."""
+    tracks: Sequence[Track]
+    """In the order of the measured groups, and of their topics."""
     trends: Mapping[str, Sequence[float]]
 
 
@@ -62,7 +63,7 @@ class History:
     def remember(self, comparison: Comparison, facts: TopicFacts, proofs: Mapping[str, Proofs]) -> Remembered:
         """Take in a reading, and what was asked about its topics and tails."""
         measured = comparison.measured
-        reading = measured.reading
+        reading, now = measured.reading, measured.time
         if not comparison.same_cluster:
             self._cluster_id, self.topics, self._trends = reading.cluster_id, {}, {}
         self._record_gap(*reading.ends_read)
@@ -74,10 +75,14 @@ class History:
         for name, topic in self.topics.items():
             topic.proofs = proofs.get(name, {})
             if log := reading.topics.get(name):
-                topic.record_facts(name, facts, measured.time)
+                topic.record_facts(name, facts, now)
                 topic.record_log(log, *reading.ends_read)
 
-        tracks = {name: self._follow_groups(name, measured) for name in measured.rows}
+        tracks = [
+            self._follow(group.reading, row, now)
+            for group in measured.groups.values()
+            for row in group.topics
+        ]
         return Remembered(measured, self.rules, self._resolution(), self.topics, tracks, self._trends)
 
     def remember_search(self, narrowed: Mapping[tuple[str, int], Timeline], now: float) -> None:
@@ -118,21 +123,16 @@ class History:
             if not (topic.groups or staying):
                 del self.topics[name]
 
-    def _follow_groups(self, name: str, measured: Measured) -> dict[str, Track]:
-        topic, log, now = self.topics[name], measured.reading.topics[name], measured.time
-        log_read = UNREADABLE not in log.starts + log.ends + log.high_watermarks
-        tracks = {}
-        for group, row in measured.rows[name].items():
-            cleared = tails.cleared(row, topic.proofs)
-            if not log_read or UNREADABLE in row.commits:
-                tracks[group] = Track(row, cleared)
-                continue
-            if (progress := topic.groups.get(group)) is None:
-                progress = topic.groups[group] = Progress(row.commits, now)
-            backlogs = offsets.backlogs(offsets.positions(row, cleared), log.ends)
-            progress.observe(row.commits, _where_committed(backlogs, row), now, self.rules)
-            tracks[group] = Track(row, cleared, progress, sum(backlogs), max(backlogs))
-        return tracks
+    def _follow(self, group: GroupReading, row: TopicOffsets, now: float) -> Track:
+        topic = self.topics[row.log.name]
+        cleared = tails.cleared(row, topic.proofs) if topic.proofs else None
+        if not row.wholly_read:
+            return Track(group, topic, row, cleared)
+        if (progress := topic.groups.get(group.name)) is None:
+            progress = topic.groups[group.name] = Progress(row.commits, now)
+        backlogs = offsets.backlogs(row, cleared)
+        progress.observe(row.commits, _where_committed(backlogs, row), now, self.rules)
+        return Track(group, topic, row, cleared, progress, sum(backlogs))
 
 
 def _where_committed(backlogs: list[int], row: TopicOffsets) -> list[int]:

@@ -1,47 +1,45 @@
 """The last step: a remembered reading and its ages become a snapshot."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
+from itertools import islice
 from math import inf
 
 from lagexporter.lag.age.unread import Ages
-from lagexporter.lag.history import Remembered
+from lagexporter.lag.history import Remembered, Track
+from lagexporter.lag.rules import Rules
 from lagexporter.lag.snapshot import Age, GroupLag, Snapshot, TopicLag
 from lagexporter.lag.status import status_of
-from lagexporter.model.reading import GroupReading, Retention
+from lagexporter.model.reading import Retention
 
 
-def judge(remembered: Remembered, ages: Mapping[tuple[str, str], Ages]) -> Snapshot:
-    """`ages` is by group and topic."""
-    measured, groups = remembered.measured, {}
-    for name, group in measured.groups.items():
-        topics = [row.log.name for row in group.topics]
-        groups[name] = GroupLag(
+def judge(remembered: Remembered, ages: Sequence[Ages | None]) -> Snapshot:
+    """`ages` has an entry for each track."""
+    measured, rules, now = remembered.measured, remembered.rules, remembered.measured.time
+    rows = (_judge_track(track, age, rules, now) for track, age in zip(remembered.tracks, ages, strict=True))
+    groups = {
+        name: GroupLag(
             group.reading,
-            [_judge_topic(remembered, group.reading, topic, ages.get((name, topic))) for topic in topics],
+            list(islice(rows, len(group.topics))),
             group.unavailable_topics,
             group.total_lag,
             group.unknown_partitions,
             group.idle_members,
             remembered.trends[name],
         )
-    return Snapshot(measured.reading, groups, measured.time)
+        for name, group in measured.groups.items()
+    }
+    return Snapshot(measured.reading, groups, now)
 
 
-def _judge_topic(remembered: Remembered, group: GroupReading, topic: str, ages: Ages | None) -> TopicLag:
-    track, now = remembered.tracks[topic][group.name], remembered.measured.time
-    status, catch_up_seconds = status_of(group, track, ages, remembered.rules, now)
+def _judge_track(track: Track, ages: Ages | None, rules: Rules, now: float) -> TopicLag:
+    status, catch_up_seconds = status_of(track, ages, rules, now)
     if track.progress is None or ages is None:
         return TopicLag(track.offsets, track.cleared, status)
-    stalled_seconds = max(now - min(track.progress.standing_since), 0.0)
-    retention_left = _retention_left(remembered.topics[topic].retention, ages.committed)
+    age = ages.committed
+    stalled_seconds = max(now - track.progress.first_standing, 0.0)
+    retention_left = _retention_left(track.topic.retention, age)
     return TopicLag(
-        track.offsets,
-        track.cleared,
-        status,
-        ages.committed,
-        stalled_seconds,
-        retention_left,
-        catch_up_seconds,
+        track.offsets, track.cleared, status, age, stalled_seconds, retention_left, catch_up_seconds
     )
 
 

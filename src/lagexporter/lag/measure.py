@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from operator import le
 from typing import NamedTuple
 
 from lagexporter.lag.offsets import beyond_end, lags, owners
@@ -41,7 +42,8 @@ class Measured(NamedTuple):
 
 
 def measure(reading: Reading) -> Measured:
-    groups = {group.name: _measure_group(group, reading) for group in reading.groups}
+    logs = {name: _Log(log) for name, log in reading.topics.items()}
+    groups = {group.name: _measure_group(group, reading, logs) for group in reading.groups}
     rows: dict[str, dict[str, TopicOffsets]] = {}
     for name, group in groups.items():
         for row in group.topics:
@@ -50,28 +52,75 @@ def measure(reading: Reading) -> Measured:
 
 
 def measure_topic(group: GroupReading, log: TopicReading, commits: Offsets | None = None) -> TopicOffsets:
-    if commits is None:
-        commits = group.commits.get(log.name) or filled(NO_COMMIT, len(log.ends))
-    listed = commits.tolist()  # Each pass over an array would make its numbers anew.
-    uncommitted = listed.count(NO_COMMIT)
-    committed = len(commits) - uncommitted
-    known_lags = [lag for lag in lags(listed, log.ends) if lag is not None]
-    commits_read = UNREADABLE not in listed
-    summable = commits_read and committed > 0
-    lost = [start - c for c, start in zip(listed, log.starts, strict=True) if start > c >= 0]
-    ahead = map(beyond_end, listed, log.high_watermarks)
-    return TopicOffsets(
-        log=log,
-        commits=commits,
-        commit_sum=sum(listed) - NO_COMMIT * uncommitted if summable else None,
-        lag=sum(known_lags) if summable and len(known_lags) == committed else None,
-        unknown_partitions=committed - len(known_lags),
-        uncommitted_partitions=uncommitted if commits_read else None,
-        uncommitted_backlog=_uncommitted_backlog(log, listed) if commits_read else None,
-        unassigned_partitions=_unassigned(group, log.name, commits, committed) if commits_read else None,
-        lost=sum(lost) if summable and _read_where_committed(log.starts, commits) else None,
-        ahead=sum(ahead) if summable and _read_where_committed(log.high_watermarks, commits) else None,
-    )
+    return _Log(log).measure(group, commits)
+
+
+class _Log:
+    """A topic's offsets, prepared once for all of its groups. Each pass over an array would make its numbers anew."""
+
+    def __init__(self, log: TopicReading) -> None:
+        self._log = log
+        self._starts, self._ends = log.starts.tolist(), log.ends.tolist()
+        self._high_watermarks = log.high_watermarks.tolist()
+        self._wholly_read = UNREADABLE not in self._starts + self._ends + self._high_watermarks
+        self._sound = self._wholly_read and all(map(le, self._ends, self._high_watermarks))
+        self._end_sum = sum(self._ends)
+
+    def measure(self, group: GroupReading, commits: Offsets | None = None) -> TopicOffsets:
+        log = self._log
+        if commits is None:
+            commits = group.commits.get(log.name) or filled(NO_COMMIT, len(log.ends))
+        listed = commits.tolist()
+        if not (self._sound and all(map(le, self._starts, listed)) and all(map(le, listed, self._ends))):
+            return self._measure_each(group, commits, listed)
+        commit_sum = sum(listed)
+        return TopicOffsets(
+            log=log,
+            commits=commits,
+            wholly_read=True,
+            within_log=True,
+            commit_sum=commit_sum,
+            lag=self._end_sum - commit_sum,
+            unknown_partitions=0,
+            uncommitted_partitions=0,
+            uncommitted_backlog=0,
+            unassigned_partitions=_unassigned(group, log.name, listed, len(listed)),
+            lost=0,
+            ahead=0,
+        )
+
+    def _measure_each(self, group: GroupReading, commits: Offsets, listed: list[int]) -> TopicOffsets:
+        """The rule for any row, partition by partition."""
+        log, starts, high_watermarks = self._log, self._starts, self._high_watermarks
+        uncommitted = listed.count(NO_COMMIT)
+        committed = len(listed) - uncommitted
+        known_lags = [lag for lag in lags(listed, self._ends) if lag is not None]
+        commits_read = UNREADABLE not in listed
+        summable = commits_read and committed > 0
+        lost = [start - commit for commit, start in zip(listed, starts, strict=True) if start > commit >= 0]
+        ahead = map(beyond_end, listed, high_watermarks)
+        return TopicOffsets(
+            log=log,
+            commits=commits,
+            wholly_read=self._wholly_read and commits_read,
+            within_log=False,
+            commit_sum=sum(listed) - NO_COMMIT * uncommitted if summable else None,
+            lag=sum(known_lags) if summable and len(known_lags) == committed else None,
+            unknown_partitions=committed - len(known_lags),
+            uncommitted_partitions=uncommitted if commits_read else None,
+            uncommitted_backlog=self._uncommitted_backlog(listed) if commits_read else None,
+            unassigned_partitions=_unassigned(group, log.name, listed, committed) if commits_read else None,
+            lost=sum(lost) if summable and _read_where_committed(starts, listed) else None,
+            ahead=sum(ahead) if summable and _read_where_committed(high_watermarks, listed) else None,
+        )
+
+    def _uncommitted_backlog(self, commits: Sequence[int]) -> int | None:
+        if NO_COMMIT not in commits:
+            return 0
+        spans = [(s, e) for c, s, e in zip(commits, self._starts, self._ends, strict=True) if c == NO_COMMIT]
+        if any(start < 0 or end < 0 for start, end in spans):
+            return None
+        return sum([end - start for start, end in spans if end > start])
 
 
 def assigned_part(group: GroupReading, row: TopicOffsets) -> TopicOffsets:
@@ -86,46 +135,33 @@ def assigned_part(group: GroupReading, row: TopicOffsets) -> TopicOffsets:
     return measure_topic(group, row.log, commits)
 
 
-def _measure_group(group: GroupReading, reading: Reading) -> GroupOffsets:
-    names = () if group.failure else sorted(group.topic_names())
-    rows = [measure_topic(group, reading.topics[name]) for name in names if name in reading.topics]
-    unavailable = {
-        name: reading.unavailable_topics[name] for name in names if name in reading.unavailable_topics
-    }
-    unknown = sum(row.unknown_partitions for row in rows) + sum(
-        commit != NO_COMMIT for name in unavailable for commit in group.commits.get(name, ())
-    )
-    sums = [row.lag for row in rows if row.lag is not None]
-    return GroupOffsets(
-        reading=group,
-        topics=rows,
-        unavailable_topics=unavailable,
-        total_lag=sum(sums) if sums and not (unknown or unavailable or group.hides_topics) else None,
-        unknown_partitions=unknown,
-        idle_members=_idle_members(group),
-    )
+def _measure_group(group: GroupReading, reading: Reading, logs: Mapping[str, _Log]) -> GroupOffsets:
+    rows, unavailable, known_lags, unknown = [], {}, [], 0
+    for name in () if group.failure else sorted(group.topic_names()):
+        if name in logs:
+            rows.append(row := logs[name].measure(group))
+            unknown += row.unknown_partitions
+            if row.lag is not None:
+                known_lags.append(row.lag)
+        elif name in reading.unavailable_topics:
+            unavailable[name] = reading.unavailable_topics[name]
+            unknown += sum(commit != NO_COMMIT for commit in group.commits.get(name, ()))
+    total_lag = sum(known_lags) if known_lags and not (unknown or unavailable or group.hides_topics) else None
+    return GroupOffsets(group, rows, unavailable, total_lag, unknown, _idle_members(group))
 
 
 def _idle_members(group: GroupReading) -> int | None:
     if group.members is None or not group.consumes:
         return None
-    return sum(not member.assignment for member in group.members)
+    return len([member for member in group.members if not member.assignment])
 
 
-def _read_where_committed(offsets: Offsets, commits: Offsets) -> bool:
+def _read_where_committed(offsets: Sequence[int], commits: Sequence[int]) -> bool:
     return UNREADABLE not in offsets or all(o >= 0 for o, c in zip(offsets, commits, strict=True) if c >= 0)
 
 
-def _uncommitted_backlog(log: TopicReading, commits: Sequence[int]) -> int | None:
-    if NO_COMMIT not in commits:
-        return 0
-    spans = [(s, e) for c, s, e in zip(commits, log.starts, log.ends, strict=True) if c == NO_COMMIT]
-    if any(start < 0 or end < 0 for start, end in spans):
-        return None
-    return sum([end - start for start, end in spans if end > start])
-
-
-def _unassigned(group: GroupReading, topic: str, commits: Offsets, committed: int) -> int | None:
-    if group.members is None:
-        return None
-    return committed - sum(0 <= p < len(commits) and commits[p] >= 0 for p in owners(group, topic))
+def _unassigned(group: GroupReading, topic: str, commits: Sequence[int], committed: int) -> int | None:
+    if not group.members:
+        return None if group.members is None else committed
+    count = len(commits)
+    return committed - len([p for p in owners(group, topic) if 0 <= p < count and commits[p] >= 0])

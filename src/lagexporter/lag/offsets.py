@@ -5,10 +5,11 @@ commit and the log start.
 """
 
 from collections.abc import Iterator, Sequence
+from operator import sub
 from typing import NamedTuple
 
 from lagexporter.lag.snapshot import Cleared, TopicLag, TopicOffsets
-from lagexporter.model.reading import UNREADABLE, GroupReading, Member, Offsets
+from lagexporter.model.reading import UNREADABLE, GroupReading, Member
 
 
 class PartitionLag(NamedTuple):
@@ -34,6 +35,8 @@ def position(commit: int, start: int) -> int:
 
 def positions(row: TopicOffsets, cleared: Cleared | None = None) -> Sequence[int]:
     """Meaningful where `readable` holds."""
+    if row.within_log and not cleared:
+        return row.commits.tolist()
     firsts = list(map(position, row.commits, row.log.starts))
     if cleared:
         for partition, offset in cleared.items():
@@ -41,15 +44,23 @@ def positions(row: TopicOffsets, cleared: Cleared | None = None) -> Sequence[int
     return firsts
 
 
-def lags(commits: Sequence[int], ends: Offsets) -> list[int | None]:
+def lags(commits: Sequence[int], ends: Sequence[int]) -> list[int | None]:
     return [
         None if commit < 0 or end < 0 else end - commit if end > commit else 0
         for commit, end in zip(commits, ends, strict=True)
     ]
 
 
-def backlogs(firsts: Sequence[int], ends: Offsets) -> list[int]:
-    return [end - first if end > first else 0 for first, end in zip(firsts, ends, strict=True)]
+def lags_within_log(row: TopicOffsets) -> list[int]:
+    """What both `lags` and `backlogs` come to for such a row. Lists are twice as quick to go through as arrays."""
+    return list(map(sub, row.log.ends.tolist(), row.commits.tolist()))
+
+
+def backlogs(row: TopicOffsets, cleared: Cleared | None) -> list[int]:
+    if row.within_log and not cleared:
+        return lags_within_log(row)
+    each = zip(positions(row, cleared), row.log.ends.tolist(), strict=True)
+    return [end - first if end > first else 0 for first, end in each]
 
 
 def readable(row: TopicOffsets, partition: int) -> bool:
@@ -68,8 +79,7 @@ def owners(group: GroupReading, topic: str) -> dict[int, Member]:
 
 def partitions(group: GroupReading, row: TopicLag) -> Iterator[PartitionLag]:
     log, owned = row.log, owners(group, row.log.name)
-    firsts = positions(row.offsets, row.cleared)
-    each = zip(row.commits, lags(row.commits, log.ends), backlogs(firsts, log.ends), strict=True)
+    each = zip(row.commits, lags(row.commits, log.ends), backlogs(row.offsets, row.cleared), strict=True)
     for partition, (commit, lag, backlog) in enumerate(each):
         yield PartitionLag(
             partition=partition,

@@ -23,6 +23,8 @@ class Progress:
         "_samples",
         "commits",
         "first_seen",
+        "first_stalled",
+        "first_standing",
         "stalled_since",
         "standing_since",
     )
@@ -32,6 +34,8 @@ class Progress:
         self.commits = commits
         self.standing_since = self.stalled_since = [NOT_STUCK] * len(commits)
         """By partition, since when the commit has not moved: with any backlog, and with more than is tolerated."""
+        self.first_standing = self.first_stalled = NOT_STUCK
+        """The earliest of each."""
         self._rewound: dict[int, tuple[int, float]] | None = None
         """By partition, the commit that was left for an earlier one, and when."""
         self._samples = array("d")
@@ -41,14 +45,17 @@ class Progress:
         """`backlogs` holds 0 for partitions without a commit."""
         if added := len(commits) - len(self.commits):
             self._add_partitions(added)
-        steps = list(map(sub, commits, self.commits))
-        self.standing_since = _stuck_since(self.standing_since, steps, backlogs, 0, now)
-        self.stalled_since = _stuck_since(self.stalled_since, steps, backlogs, rules.tolerance, now)
+        before = self.commits.tolist()
+        steps = list(map(sub, commits.tolist(), before))
+        self.standing_since, self.first_standing = _stuck_since(self.standing_since, steps, backlogs, 0, now)
+        self.stalled_since, self.first_stalled = _stuck_since(
+            self.stalled_since, steps, backlogs, rules.tolerance, now
+        )
         went_back = min(steps) < 0
         if went_back or self._rewound:
             self._follow_rewinds(commits, now, rules.window)
-        if went_back or NO_COMMIT in self.commits:  # Neither that nor a first commit is an advance.
-            steps = [step for step, old in zip(steps, self.commits, strict=True) if step > 0 and old >= 0]
+        if went_back or NO_COMMIT in before:  # Neither that nor a first commit is an advance.
+            steps = [step for step, old in zip(steps, before, strict=True) if step > 0 and old >= 0]
         self._sample(sum(backlogs), sum(steps), now, rules.window)
         self.commits = commits
 
@@ -67,16 +74,18 @@ class Progress:
         Periodic commits make a saw-tooth, and polls that beat against it sample a slow ramp. Neither can exceed
         the most that the commits advanced between two polls, so a trend has to.
         """
-        times, troughs, advances = self._samples[0::3], self._samples[1::3], self._samples[2::3]
-        if not (third := len(times) // 3):
+        troughs = self._samples[1::3].tolist()
+        if not (third := len(troughs) // 3):
             return None
-        spans = (range(third), range(third, len(times) - third), range(len(times) - third, len(times)))
-        early, middle, late = (min(span, key=troughs.__getitem__) for span in spans)
-        first, second = troughs[middle] - troughs[early], troughs[late] - troughs[middle]
-        noise = max(*advances, tolerance)
-        if first * second <= 0 or abs(first + second) <= noise or min(abs(first), abs(second)) <= noise / 4:
+        early, middle, late = min(troughs[:third]), min(troughs[third:-third]), min(troughs[-third:])
+        first, second = middle - early, late - middle
+        if first * second <= 0:
             return 0.0
-        return (first + second) / (times[late] - times[early])
+        noise = max(*self._samples[2::3], tolerance)
+        if abs(first + second) <= noise or min(abs(first), abs(second)) <= noise / 4:
+            return 0.0
+        times = self._samples[0::3]
+        return (first + second) / (times[troughs.index(late, -third)] - times[troughs.index(early)])
 
     def _follow_rewinds(self, commits: Offsets, now: float, window: float) -> None:
         rewound = self._rewound or {}
@@ -102,8 +111,11 @@ class Progress:
 
 def _stuck_since(
     before: Sequence[float], steps: Sequence[int], backlogs: Sequence[int], tolerance: int, now: float
-) -> list[float]:
-    """By partition, since when the commit has stood still with more backlog than the tolerance."""
+) -> tuple[list[float], float]:
+    """By partition, since when the commit has stood still with more backlog than the tolerance. And the earliest."""
+    if all(steps):  # Every commit moved, so what came before does not matter.
+        times = [now if backlog > tolerance else NOT_STUCK for backlog in backlogs]
+        return times, now if now in times else NOT_STUCK
     times = []
     for since, step, backlog in zip(before, steps, backlogs, strict=True):
         if backlog <= tolerance:
@@ -112,4 +124,4 @@ def _stuck_since(
             times.append(now)
         else:
             times.append(since)
-    return times
+    return times, min(times)

@@ -48,6 +48,10 @@ class TopicOffsets(NamedTuple):
 
     log: TopicReading
     commits: Offsets
+    wholly_read: bool
+    """Every commit, log start and log end."""
+    within_log: bool
+    """Also, each partition has a commit between its start and its end. Lag and backlog are then plain differences."""
     commit_sum: int | None
     lag: int | None
     unknown_partitions: int

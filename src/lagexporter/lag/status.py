@@ -3,27 +3,25 @@
 from lagexporter.lag.age.unread import Ages
 from lagexporter.lag.history import Track
 from lagexporter.lag.offsets import owners
+from lagexporter.lag.progress import NOT_STUCK
 from lagexporter.lag.rules import Rules
 from lagexporter.lag.snapshot import Status
-from lagexporter.model.reading import GroupReading
 
 
-def status_of(
-    group: GroupReading, track: Track, ages: Ages | None, rules: Rules, now: float
-) -> tuple[Status, float | None]:
+def status_of(track: Track, ages: Ages | None, rules: Rules, now: float) -> tuple[Status, float | None]:
     """With the seconds until it has caught up, if it is catching up."""
-    row, progress = track.offsets, track.progress
+    group, row, progress = track.group, track.offsets, track.progress
     if progress is None or group.members_failure:
         return Status.UNKNOWN, None
     if row.ahead:
         return Status.AHEAD, None
-    if min(progress.stalled_since) <= now - rules.window:
+    if progress.first_stalled <= now - rules.window:
         stuck = {p for p, since in enumerate(progress.stalled_since) if since <= now - rules.window}
         ownerless = group.members is not None and stuck.isdisjoint(owners(group, row.log.name))
         return Status.STOPPED if ownerless else Status.STALLED, None
     if row.lag is None or (ages and ages.uncommitted and ages.uncommitted.least >= rules.window):
         return Status.UNCOMMITTED, None
-    if track.largest_backlog <= rules.tolerance:
+    if progress.first_stalled == NOT_STUCK and not (ages and ages.uncommitted):  # No more than is tolerated.
         return Status.CAUGHT_UP, None
     if progress.rewound:
         return Status.REWOUND, None

@@ -56,8 +56,6 @@ class Tails:
 
 
 def cleared(row: TopicOffsets, proofs: Proofs) -> Cleared | None:
-    if not proofs:
-        return None
     found = ((partition, proofs.get((partition, first))) for partition, first in enumerate(positions(row)))
     return {partition: proof.clear_until for partition, proof in found if proof} or None
 

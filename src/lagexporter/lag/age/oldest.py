@@ -10,6 +10,11 @@ from lagexporter.lag.snapshot import Age
 LEFT_OUT = -1
 
 
+def age_between(earliest: float, latest: float, now: float) -> Age:
+    least = max(now - latest, 0.0)
+    return Age(least, max(now - earliest, least))
+
+
 class OldestRecord:
     __slots__ = ("earliest", "enough", "firsts", "latest", "topic")
 
@@ -33,8 +38,7 @@ class OldestRecord:
         self.earliest, self.latest = earliest, latest
 
     def age(self, now: float) -> Age:
-        least = max(now - self.latest, 0.0)
-        return Age(least, max(now - self.earliest, least))
+        return age_between(self.earliest, self.latest, now)
 
     def is_loose(self, now: float, resolution: float) -> bool:
         return now - self.latest < self.enough and is_loose(self.earliest, self.latest, now, resolution)

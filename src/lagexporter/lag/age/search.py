@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 
+from lagexporter.lag.age.keeping_up import NewestBrackets
 from lagexporter.lag.age.oldest import OldestRecord
 from lagexporter.lag.age.timeline import Timeline, is_loose
 from lagexporter.lag.age.unread import Ages, Unread, unread_of
-from lagexporter.lag.history import Remembered
+from lagexporter.lag.history import Remembered, Track
 from lagexporter.model.reading import TimeAnswer, TimeQuery
 
 _MOST_QUERIES_A_ROUND = 5000
@@ -18,20 +19,14 @@ class Search:
         self.narrowed: dict[tuple[str, int], Timeline] = {}
         """By topic and partition, a copy of the timeline with what look-ups taught."""
         self._now, self._resolution = remembered.measured.time, remembered.resolution
-        self._topics = remembered.topics
+        self._topics, self._rules = remembered.topics, remembered.rules
         self._timelines = {name: list(topic.timelines) for name, topic in self._topics.items()}
-        self._unread: dict[tuple[str, str], Unread] = {}
         self._loose: list[OldestRecord] = []
         self._asked: dict[TimeQuery, int] = {}
         """The position that each query of this round is about."""
         self._unanswered: set[tuple[str, int]] = set()
-        for name, group in remembered.measured.groups.items():
-            for row in group.topics:
-                topic = row.log.name
-                if unread := unread_of(remembered.tracks[topic][name], remembered.rules, self._now):
-                    self._unread[name, topic] = unread
-                    for record in filter(None, unread):
-                        self._locate(record)
+        self._newest: dict[str, NewestBrackets] = {}
+        self._found = [self._keeping_up(track) or self._unread(track) for track in remembered.tracks]
 
     def queries(self) -> list[TimeQuery]:
         """At most one for each bracket, and those of the oldest backlogs first."""
@@ -70,9 +65,23 @@ class Search:
             else:
                 self._loose.append(record)
 
-    def ages(self) -> dict[tuple[str, str], Ages]:
-        """By group and topic, where they can be told."""
-        return {key: unread.ages(self._now) for key, unread in self._unread.items()}
+    def ages(self) -> list[Ages | None]:
+        """One for each track. None where the age cannot be told."""
+        return [found.ages(self._now) if isinstance(found, Unread) else found for found in self._found]
+
+    def _keeping_up(self, track: Track) -> Ages | None:
+        if not track.offsets.within_log:
+            return None
+        name = track.offsets.log.name
+        if name not in self._newest:
+            self._newest[name] = NewestBrackets(self._timelines[name], self._now, self._resolution)
+        return self._newest[name].ages(track)
+
+    def _unread(self, track: Track) -> Unread | None:
+        unread = unread_of(track, self._rules, self._now)
+        for record in filter(None, unread or ()):
+            self._locate(record)
+        return unread
 
     def _locate(self, record: OldestRecord) -> None:
         record.locate(self._timelines[record.topic])

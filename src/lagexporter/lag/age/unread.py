@@ -10,7 +10,7 @@ from lagexporter.lag.progress import NOT_STUCK, Progress
 from lagexporter.lag.rules import Rules
 from lagexporter.lag.snapshot import Age
 
-_NO_BACKLOG = Age(0.0, 0.0)
+NO_BACKLOG = Age(0.0, 0.0)
 
 
 class Ages(NamedTuple):
@@ -28,7 +28,7 @@ class Unread(NamedTuple):
     uncommitted: OldestRecord | None
 
     def ages(self, now: float) -> Ages:
-        age = self.committed.age(now) if self.committed else _NO_BACKLOG
+        age = self.committed.age(now) if self.committed else NO_BACKLOG
         if self.marker:
             age = Age(age.least, max(age.most, self.marker.age(now).most))
         return Ages(age, self.uncommitted.age(now) if self.uncommitted else None)
@@ -41,7 +41,7 @@ def unread_of(track: Track, rules: Rules, now: float) -> Unread | None:
         return None
     topic, firsts = row.log.name, positions(row, track.cleared)
     marker = committed = uncommitted = None
-    if min(progress.stalled_since) != NOT_STUCK:
+    if progress.first_stalled != NOT_STUCK:
         behind = [
             LEFT_OUT if since == NOT_STUCK else first
             for first, since in zip(firsts, progress.stalled_since, strict=True)
@@ -50,7 +50,7 @@ def unread_of(track: Track, rules: Rules, now: float) -> Unread | None:
         if (skipping := _past_markers(behind, progress, rules, now)) != behind:
             marker, committed = committed, OldestRecord(topic, skipping)
     if row.uncommitted_backlog:
-        each = zip(firsts, backlogs(firsts, row.log.ends), row.commits, strict=True)
+        each = zip(firsts, backlogs(row, track.cleared), row.commits, strict=True)
         behind = [
             first if backlog > rules.tolerance and commit < 0 else LEFT_OUT for first, backlog, commit in each
         ]
@@ -64,7 +64,7 @@ def _past_markers(firsts: Sequence[int], progress: Progress, rules: Rules, now: 
 
     For one window after new records arrive, the age counts from them. Its upper bound still covers the marker.
     """
-    if min(progress.standing_since) >= now:
+    if progress.first_standing >= now:
         return firsts
     each = zip(firsts, progress.standing_since, progress.stalled_since, strict=True)
     recently = now - rules.window
