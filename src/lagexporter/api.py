@@ -8,7 +8,7 @@ from typing import Any
 
 from lagexporter.lag.snapshot import GroupLag
 from lagexporter.lag.waiting.reached import Result
-from lagexporter.lag.waiting.targets import At, Target, TargetError
+from lagexporter.lag.waiting.targets import TargetError, make_target
 from lagexporter.service.oneshot import DEFAULT_TIMEOUT, Inspector, connect
 from lagexporter.settings import SettingsError
 from lagexporter.settings.load import settings_from
@@ -149,12 +149,12 @@ def wait(
     Returns the read that showed it. Raises WaitTimeoutError after `timeout` seconds.
     """
     with _client(bootstrap_servers, properties, settings) as client:
-        target = Target(
-            group=group,
-            topics=(topic,) if isinstance(topic, str) else tuple(topic or ()),
+        target = make_target(
+            group,
+            topic=topic,
             partition=partition,
             offset=offset,
-            at=tuple(map(_place, at)),
+            at=at,
             exact=exact,
             max_lag=max_lag,
             max_lag_seconds=max_lag_seconds,
@@ -194,14 +194,6 @@ def _client(
             yield client
     except (SettingsError, TargetError) as error:
         raise UsageError(str(error).replace("--kafka.server", "bootstrap_servers")) from None
-
-
-def _place(place: tuple[str, int, int] | str) -> At:
-    if isinstance(place, str):
-        return At.parse(place)
-    if not isinstance(place, Sequence) or len(place) != len(At._fields):
-        raise TargetError(f"at must be a list of (topic, partition, offset), and {place!r} is none")
-    return At(*place)
 
 
 def _group(group: GroupLag) -> Group:

@@ -3,15 +3,15 @@
 import json
 import sys
 import time
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import suppress
 
 from lagexporter import logs
 from lagexporter.cli import exits
-from lagexporter.cli.arguments import duration
 from lagexporter.lag.snapshot import Snapshot
 from lagexporter.service.oneshot import Inspector, connect
 from lagexporter.settings import Settings
+from lagexporter.settings.durations import parse_duration
 from lagexporter.text import printable
 from lagexporter.views.documents import group_document, poll_document
 from lagexporter.views.table import table
@@ -28,11 +28,18 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--watch", action="store_true", help="keep the table up to date until Ctrl-C")
     parser.add_argument(
         "--every",
-        type=duration,
+        type=_duration,
         default=2.0,
         metavar="DURATION",
         help="how often --watch reads (default: 2s)",
     )
+
+
+def _duration(text: str) -> float:
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
 
 
 def run(args: Namespace, settings: Settings) -> int:

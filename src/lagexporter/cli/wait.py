@@ -8,11 +8,11 @@ from argparse import ArgumentParser, Namespace
 
 from lagexporter import logs
 from lagexporter.cli import exits
-from lagexporter.cli.arguments import duration
 from lagexporter.lag.waiting.reached import Result, Verdict
-from lagexporter.lag.waiting.targets import At, Target, parse_count
+from lagexporter.lag.waiting.targets import Target, parse_target
 from lagexporter.service.oneshot import DEFAULT_TIMEOUT, Ending, connect
 from lagexporter.settings import Settings
+from lagexporter.settings.durations import parse_duration
 from lagexporter.text import printable
 from lagexporter.views.documents import group_document, verdict_document
 from lagexporter.views.sentences import reason_of
@@ -50,30 +50,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add("--exact", action="store_true", help="the commit equals the offset, as after a reset")
     add("--max-lag", metavar="N", help="the total backlog is at most N")
-    add("--max-lag-seconds", type=duration, metavar="S", help="the backlog is at most this old")
-    add("--hold", type=duration, default=0.0, metavar="DURATION", help="and it stays so for this long")
-    add(
-        "--timeout",
-        type=duration,
-        default=DEFAULT_TIMEOUT,
-        metavar="DURATION",
-        help="give up then (default: 60s)",
-    )
+    add("--max-lag-seconds", metavar="S", help="the backlog is at most this old")
+    add("--hold", default=0.0, metavar="DURATION", help="and it stays so for this long")
+    add("--timeout", default=DEFAULT_TIMEOUT, metavar="DURATION", help="give up then (default: 60s)")
 
 
 def run(args: Namespace, settings: Settings) -> int:
-    target = Target(
-        group=args.group,
-        topics=tuple(args.topic),
-        partition=_count("--partition", args.partition),
-        offset=_count("--offset", args.offset),
-        at=tuple(map(At.parse, args.at)),
-        exact=args.exact,
-        max_lag=_count("--max-lag", args.max_lag),
-        max_lag_seconds=args.max_lag_seconds,
-        hold=args.hold,
-        timeout=args.timeout,
-    )
+    target = parse_target(vars(args), parse_duration, spell=_flag)
     progress = _Progress(target.timeout)
     try:
         with connect(settings, args.cluster) as client:
@@ -85,8 +68,8 @@ def run(args: Namespace, settings: Settings) -> int:
     return _ENDINGS[ending.verdict.result][1]
 
 
-def _count(flag: str, text: str | None) -> int | None:
-    return None if text is None else parse_count(flag, text)
+def _flag(option: str) -> str:
+    return "--" + option.replace("_", "-")
 
 
 def _print_ending(target: Target, ending: Ending, *, as_json: bool) -> None:

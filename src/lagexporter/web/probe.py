@@ -7,7 +7,7 @@ from aiohttp import web
 from multidict import MultiMapping
 
 from lagexporter.lag.waiting.reached import Result
-from lagexporter.lag.waiting.targets import At, Target, TargetError, parse_count
+from lagexporter.lag.waiting.targets import COUNTS, DURATIONS, Target, TargetError, parse_target
 from lagexporter.service.poller import Poller
 from lagexporter.service.waits import BusyError
 from lagexporter.settings import Settings
@@ -18,9 +18,7 @@ from lagexporter.web.clusters import ClusterChoiceError, choose
 from lagexporter.web.parameters import ParameterError, check_names
 
 _REPEATABLE = ("topic", "at")
-_COUNTS = ("partition", "offset", "max_lag")
-_DURATIONS = ("max_lag_seconds", "hold", "timeout")
-_PARAMETERS = ("group", "cluster", "exact", *_REPEATABLE, *_COUNTS, *_DURATIONS)
+_PARAMETERS = ("group", "cluster", "exact", *_REPEATABLE, *COUNTS, *DURATIONS)
 _SWITCH = {"": True, "true": True, "1": True, "false": False, "0": False}
 _NO_STORE = {"Cache-Control": "no-store"}
 
@@ -57,29 +55,10 @@ def _target(query: MultiMapping[str], settings: Settings) -> Target:
         )
     if (exact := _SWITCH.get(query.get("exact", "false").lower())) is None:
         raise TargetError("exact must be true or false")
-    counts = {name: parse_count(name, query[name]) for name in _COUNTS if name in query}
-    durations = {name: _duration(name, query[name]) for name in _DURATIONS if name in query}
-    for name in ("timeout", "hold"):
-        if durations.get(name, 0) > limits.max_timeout:
+    target = parse_target({**query, "topic": topics, "at": at, "exact": exact}, parse_duration)
+    for name, seconds in ("timeout", target.timeout), ("hold", target.hold):
+        if seconds > limits.max_timeout:
             raise TargetError(
                 f"{name} must be at most {format_duration(limits.max_timeout)} (--probe.max-timeout)"
             )
-    return Target(
-        group=query["group"],
-        topics=tuple(topics),
-        at=tuple(map(At.parse, at)),
-        exact=exact,
-        partition=counts.get("partition"),
-        offset=counts.get("offset"),
-        max_lag=counts.get("max_lag"),
-        max_lag_seconds=durations.get("max_lag_seconds"),
-        hold=durations.get("hold", 0.0),
-        timeout=durations.get("timeout", 0.0),
-    )
-
-
-def _duration(name: str, text: str) -> float:
-    try:
-        return parse_duration(text)
-    except ValueError as error:
-        raise TargetError(f"{name}: {error}") from None
+    return target

@@ -1,11 +1,15 @@
-"""What a wait asks for."""
+"""What a wait asks for, and how the command, the route and the Python call say it."""
 
 import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from math import isfinite
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lagexporter.model.selection import is_topic_name
+
+COUNTS = ("partition", "offset", "max_lag")
+DURATIONS = ("max_lag_seconds", "hold", "timeout")
 
 _WHOLE_NUMBER = re.compile(r"[0-9]{1,19}")
 _LONGEST_GROUP_ID = 32767
@@ -19,19 +23,6 @@ class At(NamedTuple):
     topic: str
     partition: int
     offset: int
-
-    @classmethod
-    def parse(cls, text: str) -> "At":
-        topic, *numbers = text.split(":")
-        if len(numbers) != 2 or not all(map(_WHOLE_NUMBER.fullmatch, numbers)):
-            raise TargetError(f"at must be TOPIC:PARTITION:OFFSET, not {text[:80]!r}")
-        return cls(topic, int(numbers[0]), int(numbers[1]))
-
-
-def parse_count(option: str, text: str) -> int:
-    if not _WHOLE_NUMBER.fullmatch(text):
-        raise TargetError(f"{option} must be a whole number, 0 or more, not {text[:80]!r}")
-    return int(text)
 
 
 def _is_count(value: object) -> bool:
@@ -63,7 +54,7 @@ class Target:
         for topic in self.named_topics:
             if not is_topic_name(topic):
                 raise TargetError(f"topic {str(topic)[:80]!r} is not a legal topic name")
-        for option in ("partition", "offset", "max_lag"):
+        for option in COUNTS:
             if (count := getattr(self, option)) is not None and not _is_count(count):
                 raise TargetError(f"{option} must be a whole number, 0 or more, not {count!r}")
         for option in ("hold", "timeout", *["max_lag_seconds"] * (self.max_lag_seconds is not None)):
@@ -90,3 +81,51 @@ class Target:
     @property
     def asks_for_commits(self) -> bool:
         return self.offset is not None or bool(self.at)
+
+
+def make_target(
+    group: str,
+    *,
+    topic: str | Sequence[str] = (),
+    at: Sequence[tuple[str, int, int] | str] = (),
+    **options: Any,
+) -> Target:
+    """From the names that users know. The other `options` are Target's own fields."""
+    topics = (topic,) if isinstance(topic, str) else tuple(topic or ())
+    return Target(group=group, topics=topics, at=tuple(map(_place, at)), **options)
+
+
+def parse_target(
+    given: Mapping[str, Any], parse_duration: Callable[[str], float], spell: Callable[[str], str] = str
+) -> Target:
+    """The same, from flags or a query, where numbers are still text. Names that are no target's are left alone.
+
+    `spell` turns an option's name into what the user typed, for a message.
+    """
+    options = {name: given[name] for name in ("topic", "at", "exact", *COUNTS, *DURATIONS) if name in given}
+    for name, text in options.items():
+        if name in COUNTS and isinstance(text, str):
+            options[name] = _count(spell(name), text)
+        elif name in DURATIONS and isinstance(text, str):
+            try:
+                options[name] = parse_duration(text)
+            except ValueError as error:
+                raise TargetError(f"{spell(name)}: {error}") from None
+    return make_target(given["group"], **options)
+
+
+def _count(option: str, text: str) -> int:
+    if not _WHOLE_NUMBER.fullmatch(text):
+        raise TargetError(f"{option} must be a whole number, 0 or more, not {text[:80]!r}")
+    return int(text)
+
+
+def _place(place: tuple[str, int, int] | str) -> At:
+    if isinstance(place, str):
+        topic, *numbers = place.split(":")
+        if len(numbers) != 2 or not all(map(_WHOLE_NUMBER.fullmatch, numbers)):
+            raise TargetError(f"at must be TOPIC:PARTITION:OFFSET, not {place[:80]!r}")
+        return At(topic, int(numbers[0]), int(numbers[1]))
+    if not isinstance(place, Sequence) or len(place) != len(At._fields):
+        raise TargetError(f"at must be a list of (topic, partition, offset), and {place!r} is none")
+    return At(*place)
