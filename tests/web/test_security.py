@@ -7,22 +7,25 @@ import http.client
 import socket
 import ssl
 import threading
+from unittest import mock
 from urllib.parse import urlsplit
 
 import bcrypt
 import pytest
 from aiohttp import web
+from structlog.testing import capture_logs
 
 from lagexporter.settings import SettingsError
 from lagexporter.settings.load import settings_from
+from lagexporter.web import live_policy, policy
 from lagexporter.web.listen import listen
-from lagexporter.web.security import middlewares
+from lagexporter.web.security import protect
 from tests.support.pki import replace
 
 
 @pytest.fixture
 def serve():
-    """A bare application behind the real listener and middlewares. Returns its URL."""
+    """A bare application behind the real listener and protection. Returns its URL."""
     loop, runners = asyncio.new_event_loop(), []
     thread = threading.Thread(target=loop.run_forever)
     thread.start()
@@ -32,7 +35,8 @@ def serve():
 
     async def start(mapping):
         settings = settings_from({"web.listen-address": "127.0.0.1:0", **mapping}, require_server=False)
-        application = web.Application(middlewares=middlewares(settings))
+        application = web.Application()
+        protect(application, settings)
         application.router.add_get("/{path:.*}", hello)
         runners.append(web.AppRunner(application))
         await runners[-1].setup()
@@ -155,6 +159,43 @@ def test_a_changed_password_holds_at_once_and_a_broken_file_opens_nothing(serve,
     for breakage in (lambda: replace(file, "basic_auth_users: ["), lambda: replace(file, ""), file.unlink):
         breakage()
         assert (status(url), status(url, login="prom:new")) == (401, 200)
+
+
+def test_the_web_file_is_read_once_for_each_change_even_if_broken(serve, pki, tmp_path):
+    text = f"tls_server_config: {{cert_file: {pki.server.cert_file}, key_file: {pki.server.key_file}}}\n"
+    file = replace(tmp_path / "web.yaml", text + user("prom", "old"))
+    with mock.patch.object(policy, "read_yaml", wraps=policy.read_yaml) as read, capture_logs() as logged:
+        url = serve({"web.config.file": file})
+        assert (status(url, root=pki.root, login="prom:old"), read.call_count) == (200, 1)
+
+        replace(file, "basic_auth_users: [")
+
+        assert [status(url, root=pki.root, login="prom:old") for _ in range(3)] == [200] * 3
+    assert read.call_count == 2
+    assert [line["event"] for line in logged] == ["keeping the earlier web settings"]
+
+
+def test_a_certificate_that_arrives_after_the_web_file_names_it(serve, pki, tmp_path):
+    text = "tls_server_config: {{cert_file: {}, key_file: {}}}"
+    file = replace(tmp_path / "web.yaml", text.format(pki.server.cert_file, pki.server.key_file))
+    url = serve({"web.config.file": file})
+    replace(file, text.format("late.crt", pki.stranger.key_file))
+    assert status(url, root=pki.root) == 200
+
+    replace(tmp_path / "late.crt", pki.stranger.cert_file.read_bytes())
+
+    assert status(url, root=pki.other_root) == 200
+
+
+def test_a_read_that_failed_for_a_passing_reason_is_tried_again(serve, tmp_path, monkeypatch):
+    monkeypatch.setattr(live_policy, "_RETRY_SECONDS", 0)
+    file = replace(tmp_path / "web.yaml", user("prom", "old"))
+    url = serve({"web.config.file": file})
+    replace(file, user("prom", "new"))
+    with mock.patch.object(policy, "read_yaml", side_effect=SettingsError("Too many open files")):
+        assert status(url, login="prom:new") == 401
+
+    assert status(url, login="prom:new") == 200
 
 
 @pytest.mark.parametrize(

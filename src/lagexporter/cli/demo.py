@@ -16,7 +16,7 @@ from lagexporter.lab.traffic import READERS, live_traffic
 from lagexporter.settings import Settings, SettingsError
 from lagexporter.settings.addresses import join_address, listen_address
 from lagexporter.web.listen import open_port
-from lagexporter.web.security import server_context
+from lagexporter.web.policy import read_policy
 
 _Section = TypeVar("_Section", bound=BaseModel)
 
@@ -80,7 +80,7 @@ def _with_defaults(section: _Section, **defaults: object) -> _Section:
 
 def _check_port(settings: Settings) -> None:
     """Fail now, rather than after a download and Kafka's start."""
-    server_context(settings)
+    read_policy(settings)
     open_port(settings.web.listen_address).close()
 
 

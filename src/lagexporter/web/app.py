@@ -11,11 +11,12 @@ from lagexporter.web.api import Api
 from lagexporter.web.metrics import metrics
 from lagexporter.web.page import page_routes
 from lagexporter.web.probe import probe
-from lagexporter.web.security import middlewares
+from lagexporter.web.security import protect
 
 
 def make_app(pollers: Sequence[Poller], settings: Settings) -> web.Application:
-    app = web.Application(middlewares=middlewares(settings))
+    app = web.Application()
+    protect(app, settings)
     app.add_routes(
         [
             web.get(settings.web.telemetry_path, partial(metrics, pollers)),

@@ -16,7 +16,7 @@ _MOST_UNSENT = 256 * 1024
 
 async def listen(runner: web.AppRunner, settings: Settings) -> list[str]:
     """Start serving, and return the URLs."""
-    context = server_context(settings)
+    context = server_context(runner.app)
     host, _ = listen_address(settings.web.listen_address)
     sock = open_port(settings.web.listen_address)
     if hasattr(socket, "TCP_NOTSENT_LOWAT"):

@@ -2,6 +2,7 @@
 
 import re
 import ssl
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -20,19 +21,22 @@ _CLIENT_AUTH = {
 }
 _BCRYPT = re.compile(r"\$2[aby]\$(0[4-9]|1[0-9])\$[./A-Za-z0-9]{21}[.Oeu][./A-Za-z0-9]{31}")
 
+Watch = Callable[[Path], None]
+
 
 @dataclass(frozen=True)
 class Policy:
     tls: ssl.SSLContext | None = None
     users: dict[str, str] = field(default_factory=dict, repr=False)
-    files: tuple[Path, ...] = ()
 
 
-def read_policy(settings: Settings) -> Policy:
-    flags = _from_flags(settings)
+def read_policy(settings: Settings, watch: Watch = lambda _: None) -> Policy:
+    """`watch` is told of each file before it is read, and so also of those that turn out to be broken."""
+    flags = _from_flags(settings, watch)
     path = settings.web.config.file
     if not path:
         return flags
+    watch(path)
     document = _section(read_yaml(path, _FILE), f"{_FILE}: {path}", ("tls_server_config", "basic_auth_users"))
     served = flags
     if document.get("tls_server_config"):
@@ -40,11 +44,11 @@ def read_policy(settings: Settings) -> Policy:
             raise SettingsError(
                 f"--server.tls.enabled and tls_server_config in {_FILE} both set TLS; keep one"
             )
-        served = _from_file(document["tls_server_config"], path)
-    return Policy(served.tls, _users(document.get("basic_auth_users") or {}, path), (path, *served.files))
+        served = _from_file(document["tls_server_config"], path, watch)
+    return Policy(served.tls, _users(document.get("basic_auth_users") or {}, path))
 
 
-def _from_flags(settings: Settings) -> Policy:
+def _from_flags(settings: Settings, watch: Watch) -> Policy:
     tls = settings.server.tls
     if not tls.enabled:
         return Policy()
@@ -55,10 +59,11 @@ def _from_flags(settings: Settings) -> Policy:
         ("--server.tls.key-file", tls.key_file),
         ("--server.tls.ca-file", tls.ca_file if tls.mutual_auth_enabled else None),
         ssl.CERT_REQUIRED if tls.mutual_auth_enabled else ssl.CERT_NONE,
+        watch,
     )
 
 
-def _from_file(section: object, path: Path) -> Policy:
+def _from_file(section: object, path: Path, watch: Watch) -> Policy:
     where = f"{_FILE}: {path}: tls_server_config"
     tls = {key: str(value) for key, value in _section(section, where, _TLS_KEYS).items() if value}
 
@@ -78,7 +83,7 @@ def _from_file(section: object, path: Path) -> Policy:
     versions = choice("min_version", _VERSIONS, "TLS12"), choice("max_version", _VERSIONS, "TLS13")
     if versions[0] > versions[1]:
         raise SettingsError(f"{where}: min_version is above max_version")
-    return _tls(file("cert_file"), file("key_file"), file("client_ca_file"), client_auth, versions)
+    return _tls(file("cert_file"), file("key_file"), file("client_ca_file"), client_auth, watch, versions)
 
 
 def _tls(
@@ -86,12 +91,15 @@ def _tls(
     key: tuple[str, Path | None],
     authority: tuple[str, Path | None],
     client_auth: ssl.VerifyMode,
+    watch: Watch,
     versions: tuple[ssl.TLSVersion, ssl.TLSVersion] = (ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3),
 ) -> Policy:
     """Each file comes with the name of its setting."""
     (cert_setting, cert_file), (key_setting, key_file), (ca_setting, ca_file) = certificate, key, authority
     if not cert_file or not key_file:
         raise SettingsError(f"{key_setting if cert_file else cert_setting} is required to serve HTTPS")
+    for path in filter(None, (cert_file, key_file, ca_file)):
+        watch(path)
     pem.certificates(pem.read_pem(cert_file, cert_setting), f"{cert_setting}: {cert_file}")
     if pem.is_encrypted(pem.private_key(pem.read_pem(key_file, key_setting), f"{key_setting}: {key_file}")):
         raise SettingsError(f"{key_setting}: {key_file} is encrypted; decrypt it with `openssl pkey`")
@@ -111,7 +119,7 @@ def _tls(
             context.load_verify_locations(cadata=roots)
         except ssl.SSLError:
             raise SettingsError(f"{ca_setting}: {ca_file} holds a damaged certificate") from None
-    return Policy(context, files=tuple(path for path in (cert_file, key_file, ca_file) if path))
+    return Policy(context)
 
 
 def _users(section: object, path: Path) -> dict[str, str]:

@@ -1,61 +1,26 @@
-"""TLS and basic authentication on the exporter's port. Replaced files take effect without a restart."""
+"""TLS and basic authentication on the exporter's port."""
 
 import asyncio
 import base64
 import hmac
 import os
 import ssl
-from pathlib import Path
 from typing import Any
 
 import structlog
 from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler, Middleware
 
-from lagexporter.settings import Settings, SettingsError
-from lagexporter.web.policy import Policy, read_policy
+from lagexporter.settings import Settings
+from lagexporter.web.live_policy import LivePolicy
 
 # They say nothing about Kafka, and a kubelet has no password.
 OPEN_ROUTES = frozenset({"/healthz", "/-/healthy", "/-/ready"})
+_POLICY = web.AppKey("policy", LivePolicy)
 _BCRYPT_BYTES = 72
 _MOST_REMEMBERED = 1000
 
 log = structlog.get_logger()
-
-
-class LivePolicy:
-    """The policy as its files now stand. While they are broken or half replaced, the last good one holds."""
-
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._policy = read_policy(settings)
-        self._stamps: list[object] = []
-        self._complaint = ""
-
-    def current(self) -> Policy:
-        stamps = [_stamp(path) for path in self._policy.files]
-        if stamps != self._stamps or self._complaint:
-            self._stamps = stamps
-            try:
-                policy = read_policy(self._settings)
-                if bool(policy.tls) != bool(self._policy.tls):
-                    raise SettingsError("--web.config.file: turning TLS on or off takes a restart")
-                if self._policy.users and not policy.users:  # a file is empty for a moment as it is saved
-                    raise SettingsError("--web.config.file: removing the last user takes a restart")
-                self._policy, self._complaint = policy, ""
-            except SettingsError as error:
-                if str(error) != self._complaint:
-                    log.warning("keeping the earlier web settings", reason=str(error))
-                self._complaint = str(error)
-        return self._policy
-
-
-def _stamp(path: Path) -> object:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 class _LiveContext(ssl.SSLContext):
@@ -69,8 +34,17 @@ class _LiveContext(ssl.SSLContext):
         return context.wrap_bio(*args, **kwargs)
 
 
-def server_context(settings: Settings) -> ssl.SSLContext | None:
-    policy = LivePolicy(settings)
+def protect(app: web.Application, settings: Settings) -> None:
+    """Read the policy, which the passwords and `server_context` then share."""
+    policy = app[_POLICY] = LivePolicy(settings)
+    if settings.web.config.file:
+        app.middlewares.append(_basic_auth(policy))
+        if not (policy.current().users or policy.current().tls):
+            log.warning("--web.config.file sets neither TLS nor users, so the port is open to all")
+
+
+def server_context(app: web.Application) -> ssl.SSLContext | None:
+    policy = app[_POLICY]
     if policy.current().tls is None:
         return None
     context = _LiveContext(ssl.PROTOCOL_TLS_SERVER)
@@ -78,12 +52,8 @@ def server_context(settings: Settings) -> ssl.SSLContext | None:
     return context
 
 
-def middlewares(settings: Settings) -> list[Middleware]:
-    if not settings.web.config.file:
-        return []
-    policy, passwords = LivePolicy(settings), _Passwords()
-    if not (policy.current().users or policy.current().tls):
-        log.warning("--web.config.file sets neither TLS nor users, so the port is open to all")
+def _basic_auth(policy: LivePolicy) -> Middleware:
+    passwords = _Passwords()
 
     @web.middleware
     async def basic_auth(request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -94,7 +64,7 @@ def middlewares(settings: Settings) -> list[Middleware]:
                 raise web.HTTPUnauthorized(headers={hdrs.WWW_AUTHENTICATE: 'Basic realm="lagexporter"'})
         return await handler(request)
 
-    return [basic_auth]
+    return basic_auth
 
 
 def _login(header: str) -> tuple[str, bytes] | None:
