@@ -61,9 +61,7 @@ class Api:
         asked = parse(request.query, (*_PAGED, "search", "status", "sort"))
         poller = choose(self._pollers, asked.cluster)
         return await self._off_loop(
-            lambda: self._answers.groups(
-                poller.published, asked.search, asked.statuses, asked.sort, asked.page
-            )
+            lambda: self._answers.groups(poller.published, asked.search, asked.status, asked.sort, asked.page)
         )
 
     async def _group(self, request: web.Request) -> Answer:

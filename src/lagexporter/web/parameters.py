@@ -1,27 +1,34 @@
 """The query parameters of the JSON routes. A mistyped one is refused: ignoring it would answer another question."""
 
-import re
 from collections.abc import Collection
-from typing import NamedTuple
 
 from multidict import MultiMapping
+from pydantic import BaseModel, Field, ValidationError
 
 from lagexporter.lag.snapshot import Status
 from lagexporter.views.ranking import ORDERS
 
-_LONGEST_SEARCH = 300
+_COUNT = Field(None, pattern="^[0-9]{1,9}$", description="a whole number from 0 to 999999999")
 
 
 class ParameterError(ValueError):
     """The message is one sentence for the client."""
 
 
-class Parameters(NamedTuple):
-    cluster: str | None
-    search: str
-    statuses: list[Status]
-    sort: str
-    page: slice
+class Parameters(BaseModel, defer_build=True):
+    """Each description ends the sentence "NAME must be ..."."""
+
+    cluster: str | None = None
+    search: str = Field("", max_length=300, description="at most 300 characters")
+    sort: str = Field("status", pattern=f"^({'|'.join(ORDERS)})$", description=f"one of: {', '.join(ORDERS)}")
+    status: list[Status] = Field(description=f"one of: {', '.join(Status)}")
+    offset: str | None = _COUNT
+    limit: str | None = _COUNT
+
+    @property
+    def page(self) -> slice:
+        first = int(self.offset or 0)
+        return slice(first, first + int(self.limit) if self.limit else None)
 
 
 def check_names(query: MultiMapping[str], allowed: Collection[str], repeatable: Collection[str]) -> None:
@@ -35,23 +42,8 @@ def check_names(query: MultiMapping[str], allowed: Collection[str], repeatable: 
 
 def parse(query: MultiMapping[str], allowed: Collection[str]) -> Parameters:
     check_names(query, allowed, repeatable=["status"])
-    search, sort = query.get("search", ""), query.get("sort", "status")
-    if len(search) > _LONGEST_SEARCH:
-        raise ParameterError(f"search must be at most {_LONGEST_SEARCH} characters")
-    if sort not in ORDERS:
-        raise ParameterError(f"sort must be one of: {', '.join(ORDERS)}")
     try:
-        statuses = [Status(status) for status in query.getall("status", [])]
-    except ValueError:
-        raise ParameterError(f"status must be one of: {', '.join(Status)}") from None
-    offset, limit = _count(query, "offset") or 0, _count(query, "limit")
-    page = slice(offset, None if limit is None else offset + limit)
-    return Parameters(query.get("cluster"), search, statuses, sort, page)
-
-
-def _count(query: MultiMapping[str], name: str) -> int | None:
-    if name not in query:
-        return None
-    if not re.fullmatch(r"[0-9]{1,9}", query[name]):
-        raise ParameterError(f"{name} must be a whole number from 0 to 999999999")
-    return int(query[name])
+        return Parameters.model_validate({**query, "status": query.getall("status", [])})
+    except ValidationError as error:
+        name = str(error.errors()[0]["loc"][0])
+        raise ParameterError(f"{name} must be {Parameters.model_fields[name].description}") from None
