@@ -278,8 +278,10 @@ def test_no_property_turns_off_the_guarantees(connector, config, line):
         (SCRAM + r"ssl.truststore.location=C:\users\trust.jks", "write a backslash as"),
         (SCRAM.replace("SASL_SSL", "TLS"), "security.protocol: must be one of"),
         (SCRAM.encode("utf-16"), "is not UTF-8 text"),
+        (SCRAM + r"client.id=a\u0000b", "must be UTF-8 text without a NUL"),
+        (SCRAM + r"client.id=a\ud800b", "must be UTF-8 text without a NUL"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_what_cannot_be_translated_names_the_cause(connector, config, text, cause):
     with pytest.raises(SettingsError) as raised:

@@ -67,7 +67,12 @@ def test_a_password_file_as_people_save_it(connector, tmp_path, saved):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(b"\n", "is empty"), (b"a\nb\n", "has 2 lines"), ("a".encode("utf-16"), "is not UTF-8 text")],
+    [
+        (b"\n", "is empty"),
+        (b"a\nb\n", "has 2 lines"),
+        ("a".encode("utf-16"), "is not UTF-8 text"),
+        (b"a\0b", "holds a NUL"),
+    ],
 )
 def test_a_password_file_that_goes_bad(connector, tmp_path, content, cause):
     file = replace(tmp_path / "password", "good")

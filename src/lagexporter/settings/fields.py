@@ -55,7 +55,7 @@ def _re2(pattern: str) -> str:
     return pattern
 
 
-def _text(value: str) -> str:
+def check_text(value: str) -> str:
     # librdkafka and the file system cut a string at a NUL, and a lone surrogate crashes the former.
     if any(char == "\0" or "\ud800" <= char <= "\udfff" for char in value):
         raise ValueError("must be UTF-8 text without a NUL")
@@ -70,7 +70,7 @@ def _not_empty(value: str) -> str:
 
 def _none_if_empty(value: object) -> object:
     """Helm charts pass `--flag=` for what is unset."""
-    return None if value == "" else _text(value) if isinstance(value, str) else value
+    return None if value == "" else check_text(value) if isinstance(value, str) else value
 
 
 def as_list(value: object) -> object:
@@ -84,7 +84,7 @@ def _lower(value: object) -> object:
 AnyCase = BeforeValidator(_lower)
 Unsettable = BeforeValidator(_none_if_empty)
 
-Text = Annotated[str, AfterValidator(_text)]
+Text = Annotated[str, AfterValidator(check_text)]
 Names = Annotated[list[Annotated[Text, AfterValidator(_not_empty)]], BeforeValidator(as_list)]
 Duration = Annotated[float, BeforeValidator(_seconds)]
 Period = Annotated[Duration, AfterValidator(_above_zero)]

@@ -1,6 +1,6 @@
 """Reading the files that settings name. A fault is a SettingsError that names the setting and the file."""
 
-import codecs
+import io
 from functools import cache
 from pathlib import Path
 
@@ -33,12 +33,9 @@ def read_text(path: Path, setting: str, limit: int = SETTINGS_LIMIT) -> str:
     """UTF-8, with or without a byte-order mark. Every kind of line end becomes a newline."""
     data = read_bytes(path, setting, limit)
     try:
-        text = codecs.decode(data, "utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
     except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise SettingsError(f"{setting}: {path} is not UTF-8 text; save it as UTF-8")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+        raise SettingsError(f"{setting}: {path} is not UTF-8 text; save it as UTF-8") from None
 
 
 def read_secret(path: Path, setting: str) -> str:
@@ -47,4 +44,6 @@ def read_secret(path: Path, setting: str) -> str:
     if len(lines) != 1:
         found = f"has {len(lines)} lines" if lines else "is empty"
         raise SettingsError(f"{setting}: {path} {found}; it must hold the secret alone, on one line")
+    if "\0" in lines[0]:  # librdkafka would cut the secret there
+        raise SettingsError(f"{setting}: {path} holds a NUL character")
     return lines[0]

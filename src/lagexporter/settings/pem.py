@@ -1,4 +1,7 @@
-"""Certificates and keys out of PEM text, whatever surrounds them and however its lines were wrapped."""
+"""Certificates and keys out of PEM text, whatever surrounds them and however its lines were wrapped.
+
+cryptography's loaders would refuse blank lines and TRUSTED CERTIFICATE blocks, and accept a bundle that is cut short.
+"""
 
 import re
 from functools import lru_cache
@@ -21,7 +24,7 @@ def certificates(text: str, source: str) -> str:
     if blocks := _blocks(text, "CERTIFICATE", source):
         return "".join(blocks)
     raise SettingsError(
-        f"{source} holds no PEM certificate{_hint(text)}; convert DER with `openssl x509 -inform der`, "
+        f"{source} holds no PEM certificate; convert DER with `openssl x509 -inform der`, "
         "and PKCS#12 with `openssl pkcs12 -nokeys`"
     )
 
@@ -29,15 +32,11 @@ def certificates(text: str, source: str) -> str:
 def private_key(text: str, source: str) -> str:
     if blocks := _blocks(text, "PRIVATE KEY", source):
         return blocks[0]
-    raise SettingsError(f"{source} holds no PEM private key{_hint(text)}")
+    raise SettingsError(f"{source} holds no PEM private key")
 
 
 def is_encrypted(key: str) -> bool:
     return "ENCRYPTED" in key.partition("\n")[0] or "Proc-Type:" in key
-
-
-def _hint(text: str) -> str:
-    return " (it is UTF-16: save it as UTF-8)" if "B\0E\0G\0I\0N" in text else ""
 
 
 def _blocks(text: str, kind: str, source: str) -> list[str]:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from lagexporter.settings.errors import SettingsError
+from lagexporter.settings.fields import check_text
 from lagexporter.settings.files import read_text
 
 SETTING = "--kafka.config-file"
@@ -13,12 +14,10 @@ def read_properties(path: Path) -> dict[str, str]:
 
     try:
         pairs = javaproperties.loads(read_text(path, SETTING))
-        # Kafka's own clients trim values too.
-        properties = {key.strip().lower(): value.strip() for key, value in pairs.items()}
-        text = "".join([*properties, *properties.values()])
-        text.encode()
     except ValueError:
-        text = "\0"
-    if "\0" in text:
-        raise SettingsError(f"{SETTING}: {path} has a bad \\u escape; write a backslash as \\\\")
-    return properties
+        raise SettingsError(f"{SETTING}: {path} has a bad \\u escape; write a backslash as \\\\") from None
+    try:
+        # Kafka's own clients trim values too.
+        return {check_text(key.strip().lower()): check_text(value.strip()) for key, value in pairs.items()}
+    except ValueError as error:
+        raise SettingsError(f"{SETTING}: {path} {error}") from None

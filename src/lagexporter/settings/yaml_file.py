@@ -76,6 +76,7 @@ _PLAIN_TAGS = (None, "tag:yaml.org,2002:str")
 
 
 def _check_keys(node: yaml.Node | None) -> None:
+    """PyYAML lets the last of two equal keys win. ruamel.yaml does too beside `<<`, and else quotes the values."""
     if isinstance(node, yaml.SequenceNode):
         for item in node.value:
             _check_keys(item)
