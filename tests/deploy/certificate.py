@@ -1,26 +1,15 @@
-import datetime
-import ipaddress
-
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
+import trustme
+from cryptography.hazmat.primitives import serialization
 
 from lagexporter.lab.ports import HOST
 
 
 def self_signed():
-    """A certificate for loopback that is its own authority, and its key, as PEM text."""
-    key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name.from_rfc4514_string("CN=localhost")
-    now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
-    hosts = [x509.DNSName("localhost"), x509.IPAddress(ipaddress.ip_address(HOST))]
-    certificate = (
-        x509.CertificateBuilder(
-            name, name, key.public_key(), x509.random_serial_number(), now - day, now + day
-        )
-        .add_extension(x509.SubjectAlternativeName(hosts), critical=False)
-        .sign(key, hashes.SHA256())
+    """A certificate for loopback, followed by its root so that it can also be trusted, and its key. As PEM text."""
+    root = trustme.CA()
+    leaf = root.issue_cert("localhost", HOST)
+    # Java reads only PKCS#8, which trustme does not write.
+    key = serialization.load_pem_private_key(leaf.private_key_pem.bytes(), None).private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     )
-    pem = serialization.Encoding.PEM
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    return certificate.public_bytes(pem).decode(), private.decode()
+    return (leaf.cert_chain_pems[0].bytes() + root.cert_pem.bytes()).decode(), key.decode()

@@ -14,6 +14,7 @@ import pytest
 from lagexporter.lab import Lab
 from lagexporter.lab.ports import HOST, free_port
 from tests.support.kafka import allow, commit, create_topic
+from tests.support.pki import CLIENT_PRINCIPAL
 
 PASSWORD = "MARKED-s3cret"
 SECURITY = "org.apache.kafka.common.security"
@@ -75,7 +76,7 @@ def populate(lab):
     create_topic(lab, "orders", ends=[6, 4])
     commit(lab, "billing", "orders", [4, 3])
     commit(lab, "audit", "orders", [1, 0])
-    for user in ("exporter", "CN=exporter"):
+    for user in ("exporter", CLIENT_PRINCIPAL):
         allow(lab, user, "describe", "group")
         allow(lab, user, "describe", "topic")
     for user in ("partial", "clusteronly"):
