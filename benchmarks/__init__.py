@@ -1,1 +1,1 @@
-"""Measures lagexporter on the embedded Kafka. See docs/performance.md."""
+"""Measures lagexporter on the embedded Kafka. See README.md in this folder."""
