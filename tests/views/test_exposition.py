@@ -148,7 +148,7 @@ def test_the_shard_of_a_name_never_changes():
 @pytest.mark.parametrize("lines", [0, 1, 3000, 400_000])
 def test_segments_join_into_one_gzip_member_and_into_the_same_text(lines):
     texts = [[f"a {n * n}\n" for n in range(lines)], ["é\n"], ["same\n"] * lines]
-    segments = [deflate.compress(text) for text in texts]
+    segments = [deflate.compress(map(str.encode, text)) for text in texts]
     expected = "".join(map("".join, texts)).encode()
 
     zipped_length, zipped = deflate.as_gzip(segments)

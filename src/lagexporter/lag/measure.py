@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from operator import le
 from typing import NamedTuple
 
-from lagexporter.lag.offsets import beyond_end, lags, owners
+from lagexporter.lag.offsets import beyond_end, lag_of_each, owners
 from lagexporter.lag.snapshot import TopicOffsets
 from lagexporter.model.reading import (
     NO_COMMIT,
@@ -94,7 +94,7 @@ class _Log:
         log, starts, high_watermarks = self._log, self._starts, self._high_watermarks
         uncommitted = listed.count(NO_COMMIT)
         committed = len(listed) - uncommitted
-        known_lags = [lag for lag in lags(listed, self._ends) if lag is not None]
+        known_lags = [lag for lag in lag_of_each(listed, self._ends) if lag is not None]
         commits_read = UNREADABLE not in listed
         summable = commits_read and committed > 0
         lost = [start - commit for commit, start in zip(listed, starts, strict=True) if start > commit >= 0]

@@ -9,7 +9,7 @@ from operator import sub
 from typing import NamedTuple
 
 from lagexporter.lag.snapshot import Cleared, TopicLag, TopicOffsets
-from lagexporter.model.reading import UNREADABLE, GroupReading, Member
+from lagexporter.model.reading import UNREADABLE, GroupReading, Member, Offsets
 
 
 class PartitionLag(NamedTuple):
@@ -44,23 +44,31 @@ def positions(row: TopicOffsets, cleared: Cleared | None = None) -> Sequence[int
     return firsts
 
 
-def lags(commits: Sequence[int], ends: Sequence[int]) -> list[int | None]:
+def known(offsets: Offsets) -> Sequence[int | None]:
+    return [offset if offset >= 0 else None for offset in offsets.tolist()]
+
+
+def lag_of_each(commits: Sequence[int], ends: Sequence[int]) -> list[int | None]:
     return [
         None if commit < 0 or end < 0 else end - commit if end > commit else 0
         for commit, end in zip(commits, ends, strict=True)
     ]
 
 
-def lags_within_log(row: TopicOffsets) -> list[int]:
-    """What both `lags` and `backlogs` come to for such a row. Lists are twice as quick to go through as arrays."""
-    return list(map(sub, row.log.ends.tolist(), row.commits.tolist()))
+def lags(row: TopicOffsets) -> Sequence[int | None]:
+    return _differences(row) if row.within_log else lag_of_each(row.commits.tolist(), row.log.ends.tolist())
 
 
 def backlogs(row: TopicOffsets, cleared: Cleared | None) -> list[int]:
     if row.within_log and not cleared:
-        return lags_within_log(row)
+        return _differences(row)
     each = zip(positions(row, cleared), row.log.ends.tolist(), strict=True)
     return [end - first if end > first else 0 for first, end in each]
+
+
+def _differences(row: TopicOffsets) -> list[int]:
+    """Making lists of the arrays first is quicker than going through them."""
+    return list(map(sub, row.log.ends.tolist(), row.commits.tolist()))
 
 
 def readable(row: TopicOffsets, partition: int) -> bool:
@@ -79,19 +87,16 @@ def owners(group: GroupReading, topic: str) -> dict[int, Member]:
 
 def partitions(group: GroupReading, row: TopicLag) -> Iterator[PartitionLag]:
     log, owned = row.log, owners(group, row.log.name)
-    each = zip(row.commits, lags(row.commits, log.ends), backlogs(row.offsets, row.cleared), strict=True)
-    for partition, (commit, lag, backlog) in enumerate(each):
+    commits, starts, ends = known(row.commits), known(log.starts), known(log.ends)
+    each = zip(lags(row.offsets), backlogs(row.offsets, row.cleared), strict=True)
+    for partition, (lag, backlog) in enumerate(each):
         yield PartitionLag(
             partition=partition,
-            commit=_known(commit),
-            commit_read=commit != UNREADABLE,
-            start=_known(log.starts[partition]),
-            end=_known(log.ends[partition]),
+            commit=commits[partition],
+            commit_read=row.commits[partition] != UNREADABLE,
+            start=starts[partition],
+            end=ends[partition],
             lag=lag,
             backlog=backlog if readable(row.offsets, partition) else None,
             owner=owned.get(partition),
         )
-
-
-def _known(offset: int) -> int | None:
-    return offset if offset >= 0 else None

@@ -10,6 +10,7 @@ _RAW = -15
 _GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"
 _LAST_BLOCK = b"\x03\0"
 _SLICE = 256 * 1024
+_BATCH = 64 * 1024
 
 
 class Segment(NamedTuple):
@@ -20,7 +21,7 @@ class Segment(NamedTuple):
     length: int
 
 
-def compress(texts: Iterable[str]) -> Segment:
+def compress(texts: Iterable[bytes]) -> Segment:
     compressor = isal_zlib.compressobj(1, wbits=_RAW)
     blocks, crc, length = [], 0, 0
     for data in _batches(texts):
@@ -30,15 +31,16 @@ def compress(texts: Iterable[str]) -> Segment:
     return Segment(b"".join(blocks), crc, length)
 
 
-def _batches(texts: Iterable[str]) -> Iterator[bytes]:
+def _batches(texts: Iterable[bytes]) -> Iterator[bytes]:
+    """Large enough to compress quickly, and small enough to stay in the processor's cache."""
     batch, size = [], 0
     for text in texts:
         batch.append(text)
         size += len(text)
-        if size > _SLICE:
-            yield "".join(batch).encode()
+        if size > _BATCH:
+            yield b"".join(batch)
             batch, size = [], 0
-    yield "".join(batch).encode()
+    yield b"".join(batch)
 
 
 def as_gzip(segments: Sequence[Segment]) -> tuple[int, Iterator[bytes | memoryview]]:

@@ -10,18 +10,19 @@ from typing import TypeVar
 
 from lagexporter.lag.measure import assigned_part
 from lagexporter.lag.offsets import owners
-from lagexporter.lag.snapshot import Snapshot, TopicLag, TopicOffsets
+from lagexporter.lag.snapshot import Snapshot, TopicOffsets
 from lagexporter.model.reading import TopicReading
 from lagexporter.model.selection import NameFilter, Shard
 from lagexporter.views import families
 from lagexporter.views.deflate import Segment, compress
 
-_Row = TypeVar("_Row", TopicLag, TopicOffsets)
+_Subject = TypeVar("_Subject")
+_Families = Iterator[tuple[str, Iterable[bytes]]]
 
-_START = "\0"
-"""Stands for the start of a line in a format. `escape` keeps it out of labels."""
+_LINES_AT_ONCE = 500
 _HEADERS = {
-    name: compress([f"# HELP {name} {text}\n# TYPE {name} gauge\n"]) for name, text in families.HELP.items()
+    name: compress([f"# HELP {name} {text}\n# TYPE {name} gauge\n".encode()])
+    for name, text in families.HELP.items()
 }
 
 
@@ -53,20 +54,22 @@ def join(clusters: Sequence[Mapping[str, Segment]]) -> list[Segment]:
 
 
 def escape(value: str) -> str:
-    return value.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n").replace(_START, "\ufffd")
+    return value.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n").replace("\0", "\ufffd")
 
 
 class _Lines:
+    """Label text is made once for each group and topic, and shared by all families."""
+
     def __init__(self, snapshot: Snapshot, options: Options) -> None:
         self._reading, self._options = snapshot.reading, options
         self._labels = "".join(f',{name}="{escape(value)}"' for name, value in sorted(options.labels.items()))
         self._groups = [
-            (f'consumergroup="{escape(group.name)}"', group)
-            for group in snapshot.groups.values()
+            (f'consumergroup="{escape(name)}"', group)
+            for name, group in snapshot.groups.items()
             if not group.reading.failure
         ]
         self._topic_labels = {name: f'topic="{escape(name)}"{self._labels}' for name in self._reading.topics}
-        self._formats: dict[str, tuple[str, list[str]]] = {}
+        self._formats: dict[str, list[bytes]] = {}
         chosen = NameFilter(options.detail_groups) if options.detail_groups else None
         self._detailed = {
             label
@@ -74,100 +77,96 @@ class _Lines:
             if options.partitions or (chosen and chosen.keeps(group.name))
         }
 
-    def by_family(self) -> Iterator[tuple[str, Iterable[str]]]:
+    def by_family(self) -> _Families:
         if self._options.shard.index == 0:
             yield from self._brokers()
         yield from self._topics()
         yield from self._whole_groups()
         yield from self._group_topics()
         if self._options.owners:
-            yield families.OWNER, self._owners()
+            yield families.OWNER, map(str.encode, self._owners())
 
-    def _brokers(self) -> Iterator[tuple[str, Iterable[str]]]:
+    def _brokers(self) -> _Families:
         brokers, labels = self._reading.brokers, self._labels
-        yield (
-            families.BROKERS,
-            [f"{families.BROKERS}{f'{{{labels[1:]}}}' if labels else ''} {len(brokers)}\n"],
-        )
+        name = families.BROKERS
+        yield name, [f"{name}{f'{{{labels[1:]}}}' if labels else ''} {len(brokers)}\n".encode()]
         name = families.BROKER_INFO
-        yield (
-            name,
-            (f'{name}{{address="{escape(at)}",id="{id_}"{labels}}} 1\n' for id_, at in brokers.items()),
-        )
+        lines = (f'{name}{{address="{escape(at)}",id="{id_}"{labels}}} 1\n' for id_, at in brokers.items())
+        yield name, map(str.encode, lines)
 
-    def _topics(self) -> Iterator[tuple[str, Iterable[str]]]:
+    def _topics(self) -> _Families:
         logs = [log for name, log in self._reading.topics.items() if self._options.shard.owns(name)]
         name = families.TOPIC_PARTITIONS
-        yield name, (f"{name}{{{self._topic_labels[log.name]}}} {len(log.leaders)}\n" for log in logs)
+        lines = (f"{name}{{{self._topic_labels[log.name]}}} {len(log.leaders)}\n" for log in logs)
+        yield name, map(str.encode, lines)
         for name, _, values in families.PER_PARTITION:
             # The groups that keep their detail need the log ends beside it, and may be another shard's.
             if self._options.partitions or (self._options.detail_groups and name == families.LOG_END):
-                yield name, (self._partitions(f"{name}{{", log, values(log)) for log in logs)
+                start = f"{name}{{".encode()
+                yield name, (self._partitions(start, log, values(log)) for log in logs)
 
-    def _whole_groups(self) -> Iterator[tuple[str, Iterable[str]]]:
-        name, labels = families.INFO, self._labels
-        yield (
-            name,
-            (
-                f'{name}{{{label},state="{group.reading.state}",type="{group.reading.type}"{labels}}} 1\n'
-                for label, group in self._groups
-            ),
+    def _whole_groups(self) -> _Families:
+        name = families.INFO
+        lines = (
+            f'{name}{{{label},state="{group.reading.state}",type="{group.reading.type}"{self._labels}}} 1\n'
+            for label, group in self._groups
         )
-        for name, _, value in families.PER_GROUP:
-            yield (
-                name,
-                (
-                    f"{name}{{{label}{labels}}} {number}\n"
-                    for label, group in self._groups
-                    if (number := value(group)) is not None
-                ),
-            )
+        yield name, map(str.encode, lines)
+        labels = [f"{{{label}{self._labels}}} ".encode() for label, _ in self._groups]
+        groups = [group for _, group in self._groups]
+        yield from _one_line_each(families.PER_GROUP, labels, groups)
 
-    def _group_topics(self) -> Iterator[tuple[str, Iterable[str]]]:
-        rows = [(label, row) for label, group in self._groups for row in group.topics]
-        shown = [(label, row.offsets) for label, row in rows]
-        if not self._options.show_all:
+    def _group_topics(self) -> _Families:
+        rows = [row for _, group in self._groups for row in group.topics]
+        group_labels = [label for label, group in self._groups for _ in group.topics]
+        topic_labels = [self._topic_labels[row.offsets.log.name] for row in rows]
+        if self._options.show_all:
+            shown = [row.offsets for row in rows]
+        else:
             shown = [
-                (label, assigned_part(g.reading, row.offsets))
-                for label, g in self._groups
-                for row in g.topics
+                assigned_part(group.reading, row.offsets) for _, group in self._groups for row in group.topics
             ]
+        yield from self._group_partitions(group_labels, shown)
+
+        labels = [
+            f"{{{group},{topic}}} ".encode() for group, topic in zip(group_labels, topic_labels, strict=True)
+        ]
+        yield from _one_line_each(families.SUMS, labels, shown)
+        yield from _one_line_each(families.PER_GROUP_TOPIC, labels, rows)
+
+        name = families.STATUS
+        each = zip(group_labels, rows, topic_labels, strict=True)
+        lines = (f'{name}{{{group},status="{row.status!s}",{topic}}} 1\n' for group, row, topic in each)
+        yield name, map(str.encode, lines)
+
+    def _group_partitions(self, group_labels: Sequence[str], rows: Sequence[TopicOffsets]) -> _Families:
+        each = zip(group_labels, rows, strict=True)
+        detailed = [(_literal(f"{{{label},"), row) for label, row in each if label in self._detailed]
         for name, _, values in families.PER_GROUP_PARTITION:
-            yield (
-                name,
-                (
-                    self._partitions(f"{name}{{{label},", row.log, values(row))
-                    for label, row in shown
-                    if label in self._detailed
-                ),
-            )
-        yield from ((family.name, self._per_topic(family, shown)) for family in families.SUMS)
-        yield from ((family.name, self._per_topic(family, rows)) for family in families.PER_GROUP_TOPIC)
-        name, topics = families.STATUS, self._topic_labels
-        yield (
-            name,
-            (f'{name}{{{label},status="{row.status}",{topics[row.log.name]}}} 1\n' for label, row in rows),
-        )
+            start = name.encode()
+            yield name, (self._partitions(start + label, row.log, values(row)) for label, row in detailed)
 
-    def _per_topic(
-        self, family: families.Family[_Row, float | None], rows: Iterable[tuple[str, _Row]]
-    ) -> Iterator[str]:
-        name, _, value = family
-        for label, row in rows:
-            if (number := value(row)) is not None:
-                yield f"{name}{{{label},{self._topic_labels[row.log.name]}}} {'+Inf' if number == inf else number}\n"
+    def _partitions(self, start: bytes, log: TopicReading, values: Sequence[int | None]) -> bytes:
+        """One format for all of a topic's lines is several times as quick as one for each."""
+        formats = self._formats.get(log.name) or self._make_formats(log)
+        try:
+            return start.join(formats) % tuple(values)
+        except TypeError:  # Some are None. That is rare, and looking for it first would cost a fifth more.
+            formats = [
+                b"",
+                *(line for line, value in zip(formats[1:], values, strict=True) if value is not None),
+            ]
+            return start.join(formats) % tuple(value for value in values if value is not None)
 
-    def _partitions(self, start: str, log: TopicReading, values: Sequence[int | None]) -> str:
-        """One format for all of a topic's lines is three times as quick as one for each."""
-        if (formats := self._formats.get(log.name)) is None:
-            topic = self._topic_labels[log.name].replace("%", "%%")
-            lines = [f'{_START}partition="{p}",{topic}}} %d\n' for p in range(len(log.leaders))]
-            formats = self._formats[log.name] = "".join(lines), lines
-        whole, lines = formats
-        if None in values:
-            whole = "".join([line for line, value in zip(lines, values, strict=True) if value is not None])
-            values = [value for value in values if value is not None]
-        return (whole % tuple(values)).replace(_START, start)
+    def _make_formats(self, log: TopicReading) -> list[bytes]:
+        """The ends of a topic's lines. An empty one comes first, so that `join` puts the start before each."""
+        ending = _literal(self._topic_labels[log.name]) + b"} %d\n"
+        formats = [
+            b"",
+            *[b'partition="%d",%b' % (partition, ending) for partition in range(len(log.leaders))],
+        ]
+        self._formats[log.name] = formats
+        return formats
 
     def _owners(self) -> Iterator[str]:
         for label, group in self._groups:
@@ -177,3 +176,30 @@ class _Lines:
                         f'{families.OWNER}{{client_id="{escape(member.client_id)}",{label},host="{escape(member.host)}",'
                         f'partition="{partition}",{self._topic_labels[row.log.name]}}} 1\n'
                     )
+
+
+def _one_line_each(
+    some: Iterable[families.Family[_Subject, float | None]],
+    labels: Sequence[bytes],
+    subjects: Sequence[_Subject],
+) -> _Families:
+    for name, _, value in some:
+        yield name, _samples(name.encode(), labels, list(map(value, subjects)))
+
+
+def _samples(name: bytes, labels: Sequence[bytes], values: Sequence[float | None]) -> Iterator[bytes]:
+    """Most values are zero, or are shared by many groups, so each is written out only once."""
+    texts = {value: _number(value) for value in set(values) if value is not None}
+    for at in range(0, len(values) if texts else 0, _LINES_AT_ONCE):
+        each = zip(labels[at : at + _LINES_AT_ONCE], values[at : at + _LINES_AT_ONCE], strict=True)
+        yield name.join([b"", *[label + texts[value] for label, value in each if value is not None]])
+
+
+def _number(value: float) -> bytes:
+    """With the end of its line. Seconds are given to the millisecond."""
+    return b"+Inf\n" if value == inf else b"%a\n" % round(value, 3)
+
+
+def _literal(text: str) -> bytes:
+    """As part of a format."""
+    return text.replace("%", "%%").encode()

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
-from lagexporter.lag.offsets import lags
+from lagexporter.lag.offsets import known, lags
 from lagexporter.lag.snapshot import GroupLag, TopicLag, TopicOffsets
 from lagexporter.model.reading import TopicReading
 
@@ -17,14 +17,6 @@ class Family(NamedTuple, Generic[Subject, Value]):
     value: Callable[[Subject], Value]
 
 
-def _known(offsets: Sequence[int]) -> Sequence[int | None]:
-    return [offset if offset >= 0 else None for offset in offsets]
-
-
-def _seconds(value: float | None) -> float | None:
-    return None if value is None else round(value, 3)
-
-
 BROKERS = "kafka_brokers"
 BROKER_INFO = "kafka_broker_info"
 TOPIC_PARTITIONS = "kafka_topic_partitions"
@@ -34,16 +26,16 @@ STATUS = "kafka_consumergroup_status"
 OWNER = "kafka_consumergroup_partition_owner"
 
 PER_PARTITION: list[Family[TopicReading, Sequence[int | None]]] = [
-    Family(LOG_END, "High watermark of the partition.", lambda log: _known(log.high_watermarks)),
+    Family(LOG_END, "High watermark of the partition.", lambda log: known(log.high_watermarks)),
     Family(
         "kafka_topic_partition_oldest_offset",
         "Log start offset of the partition.",
-        lambda log: _known(log.starts),
+        lambda log: known(log.starts),
     ),
     Family(
         "kafka_topic_partition_leader",
         "Broker id of the partition's leader.",
-        lambda log: _known(log.leaders),
+        lambda log: known(log.leaders),
     ),
     Family("kafka_topic_partition_replicas", "Replicas of the partition.", lambda log: log.replicas),
     Family("kafka_topic_partition_in_sync_replica", "Replicas that are in sync.", lambda log: log.in_sync),
@@ -61,7 +53,7 @@ PER_PARTITION: list[Family[TopicReading, Sequence[int | None]]] = [
     ),
 ]
 
-PER_GROUP: list[Family[GroupLag, int | None]] = [
+PER_GROUP: list[Family[GroupLag, float | None]] = [
     Family(
         "kafka_consumergroup_members",
         "Members of the group.",
@@ -85,12 +77,12 @@ PER_GROUP_PARTITION: list[Family[TopicOffsets, Sequence[int | None]]] = [
     Family(
         "kafka_consumergroup_current_offset",
         "Committed offset: the next one to read.",
-        lambda row: _known(row.commits),
+        lambda row: row.commits.tolist() if row.within_log else known(row.commits),
     ),
     Family(
         "kafka_consumergroup_lag",
         "Log end minus committed offset, as of the last background poll.",
-        lambda row: lags(row.commits, row.log.ends),
+        lags,
     ),
 ]
 SUMS: list[Family[TopicOffsets, float | None]] = [
@@ -129,27 +121,27 @@ PER_GROUP_TOPIC: list[Family[TopicLag, float | None]] = [
     Family(
         "kafka_consumergroup_lag_seconds",
         "The oldest unread record is at least this old.",
-        lambda row: round(row.age.least, 3) if row.age else None,
+        lambda row: row.age.least if row.age else None,
     ),
     Family(
         "kafka_consumergroup_lag_uncertainty_seconds",
         "The oldest unread record is at most this much older than lag_seconds says.",
-        lambda row: round(row.age.uncertainty, 3) if row.age else None,
+        lambda row: row.age.uncertainty if row.age else None,
     ),
     Family(
         "kafka_consumergroup_stalled_seconds",
         "Longest time that a partition was seen with a backlog and an unmoved commit.",
-        lambda row: _seconds(row.stalled_seconds),
+        lambda row: row.stalled_seconds,
     ),
     Family(
         "kafka_consumergroup_retention_left_seconds",
         "The topic's retention time minus the age of the oldest unread record.",
-        lambda row: _seconds(row.retention_left_seconds),
+        lambda row: row.retention_left_seconds,
     ),
     Family(
         "kafka_consumergroup_catch_up_seconds",
         "Time to drain the backlog at the recent net rate, while catching up.",
-        lambda row: _seconds(row.catch_up_seconds),
+        lambda row: row.catch_up_seconds,
     ),
 ]
 
