@@ -5,6 +5,7 @@ import os
 import re
 import zlib
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -48,7 +49,7 @@ def snapshot():
     ]
     snapshot = snapshot_of(topics, groups)
     rows = snapshot.groups["streams"].topics
-    rows[0] = rows[0]._replace(age=Age(120.5, 125.0), retention_left_seconds=3479.5, catch_up_seconds=42.0)
+    rows[0] = replace(rows[0], age=Age(120.5, 125.0), retention_left_seconds=3479.5, catch_up_seconds=42.0)
     return snapshot
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from operator import lt
 
 from lagexporter.lag.measure import Measured
-from lagexporter.lag.offsets import beyond_end
+from lagexporter.lag.offsets import total_beyond_end
 from lagexporter.lag.topic_history import TopicHistory
 from lagexporter.model.reading import Offsets, TopicFacts
 
@@ -37,9 +37,9 @@ class Comparison:
         topic = self._known(name)
         for group, row in self.measured.rows[name].items():
             # `ahead` is None beside an unreadable partition, and then the others must be looked at.
-            if row.ahead != 0 and _any_beyond(row.commits, row.log.high_watermarks):
+            if row.ahead != 0 and total_beyond_end(row.commits, row.log.high_watermarks):
                 last = topic.groups.get(group)
-                if last is None or not _any_beyond(last.commits, topic.high_watermarks):
+                if last is None or not total_beyond_end(last.commits, topic.high_watermarks):
                     return True
         return False
 
@@ -80,9 +80,5 @@ class Comparison:
         return self._topics.get(name) or TopicHistory()
 
 
-def _any_beyond(offsets: Offsets, high_watermarks: Offsets) -> bool:
-    return any(map(beyond_end, offsets, high_watermarks))
-
-
 def _has_shrunk(last_ends: Offsets, ends: Offsets) -> bool:
-    return len(ends) < len(last_ends) or _any_beyond(last_ends, ends)
+    return len(ends) < len(last_ends) or total_beyond_end(last_ends, ends) > 0

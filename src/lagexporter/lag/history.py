@@ -5,6 +5,7 @@ from __future__ import annotations
 from array import array
 from collections import deque
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from math import nan
 from typing import NamedTuple
 
@@ -23,7 +24,8 @@ _GAPS_KEPT = 20  # Twenty polls back, 5% of the age is a poll interval.
 _LONGEST_GAP = 4
 
 
-class Track(NamedTuple):
+@dataclass(slots=True)
+class Track:
     """One group on one topic, once the reading is remembered."""
 
     group: GroupReading

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from operator import le
 from typing import NamedTuple
 
-from lagexporter.lag.offsets import beyond_end, lag_of_each, owners
+from lagexporter.lag.offsets import lag_of_each, owners, total_beyond_end
 from lagexporter.lag.snapshot import TopicOffsets
 from lagexporter.model.reading import (
     NO_COMMIT,
@@ -19,7 +20,8 @@ from lagexporter.model.reading import (
 )
 
 
-class GroupOffsets(NamedTuple):
+@dataclass(slots=True)
+class GroupOffsets:
     """The part of a `GroupLag` that needs no history."""
 
     reading: GroupReading
@@ -98,7 +100,7 @@ class _Log:
         commits_read = UNREADABLE not in listed
         summable = commits_read and committed > 0
         lost = [start - commit for commit, start in zip(listed, starts, strict=True) if start > commit >= 0]
-        ahead = map(beyond_end, listed, high_watermarks)
+        ahead = total_beyond_end(listed, high_watermarks)
         return TopicOffsets(
             log=log,
             commits=commits,
@@ -111,7 +113,7 @@ class _Log:
             uncommitted_backlog=self._uncommitted_backlog(listed) if commits_read else None,
             unassigned_partitions=_unassigned(group, log.name, listed, committed) if commits_read else None,
             lost=sum(lost) if summable and _read_where_committed(starts, listed) else None,
-            ahead=sum(ahead) if summable and _read_where_committed(high_watermarks, listed) else None,
+            ahead=ahead if summable and _read_where_committed(high_watermarks, listed) else None,
         )
 
     def _uncommitted_backlog(self, commits: Sequence[int]) -> int | None:

@@ -5,7 +5,7 @@ commit and the log start.
 """
 
 from collections.abc import Iterator, Sequence
-from operator import sub
+from operator import gt, sub
 from typing import NamedTuple
 
 from lagexporter.lag.snapshot import Cleared, TopicLag, TopicOffsets
@@ -28,16 +28,22 @@ def beyond_end(offset: int, high_watermark: int) -> int:
     return offset - high_watermark if offset > high_watermark >= 0 else 0
 
 
-def position(commit: int, start: int) -> int:
+def total_beyond_end(offsets: Sequence[int], high_watermarks: Sequence[int]) -> int:
+    if not any(map(gt, offsets, high_watermarks)):  # Several times as quick, and nearly always so.
+        return 0
+    return sum(map(beyond_end, offsets, high_watermarks))
+
+
+def position_of_each(commits: Sequence[int], starts: Sequence[int]) -> list[int]:
     """The first offset that is still to be read."""
-    return commit if commit > start else start
+    return [commit if commit > start else start for commit, start in zip(commits, starts, strict=True)]
 
 
 def positions(row: TopicOffsets, cleared: Cleared | None = None) -> Sequence[int]:
     """Meaningful where `readable` holds."""
-    if row.within_log and not cleared:
-        return row.commits.tolist()
-    firsts = list(map(position, row.commits, row.log.starts))
+    firsts = row.commits.tolist()
+    if not row.within_log:
+        firsts = position_of_each(firsts, row.log.starts.tolist())
     if cleared:
         for partition, offset in cleared.items():
             firsts[partition] = offset

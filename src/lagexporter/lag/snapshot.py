@@ -1,4 +1,7 @@
-"""What one poll says about lag. None always means "could not be told", never zero."""
+"""What one poll says about lag. None always means "could not be told", never zero.
+
+Nothing here changes once it is made. The rows are not frozen only because that makes them slow to build.
+"""
 
 from __future__ import annotations
 
@@ -43,7 +46,8 @@ class Age(NamedTuple):
         return self.most - self.least
 
 
-class TopicOffsets(NamedTuple):
+@dataclass(slots=True)
+class TopicOffsets:
     """One group on one topic, as far as a single reading tells."""
 
     log: TopicReading
@@ -62,7 +66,8 @@ class TopicOffsets(NamedTuple):
     ahead: int | None
 
 
-class TopicLag(NamedTuple):
+@dataclass(slots=True)
+class TopicLag:
     """One group on one topic, with what only the history tells."""
 
     offsets: TopicOffsets
@@ -82,7 +87,8 @@ class TopicLag(NamedTuple):
         return self.offsets.commits
 
 
-class GroupLag(NamedTuple):
+@dataclass(slots=True)
+class GroupLag:
     reading: GroupReading
     topics: Sequence[TopicLag]
     unavailable_topics: Mapping[str, str]

@@ -8,7 +8,7 @@ from math import inf
 from typing import NamedTuple
 
 from lagexporter.lag.age.timeline import Timeline
-from lagexporter.lag.offsets import position
+from lagexporter.lag.offsets import position_of_each
 from lagexporter.lag.progress import Progress
 from lagexporter.model.reading import Offsets, Retention, TopicFacts, TopicReading
 
@@ -66,4 +66,4 @@ class TopicHistory:
         commits = [
             group.commits[partition] for group in self.groups.values() if partition < len(group.commits)
         ]
-        return {position(commit, start) for commit in commits} or {start}
+        return set(position_of_each(commits, [start] * len(commits))) or {start}

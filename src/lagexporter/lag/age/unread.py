@@ -1,6 +1,7 @@
 """Which unread records give a group its age on a topic."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from lagexporter.lag.age.oldest import LEFT_OUT, OldestRecord
@@ -13,7 +14,8 @@ from lagexporter.lag.snapshot import Age
 NO_BACKLOG = Age(0.0, 0.0)
 
 
-class Ages(NamedTuple):
+@dataclass(slots=True)
+class Ages:
     committed: Age
     uncommitted: Age | None
     """Of the backlog on partitions without a commit, if there is any. Narrowed only until it exceeds a window."""
@@ -64,7 +66,7 @@ def _past_markers(firsts: Sequence[int], progress: Progress, rules: Rules, now: 
 
     For one window after new records arrive, the age counts from them. Its upper bound still covers the marker.
     """
-    if progress.first_standing >= now:
+    if progress.first_standing >= now or progress.standing_since == progress.stalled_since:
         return firsts
     each = zip(firsts, progress.standing_since, progress.stalled_since, strict=True)
     recently = now - rules.window
