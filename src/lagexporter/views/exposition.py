@@ -3,6 +3,7 @@
 The text is written directly, since prometheus-client takes thirty times as long at this size.
 """
 
+import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import inf
@@ -151,12 +152,10 @@ class _Lines:
         formats = self._formats.get(log.name) or self._make_formats(log)
         try:
             return start.join(formats) % tuple(values)
-        except TypeError:  # Some are None. That is rare, and looking for it first would cost a fifth more.
-            formats = [
-                b"",
-                *(line for line, value in zip(formats[1:], values, strict=True) if value is not None),
-            ]
-            return start.join(formats) % tuple(value for value in values if value is not None)
+        except TypeError:  # Some are None. Looking for that first would slow down all the others.
+            known = [value is not None for value in values]
+            lines = start.join(itertools.compress(formats, [True, *known]))
+            return lines % tuple(itertools.compress(values, known))
 
     def _make_formats(self, log: TopicReading) -> list[bytes]:
         """The ends of a topic's lines. An empty one comes first, so that `join` puts the start before each."""
