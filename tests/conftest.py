@@ -1,5 +1,7 @@
 import contextlib
+import os
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -10,16 +12,23 @@ pytest_plugins = [
     "tests.fixtures.pages",
     "tests.fixtures.security",
     "tests.fixtures.waits",
+    "tests.plugins.needs",
+    "tests.plugins.parallel",
     "tests.plugins.summary",
 ]
 
 # A run in a shell's background ignores SIGINT, and the commands that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# Tests start Python hundreds of times, and without byte code each start compiles every library again.
+# Where none may be written beside the sources, as in many containers, it goes into one folder.
+if os.environ.pop("PYTHONDONTWRITEBYTECODE", None):
+    os.environ.setdefault("PYTHONPYCACHEPREFIX", str(Path(__file__).parents[1] / ".bytecode_cache"))
+
 
 @pytest.fixture(scope="session")
 def lab():
-    """One Kafka node for the whole run. Use unique names and filters, and do it no harm."""
+    """One Kafka node for all the tests of a process. Use unique names and filters, and do it no harm."""
     with Lab() as running:
         yield running
 

@@ -127,6 +127,7 @@ def test_neither_an_open_transaction_nor_one_unread_record_passes(lab):
     assert wait(lab, group, "--lag.read-tail").returncode == 0
 
 
+@pytest.mark.cluster
 def test_a_stopped_cluster_is_cannot_tell_and_a_wait_outlasts_a_restart():
     with Lab() as lab:
         topic = create_topic(lab, ends=[3])
@@ -146,6 +147,7 @@ def test_a_stopped_cluster_is_cannot_tell_and_a_wait_outlasts_a_restart():
     assert waiting.returncode == 0
 
 
+@pytest.mark.cluster
 def test_a_denied_topic_never_passes():
     with kafka.secured_lab({"ann": "ann-secret"}) as lab:
         seen, denied = create_topic(lab, ends=[3]), create_topic(lab, ends=[3])
@@ -178,6 +180,7 @@ def test_a_denied_topic_never_passes():
         assert "needs Read" in ended.stderr
 
 
+@pytest.mark.cluster
 def test_a_leaderless_partition_never_passes():
     with Lab(3) as lab:
         topic = create_topic(lab, replicas=[[1], [3]], ends=[2, 2])

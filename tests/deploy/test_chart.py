@@ -14,6 +14,8 @@ import yaml
 from tests.deploy.chart import CHART, SCENARIOS, helm, render
 from tests.support.tools import ROOT, require
 
+pytestmark = pytest.mark.tool
+
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_lint(scenario):

@@ -11,6 +11,8 @@ import yaml
 from tests.deploy import lab2
 from tests.support.tools import ROOT, missing, require
 
+pytestmark = pytest.mark.tool
+
 
 @pytest.fixture(scope="module")
 def services():

@@ -18,6 +18,8 @@ from tests.support import kafka
 from tests.support.tools import ROOT, missing, require
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.tool
+
 BASE = "localhost/lagexporter-base"  # made by .ci/tools/containers.sh
 ROOTS = "/etc/ssl/certs/ca-certificates.crt"
 

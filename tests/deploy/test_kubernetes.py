@@ -9,6 +9,8 @@ from tests.deploy.kubernetes import ApiServer
 from tests.support.tools import ROOT
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.tool
+
 VALIDATE = ["create", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "--filename=-"]
 
 

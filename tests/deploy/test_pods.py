@@ -18,6 +18,8 @@ from tests.support import kafka
 from tests.support.exporter import run
 from tests.support.tools import require
 
+pytestmark = [pytest.mark.cluster, pytest.mark.tool]
+
 CERTIFICATE, KEY = self_signed()
 PASSWORD = "s3cret-of-the-chart"
 SECRETS = {

@@ -27,12 +27,14 @@ def analyze(*args):
     return subprocess.run([program, *args], capture_output=True, text=True, check=False)
 
 
+@pytest.mark.tool
 def test_systemd_finds_no_fault(unit):
     result = analyze("verify", "--recursive-errors=no", unit)
     assert result.returncode == 0, result.stderr
     assert unit.name not in result.stdout + result.stderr  # an unknown key is only a warning
 
 
+@pytest.mark.tool
 def test_it_is_well_confined(unit):
     result = analyze("security", "--offline=true", "--threshold=20", unit)
     assert result.returncode == 0, result.stdout + result.stderr

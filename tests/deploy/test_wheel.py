@@ -13,6 +13,8 @@ from tests.deploy.daemon import complete_scrape, fetch, running
 from tests.support.exporter import environment
 from tests.support.tools import ROOT, require
 
+pytestmark = pytest.mark.tool
+
 NO_CHECKOUT = {"PYTHONPATH": ""}
 
 

@@ -50,6 +50,7 @@ def assert_whole_within_two_polls(world, watcher):
 
 
 @pytest.mark.timeout(600 + 120 * COUNT)
+@pytest.mark.cluster
 def test_no_fault_makes_the_exporter_lie_or_stay_blind(exporter, record_property):
     random, truth, began = Random(SEED), Truth(), time.monotonic()
     with Lab(3, properties=QUICK_FAILOVER) as lab, World(lab, truth, random) as world:

@@ -10,6 +10,8 @@ from tests.support.exporter import run
 from tests.support.kafka import commit, committed, create_topic
 from tests.support.tables import rows
 
+pytestmark = pytest.mark.cluster
+
 G = "kafka_consumergroup_"
 TIMEOUT = 3
 GROUPS = [f"group-{number}" for number in range(6)]  # one for each partition of the offsets topic

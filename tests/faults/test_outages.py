@@ -1,5 +1,7 @@
 """A broker that is not there yet, and a fault that goes on and on."""
 
+import pytest
+
 from lagexporter.lab import Lab
 from tests.support.exporter import run
 from tests.support.kafka import commit, create_topic
@@ -12,6 +14,7 @@ def assert_down(scrape):
     assert [sample for sample in scrape if sample.name.startswith(("kafka_consumer", "kafka_topic"))] == []
 
 
+@pytest.mark.cluster
 def test_started_before_the_broker_it_serves_and_then_recovers(exporter):
     lab = Lab()
     daemon = exporter("--kafka.server", lab.bootstrap, "--kafka.timeout=2s")
@@ -34,6 +37,7 @@ def test_started_before_the_broker_it_serves_and_then_recovers(exporter):
         daemon.scrape_until(lambda scrape: scrape.value(LAG) == 6)
 
 
+@pytest.mark.slow
 def test_a_fault_that_lasts_1000_polls_is_a_few_log_lines(exporter):
     never_started = Lab()
     daemon = exporter("--kafka.server", never_started.bootstrap, "--kafka.timeout=10ms", interval="1ms")

@@ -18,6 +18,8 @@ from tests.support.exporter import Exporter
 from tests.support.prometheus import Prometheus, program, target
 from tests.support.waiting import until
 
+pytestmark = [pytest.mark.cluster, pytest.mark.tool]
+
 HEADERS = ["GROUP", "TOPIC", "PARTITION", "CURRENT-OFFSET", "LOG-END-OFFSET", "LAG"]
 LAB_2 = """\
 billing orders 0 0 0 0

@@ -26,6 +26,7 @@ def test_a_node_listens_on_its_loopback_listeners_and_nowhere_else(lab):
     assert all(address.startswith("127.0.0.1:") for address in listening)
 
 
+@pytest.mark.cluster
 def test_nothing_is_left_when_the_owner_of_a_frozen_node_is_killed(tmp_path):
     pipe = subprocess.PIPE
     command = [sys.executable, "-c", FROZEN_LAB]
@@ -38,6 +39,7 @@ def test_nothing_is_left_when_the_owner_of_a_frozen_node_is_killed(tmp_path):
     until(lambda: not any(map(alive, children)) and not list(tmp_path.iterdir()))
 
 
+@pytest.mark.cluster
 def test_a_node_that_cannot_start_says_why_and_leaves_nothing(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     before = set(psutil.Process().children())

@@ -66,6 +66,7 @@ def demo(tmp_path, *args):
         process.wait()
 
 
+@pytest.mark.cluster
 def test_the_demo_shows_the_labs_and_three_kinds_of_consumer_until_ctrl_c(tmp_path):
     with demo(tmp_path, "--status.window=12s", "--poll.interval=500ms") as running:
         running.wait_for(lambda: "Ctrl-C" in running.output())
@@ -102,6 +103,7 @@ def test_the_demo_shows_the_labs_and_three_kinds_of_consumer_until_ctrl_c(tmp_pa
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda number: number.name)
+@pytest.mark.cluster
 def test_a_demo_stopped_while_kafka_starts_leaves_nothing(tmp_path, number):
     with demo(tmp_path) as running:
         running.wait_for(lambda: list(running.scratch.glob("*/data-1")))

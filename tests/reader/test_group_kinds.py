@@ -58,6 +58,7 @@ def test_a_streams_protocol_application_has_its_lag_exported(lab, watch, group):
     assert [group, "Streams", "streams"] in listed_by_kafka(lab)
 
 
+@pytest.mark.cluster
 def test_share_groups_connect_groups_and_odd_ids_disturb_nothing(exporter):
     with Lab() as lab:
         topic = create_topic(lab, ends=[10])
@@ -108,6 +109,7 @@ def twins():
 
 
 @pytest.mark.filterwarnings("ignore:list_groups:DeprecationWarning")
+@pytest.mark.cluster
 def test_a_group_that_two_brokers_list_appears_once(twins, exporter):
     topic = create_topic(twins, ends=[10], replicas=[[1]])
     for number in range(6):  # one for each partition of the offsets topic

@@ -11,6 +11,8 @@ from tests.deploy.alerts import consumers
 from tests.deploy.alerts.stories import Exporter, Fires, tell
 from tests.support.tools import ROOT, require
 
+pytestmark = pytest.mark.tool
+
 CHART = ROOT / "deploy/helm/lagexporter"
 
 

@@ -7,6 +7,8 @@ from tests.deploy.alerts import consumers
 from tests.deploy.alerts.consumers import abandoned, batch, healthy, saw_tooth
 from tests.deploy.alerts.stories import FAILED, GONE, Exporter, Fires, Topic, during, restarted, tell
 
+pytestmark = pytest.mark.tool
+
 # Each trouble, its alert, the earliest minute at which it may fire and the latest.
 TROUBLES = {
     "LagRising": (consumers.slow, 25, 30),

@@ -13,6 +13,8 @@ from tests.deploy.alerts.stories import (
     tell,
 )
 
+pytestmark = pytest.mark.tool
+
 partial = Topic("unknown")
 
 

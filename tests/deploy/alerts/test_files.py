@@ -1,5 +1,6 @@
 import re
 
+import pytest
 import yaml
 
 from deploy.prometheus import generate
@@ -16,6 +17,7 @@ def test_the_committed_rules_are_current():
     assert generate.CHART.read_text() == generate.chart_rules(), hint
 
 
+@pytest.mark.tool
 def test_promtool_accepts_the_rules():
     result = promtool("check", "rules", "--lint-fatal", generate.PLAIN)
     assert result.returncode == 0, result.stdout

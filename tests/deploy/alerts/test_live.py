@@ -3,6 +3,8 @@
 import contextlib
 import itertools
 
+import pytest
+
 from deploy.prometheus.generate import THRESHOLDS, plain_rules
 from lagexporter.lab import clients
 from lagexporter.lab.scenes import join
@@ -10,6 +12,8 @@ from tests.support import kafka
 from tests.support.background import repeating
 from tests.support.prometheus import Prometheus, promtool, target
 from tests.support.waiting import until
+
+pytestmark = pytest.mark.tool
 
 ODD_NAMES = [
     'say "hi"',

@@ -42,6 +42,7 @@ def assert_brackets(daemon, written):
     return scrape
 
 
+@pytest.mark.cluster
 def test_a_stall_from_before_the_start_with_describe_rights_only(exporter):
     with kafka.secured_lab({"ann": "ann-secret"}) as lab:
         topic, now = create_topic(lab), time.time()
