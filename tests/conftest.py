@@ -12,6 +12,7 @@ pytest_plugins = [
     "tests.fixtures.pages",
     "tests.fixtures.security",
     "tests.fixtures.waits",
+    "tests.plugins.class_archive",
     "tests.plugins.needs",
     "tests.plugins.parallel",
     "tests.plugins.summary",

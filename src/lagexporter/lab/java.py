@@ -1,9 +1,13 @@
 """The command line that runs a class from Kafka's jars."""
 
+import os
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
 from lagexporter.lab.errors import LabError
+
+OPTIONS_VARIABLE = "LAB_JAVA_OPTIONS"
 
 
 class Java:
@@ -41,6 +45,7 @@ class Java:
             "-Dorg.slf4j.simpleLogger.showDateTime=true",
             "-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS",
             "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",  # says when it has started
+            *shlex.split(os.environ.get(OPTIONS_VARIABLE, "")),
             "-cp",
             ":".join(map(str, [self._jars / "*", *class_path])),
             java_class,
