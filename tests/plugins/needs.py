@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from lagexporter.lab import Lab
+from lagexporter.lab import cluster
 from tests.support import marks
 
 BY_FIXTURE = {"lab": "broker", "broker": "broker", "browser": "browser"}
@@ -29,7 +29,7 @@ def pytest_runtest_protocol(item):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(marks, "running", marks.of(item))
         if "broker" not in marks.running:
-            patch.setattr(Lab, "__enter__", lambda _: marks.demand("cluster", "starts a broker"))
+            patch.setattr(cluster, "Java", lambda: marks.demand("cluster", "starts a broker"))
         if "quick" in marks.running:
             # A child process, such as the demo, then finds no Kafka, and names this path in its error.
             patch.setenv("XDG_CACHE_HOME", f"{os.devnull}/this-test-lacks-pytest.mark.cluster")

@@ -17,7 +17,7 @@ def missing(reason):
     _demand_mark()
     if os.environ.get("CI"):
         pytest.fail(f"{reason}: .ci/run should have installed it")
-    pytest.skip(f"{reason}: .ci/run installs it")
+    pytest.skip(f"{reason} (.ci/run installs it)")
 
 
 def require(program):
