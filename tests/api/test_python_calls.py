@@ -17,11 +17,7 @@ from tests.support.waiting import until
 
 def workers():
     children = psutil.Process().children()
-    return [
-        c
-        for c in children
-        if c.status() != psutil.STATUS_ZOMBIE and "lagexporter.worker.child" in c.cmdline()
-    ]
+    return [c for c in children if c.status() != psutil.STATUS_ZOMBIE and "lagexporter.worker" in c.cmdline()]
 
 
 def test_the_signatures_are_the_released_ones():

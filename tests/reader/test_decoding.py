@@ -2,8 +2,8 @@ import struct
 
 import pytest
 
-from lagexporter.reader.admin.catalog import java_hash
-from lagexporter.reader.admin.listing import decode_assignment
+from lagexporter.reader.admin.group_window import java_hash
+from lagexporter.reader.groups import decode_assignment
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ from lagexporter.model.reading import (
     TopicReading,
 )
 from lagexporter.service.cluster import Cluster
-from lagexporter.service.poller import Poller
+from lagexporter.service.poller import Poller, Workers
 from lagexporter.settings.load import settings_from
 from lagexporter.views.published import Published
 from lagexporter.web.app import make_app
@@ -55,7 +55,7 @@ class Stage:
 
     def __init__(self, **sections):
         settings = settings_from({"kafka": {"server": ["127.0.0.1:9"]}, "poll": {"interval": 1}} | sections)
-        self.poller = Poller(Cluster(settings.cluster(None)), settings)
+        self.poller = Poller(Cluster(settings.cluster(None)), settings, Workers())
         self.app = make_app([self.poller], settings)
         self._history = History(Rules(tolerance=0, window=60, resolution=15))
 

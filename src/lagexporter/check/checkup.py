@@ -9,12 +9,18 @@ from typing import Literal, NamedTuple
 
 from lagexporter.connect.config import Connector
 from lagexporter.connect.diagnosis import UNVERIFIED, Finding, find_cause, unreachable, unresolved
-from lagexporter.model.connection import Connection, CredentialsError
+from lagexporter.model.connection import (
+    Connection,
+    CredentialsError,
+    DirectLinkError,
+    join_address,
+    split_address,
+)
 from lagexporter.model.questions import AskRights, Greet, Greeting, Read, Rights
 from lagexporter.model.reading import DENIED, Reading
 from lagexporter.model.selection import NameFilter, Selection
 from lagexporter.settings import ClusterSettings
-from lagexporter.settings.addresses import broker_address, join_address
+from lagexporter.settings.addresses import broker_address
 from lagexporter.worker.supervisor import Worker
 
 _MOST_NAMES = 5
@@ -75,9 +81,8 @@ class Checkup:
         return servers
 
     def _dial(self, address: str) -> Finding | None:
-        host, _, port = address.rpartition(":")
         try:
-            socket.create_connection((host.strip("[]"), int(port)), self._timeout).close()
+            socket.create_connection(split_address(address), self._timeout).close()
         except (socket.gaierror, UnicodeError):
             return unresolved(address, self._cluster)
         except OSError as error:
@@ -113,14 +118,14 @@ class Checkup:
 
     def _certificate_fault(self, connection: Connection, address: str) -> str | None:
         """librdkafka does not say why a certificate failed. A handshake of our own does."""
-        host, _, port = address.rpartition(":")
-        host, properties = host.strip("[]"), connection.properties
+        properties = connection.properties
         try:
+            host, port = split_address(address)
             context = ssl.create_default_context(
                 cafile=properties.get("ssl.ca.location"), cadata=properties.get("ssl.ca.pem")
             )
             context.verify_flags = ssl.VERIFY_DEFAULT
-            with socket.create_connection((host, int(port)), self._timeout) as plain:
+            with socket.create_connection((host, port), self._timeout) as plain:
                 context.wrap_socket(plain, server_hostname=host).close()
         except (OSError, ValueError) as error:
             return error.verify_message if isinstance(error, ssl.SSLCertVerificationError) else None
@@ -128,7 +133,7 @@ class Checkup:
 
     def _advertised(self, connection: Connection, first: Greeting) -> Iterator[Line]:
         def visit(broker: int) -> Line:
-            address = join_address(*first.brokers[broker])
+            address = first.brokers[broker]
             fault = self._dial(address)
             if not fault:
                 greeting = self._greet(connection, address)
@@ -149,10 +154,16 @@ class Checkup:
         selection = Selection(
             NameFilter(group.filter, group.exclude), NameFilter(topic.filter, topic.exclude)
         )
-        with self._worker.session(connection, self._timeout) as session:
-            reading = session.ask(Read(selection, list_groups=True, groups=group.name))
-            used = {name for each in reading.groups for name in each.topic_names()}
-            rights = session.ask(AskRights(sorted(used & reading.topics.keys())))
+        paths = self._connector.paths
+        try:
+            reading, rights = self._read(connection, selection)
+        except DirectLinkError as error:
+            if not paths.fall_back(str(error)):
+                yield Line("failed", "read", f"--kafka.group-calls=direct: {error}")
+                return
+            reading, rights = self._read(replace(connection, direct=False), selection)
+        if note := paths.fallback_note():
+            yield Line("warning", "read", note)
         if not reading.reached or reading.problems:
             problem = next((f"{each.stage}: {each.reason} ({each.example})" for each in reading.problems), "")
             cause = find_cause(reading.client_errors, self._cluster)
@@ -177,6 +188,12 @@ class Checkup:
             )
         for warning in self._gaps(reading, rights, selection.topics):
             yield Line("warning", "acls", warning)
+
+    def _read(self, connection: Connection, selection: Selection) -> tuple[Reading, Rights]:
+        with self._worker.session(connection, self._timeout) as session:
+            reading = session.ask(Read(selection, list_groups=True, groups=self._cluster.group.name))
+            used = {name for each in reading.groups for name in each.topic_names()}
+            return reading, session.ask(AskRights(sorted(used & reading.topics.keys())))
 
     def _gaps(self, reading: Reading, rights: Rights, wanted: NameFilter) -> Iterator[str]:
         """Kafka hides what may not be described, so a missing right looks like an empty cluster."""

@@ -13,8 +13,9 @@ from lagexporter.cli.serve import serve
 from lagexporter.lab import Lab, LabError
 from lagexporter.lab.scenes import set_up_labs
 from lagexporter.lab.traffic import READERS, live_traffic
+from lagexporter.model.connection import join_address
 from lagexporter.settings import Settings, SettingsError
-from lagexporter.settings.addresses import join_address, listen_address
+from lagexporter.settings.addresses import listen_address
 from lagexporter.web.listen import open_port
 from lagexporter.web.policy import read_policy
 

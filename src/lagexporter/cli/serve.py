@@ -6,7 +6,6 @@ import signal
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 
 import structlog
 from aiohttp import web
@@ -14,7 +13,7 @@ from aiohttp import web
 from lagexporter import __version__, logs
 from lagexporter.cli import exits
 from lagexporter.service.cluster import Cluster
-from lagexporter.service.poller import Poller
+from lagexporter.service.poller import Poller, Workers
 from lagexporter.settings import Settings
 from lagexporter.web.app import make_app
 from lagexporter.web.listen import listen
@@ -35,14 +34,15 @@ def run(_: Namespace, settings: Settings) -> int:
 
 def serve(settings: Settings, on_ready: OnReady | None = None) -> None:
     """Runs until SIGINT or SIGTERM. `on_ready` is given the URLs once they answer."""
-    pollers = [Poller(Cluster(cluster), settings) for cluster in settings.each_cluster()]
+    workers = Workers()
+    pollers = [Poller(Cluster(cluster), settings, workers) for cluster in settings.each_cluster()]
     logs.say(note for poller in pollers for note in poller.cluster.connector.notes)
     # A scrape waits for the interpreter once per slice, while a poll is being computed on another thread.
     sys.setswitchinterval(0.0005)
     gc.freeze()
     gc.set_threshold(50_000)  # A poll makes tens of thousands of objects, and no cycles.
     _raise_file_limit()
-    asyncio.run(_serve(pollers, settings, on_ready))
+    asyncio.run(_serve(pollers, workers, settings, on_ready))
 
 
 def _raise_file_limit() -> None:
@@ -54,7 +54,9 @@ def _raise_file_limit() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
 
 
-async def _serve(pollers: Sequence[Poller], settings: Settings, on_ready: OnReady | None) -> None:
+async def _serve(
+    pollers: Sequence[Poller], workers: Workers, settings: Settings, on_ready: OnReady | None
+) -> None:
     log = structlog.get_logger()
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
     for number in signal.SIGINT, signal.SIGTERM:
@@ -66,9 +68,9 @@ async def _serve(pollers: Sequence[Poller], settings: Settings, on_ready: OnRead
         keepalive_timeout=_IDLE_LIMIT,
         access_log=None,
     )
-    with ExitStack() as workers:
+    with workers.running():
         for poller in pollers:
-            workers.enter_context(poller.workers())
+            poller.start_workers()
         await runner.setup()
         try:
             urls = await listen(runner, settings)

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from lagexporter.connect.guarantees import FORCED, read_only
 from lagexporter.connect.java import translate
+from lagexporter.connect.paths import PathChoice, obstacle
 from lagexporter.connect.sasl import (
     TOKEN_URL,
     complete_login,
@@ -15,9 +17,9 @@ from lagexporter.connect.sasl import (
 )
 from lagexporter.connect.tls import apply_tls, check_tls
 from lagexporter.connect.tokens import TokenCache, TokenSource
-from lagexporter.model.connection import Connection, CredentialsError
+from lagexporter.model.connection import Connection, CredentialsError, join_address
 from lagexporter.settings import ClusterSettings, SettingsError
-from lagexporter.settings.addresses import broker_address, join_address, named_protocol
+from lagexporter.settings.addresses import broker_address, named_protocol
 from lagexporter.settings.errors import key_only
 from lagexporter.settings.properties_file import SETTING as CONFIG_FILE
 from lagexporter.settings.properties_file import read_properties
@@ -26,12 +28,13 @@ from lagexporter.text import printable
 _DEFAULTS = {
     "client.id": "lagexporter",
     # Bootstrapping again skips the back-off: 600 connections a second to a listener that hangs up.
-    # A client that lasts one read has no use for it.
+    # The reader makes a new client instead, at most once a read.
     "metadata.recovery.strategy": "none",
 }
 _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 _CERTIFICATE = "ssl.certificate.pem"
 _SECRET_KEY = re.compile(r"password|secret|passphrase|key\.pem|oauthbearer\.config")
+_NAMES_A_FILE = (".location", ".keytab", ".file")
 _NO_GSSAPI = (
     "--sasl.mechanism=gssapi: this build of confluent-kafka has no Kerberos. Install librdkafka with its "
     "headers and Cyrus SASL's GSSAPI module, then: pip install --force-reinstall --no-binary confluent-kafka "
@@ -53,9 +56,12 @@ class Connector:
     def __init__(self, cluster: ClusterSettings) -> None:
         self._cluster = cluster
         self._tokens = TokenCache()
+        self._name = cluster.kafka.name or ""
         self._prefix = f"cluster {cluster.kafka.name!r}: " if cluster.kafka.name else ""
+        self.paths = PathChoice(cluster.kafka.group_calls)
         try:
             self._plan = _plan(cluster)
+            self._goes_direct(self._plan)
             if self.mechanism == "GSSAPI" and cluster.sasl.kerberos_config_path:
                 export_kerberos_config(cluster.sasl.kerberos_config_path)
         except SettingsError as error:
@@ -74,6 +80,7 @@ class Connector:
         """Reads every file again, and renews the token when it is due. Blocks, and is safe across threads."""
         try:
             plan = _plan(self._cluster)
+            direct = self._goes_direct(plan)
         except SettingsError as error:
             raise CredentialsError(str(error)) from None
         if plan.properties["security.protocol"] != self.protocol:  # as when the file is caught half written
@@ -82,11 +89,15 @@ class Connector:
             raise CredentialsError("the client certificate is gone; going on without one takes a restart")
         self._plan = plan
         token = self._tokens.token(plan.tokens) if plan.tokens else None
-        return Connection(plan.properties, token, plan.extensions)
+        files = tuple(_version(path) for key, path in plan.properties.items() if key.endswith(_NAMES_A_FILE))
+        return Connection(plan.properties, token, plan.extensions, self._name, direct, files)
 
     def offline_connection(self) -> Connection:
         """For librdkafka to judge the properties at start, when a token endpoint may be down."""
-        return Connection(self._plan.properties)
+        return Connection(self._plan.properties, cluster=self._name, direct=self.paths.path == "direct")
+
+    def _goes_direct(self, plan: _Plan) -> bool:
+        return self.paths.choose(obstacle(plan.properties, has_token=plan.tokens is not None)) == "direct"
 
     def explain_rejection(self, text: str) -> SettingsError:
         """librdkafka's refusal of the properties, in terms of the setting that they came from."""
@@ -110,6 +121,14 @@ class Connector:
         if tls.cert_file and re.search(r"ssl\.(key|certificate)\.pem|[Pp]rivate key", text):
             return "--tls.cert-file and --tls.key-file are not a usable pair"
         return f"{CONFIG_FILE}: {kafka.config_file}" if kafka.config_file else "--kafka.property"
+
+
+def _version(path: str) -> object:
+    try:
+        status = Path(path).stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def _plan(cluster: ClusterSettings) -> _Plan:

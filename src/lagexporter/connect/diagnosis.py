@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from lagexporter.model.connection import ClientError
+from lagexporter.model.connection import ClientError, join_address
 from lagexporter.settings import ClusterSettings
-from lagexporter.settings.addresses import broker_address, join_address
+from lagexporter.settings.addresses import broker_address
 from lagexporter.text import printable
 
 UNVERIFIED = "its CA is unknown, it has expired, or it is for another name"

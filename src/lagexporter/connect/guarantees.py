@@ -1,5 +1,6 @@
 """What keeps the exporter read-only, whatever properties it is given."""
 
+from lagexporter.model.connection import is_off
 from lagexporter.settings import SettingsError
 from lagexporter.settings.errors import key_only
 
@@ -28,7 +29,7 @@ def read_only(properties: dict[str, str]) -> tuple[dict[str, str], list[str]]:
         if name.endswith("_cb") or name in _PYTHON_OBJECTS:
             raise SettingsError(f"{key_only(key)} is not supported: it takes a Python object")
         if name in _MUST_BE_OFF:
-            if value.strip().lower() not in ("false", "f", "0"):
+            if not is_off(value):
                 raise SettingsError(f"{key} must be false or left out: the exporter is read-only")
         elif name.startswith(_IDENTITY):
             ignored.append(key)

@@ -7,10 +7,11 @@ import re
 import ssl
 import urllib.request
 from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import quote_plus, urlencode
 
-from lagexporter.connect.tokens import Token, checked
+from lagexporter.connect.tokens import BusyEndpointError, Token, checked
 from lagexporter.model.connection import CredentialsError
 
 _ANSWER_LIMIT = 256 * 1024
@@ -36,13 +37,14 @@ class ClientCredentials:
         if scopes := self.scopes.replace(",", " ").split():
             form["scope"] = " ".join(scopes)
         login = base64.b64encode(f"{quote_plus(self.client_id)}:{quote_plus(self.secret)}".encode()).decode()
-        status, answer = self._post(form, {"Authorization": f"Basic {login}"})
+        status, answer, retry_after = self._post(form, {"Authorization": f"Basic {login}"})
         if status in (400, 401, 403):  # some providers take the secret only in the form
-            status, answer = self._post(
+            status, answer, retry_after = self._post(
                 form | {"client_id": self.client_id, "client_secret": self.secret}, {}
             )
         if status != 200:
-            raise CredentialsError(f"{self._name} answered {status}{_advice(status, answer.get('error'))}")
+            message = f"{self._name} answered {status}{_advice(status, answer.get('error'))}"
+            raise BusyEndpointError(message, _seconds_until(retry_after, now))
         if not isinstance(value := answer.get("access_token"), str):
             raise CredentialsError(f"{self._name} answered without an access_token")
         stated = str(answer.get("expires_in"))
@@ -53,12 +55,14 @@ class ClientCredentials:
     def _name(self) -> str:
         return f"--sasl.oauthbearer-token-url: {self.url.partition('?')[0]}"
 
-    def _post(self, form: dict[str, str], headers: dict[str, str]) -> tuple[int, dict[str, Any]]:
+    def _post(self, form: dict[str, str], headers: dict[str, str]) -> tuple[int, dict[str, Any], str]:
+        """The status, the JSON object and the Retry-After header."""
         try:
             request = urllib.request.Request(self.url, urlencode(form).encode(), headers)
             request.add_header("Accept", "application/json")
             with self._opener().open(request, timeout=self.timeout) as response:
                 status, body = response.status, response.read(_ANSWER_LIMIT)
+                retry_after = response.headers.get("Retry-After", "")
         except (OSError, ValueError, http.client.HTTPException) as error:
             reason = getattr(error, "reason", error) if isinstance(error, OSError) else type(error).__name__
             untrusted = isinstance(reason, ssl.SSLCertVerificationError)
@@ -68,7 +72,7 @@ class ClientCredentials:
             answer = json.loads(body)
         except (ValueError, RecursionError):
             answer = None
-        return status, answer if isinstance(answer, dict) else {}
+        return status, answer if isinstance(answer, dict) else {}, retry_after
 
     def _opener(self) -> urllib.request.OpenerDirector:
         """Without the redirect handler, which would hand the secret to whatever host it was sent on to."""
@@ -77,6 +81,18 @@ class ClientCredentials:
         opener.add_handler(urllib.request.HTTPHandler())
         opener.add_handler(urllib.request.HTTPSHandler(context=ssl.create_default_context(cadata=self.roots)))
         return opener
+
+
+def _seconds_until(retry_after: str, now: float) -> float:
+    """The header holds seconds or a date."""
+    try:
+        return (
+            float(retry_after)
+            if retry_after.isdecimal()
+            else parsedate_to_datetime(retry_after).timestamp() - now
+        )
+    except (ValueError, OverflowError):
+        return 0.0
 
 
 def _advice(status: int, error: object) -> str:

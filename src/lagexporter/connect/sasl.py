@@ -83,6 +83,8 @@ def take_extensions(properties: dict[str, str]) -> dict[str, str]:
 def _oauth(properties: dict[str, str], cluster: ClusterSettings) -> TokenSource | None:
     sasl = cluster.sasl
     given = {key.removeprefix(_OAUTH): value for key, value in properties.items() if key.startswith(_OAUTH)}
+    if given.get("grant.type", "").lower() == "client_credentials" and _roots_are_a_file(properties):
+        del given["grant.type"], properties[_OAUTH + "grant.type"]  # the default, and the grant that we make
     if given.keys() - _OWN_OAUTH and not sasl.oauthbearer_token_file:
         if given.get("method", "").lower() != "oidc" and "config" not in given:
             raise SettingsError(
@@ -112,11 +114,16 @@ def _oauth(properties: dict[str, str], cluster: ClusterSettings) -> TokenSource 
 
     from lagexporter.connect.oauth import ClientCredentials
 
-    roots = None
+    roots = properties.pop("https.ca.pem", None)
     if path := sasl.oauthbearer_ca_file or properties.pop("https.ca.location", None):
         setting = "--sasl.oauthbearer-ca-file"
         roots = pem.certificates(pem.read_pem(Path(path), setting), f"{setting}: {path}")
     return ClientCredentials(url, client_id, secret, given.get("scope", ""), roots, cluster.kafka.timeout)
+
+
+def _roots_are_a_file(properties: dict[str, str]) -> bool:
+    """librdkafka also takes a folder, or the word `probe`."""
+    return "https.ca.location" not in properties or Path(properties["https.ca.location"]).is_file()
 
 
 def _msk_region(cluster: ClusterSettings) -> str:

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from lagexporter.model.connection import is_off
 from lagexporter.settings import ClusterSettings, SettingsError, pem
 from lagexporter.settings.addresses import broker_address
 
@@ -40,7 +41,7 @@ def check_tls(properties: dict[str, str], cluster: ClusterSettings, notes: list[
             "--tls.key-file: the key is encrypted; set the property ssl.key.password, "
             "or decrypt it with `openssl pkey`"
         )
-    unverified = properties.get(_VERIFICATION, "").lower() in ("false", "f", "0")
+    unverified = is_off(properties.get(_VERIFICATION, ""))
     unnamed = unverified or properties.get(IDENTIFICATION) == "none"
     if unnamed:
         notes.append(f"the brokers' {'certificates' if unverified else 'host names'} are not verified")

@@ -1,4 +1,4 @@
-"""OAUTHBEARER tokens. They are kept here, in the parent, because a Kafka client lasts only one poll."""
+"""OAUTHBEARER tokens. They are kept in the main process, so that one serves every worker and connection."""
 
 import base64
 import json
@@ -18,9 +18,17 @@ from lagexporter.text import printable
 Token = tuple[str, float]  # with its expiry in epoch seconds
 
 _RENEW_AT = 0.75  # of the lifetime
-_RETRY_SECONDS = 1.0
+_FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 60.0
 _LEAST_LIFE_SECONDS = 1.0
 _HOUR = 3600
+
+
+class BusyEndpointError(CredentialsError):
+    """The token endpoint failed, and said for how many seconds to stay away."""
+
+    def __init__(self, message: str, retry_after: float) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
 
 
 class TokenSource(Protocol):
@@ -37,6 +45,7 @@ class TokenCache:
         self._token: Token = ("", 0)
         self._failure = ""
         self._fetch_at = 0.0
+        self._pause = _FIRST_PAUSE
 
     def token(self, source: TokenSource) -> Token:
         """While renewal fails, the old token serves for as long as it is valid."""
@@ -44,15 +53,22 @@ class TokenCache:
             now = self._clock()
             if source != self._source:
                 self._source, self._token, self._fetch_at = source, ("", 0), 0
+                self._pause = _FIRST_PAUSE
             if now >= self._fetch_at:
                 try:
                     self._token, self._failure = source.fetch(now), ""
                     self._fetch_at = now + (self._token[1] - now) * _RENEW_AT
+                    self._pause = _FIRST_PAUSE
                 except CredentialsError as error:
-                    self._failure, self._fetch_at = str(error), self._clock() + _RETRY_SECONDS
+                    self._back_off(error)
             if self._failure and self._token[1] < self._clock() + _LEAST_LIFE_SECONDS:
                 raise CredentialsError(printable(self._failure))
             return self._token
+
+    def _back_off(self, error: CredentialsError) -> None:
+        asked_for = min(error.retry_after, _HOUR) if isinstance(error, BusyEndpointError) else 0
+        self._failure, self._fetch_at = str(error), self._clock() + max(self._pause, asked_for)
+        self._pause = min(2 * self._pause, _LONGEST_PAUSE)
 
 
 def checked(value: str, expiry: float, now: float, source: str) -> Token:

@@ -40,6 +40,10 @@ class TopicHistory:
     def compacted(self) -> bool:
         return self.retention is not None and self.retention.compacted
 
+    @property
+    def known_untiered(self) -> bool:
+        return self.retention is not None and not self.retention.tiered
+
     def record_facts(self, name: str, facts: TopicFacts, now: float) -> None:
         self.id = facts.ids.get(name, self.id)
         if name in facts.retention:

@@ -10,6 +10,12 @@ class Connection:
     properties: dict[str, str] = field(repr=False)
     token: tuple[str, float] | None = field(default=None, repr=False)
     extensions: dict[str, str] = field(default_factory=dict, repr=False)
+    cluster: str = ""
+    """The cluster's name. A worker keeps one link for each, and replaces it when any field here changes."""
+    direct: bool = False
+    """Group calls go over the direct link, not through the AdminClient."""
+    file_versions: tuple[object, ...] = ()
+    """Of the files that the properties name, so that replacing one counts as a change."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,3 +32,22 @@ class CredentialsError(Exception):
 
 class RejectedConfigError(Exception):
     """librdkafka refused to make a client of these properties."""
+
+
+class DirectLinkError(Exception):
+    """The direct link cannot log in where the AdminClient can. The message says why, and is safe to log."""
+
+
+def join_address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def split_address(address: str) -> tuple[str, int]:
+    """The reverse of `join_address`."""
+    host, _, port = address.rpartition(":")
+    return host.strip("[]"), int(port)
+
+
+def is_off(value: str) -> bool:
+    """Whether librdkafka reads a switch's value as false."""
+    return value.strip().lower() in ("false", "f", "0")

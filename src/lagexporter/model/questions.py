@@ -1,11 +1,11 @@
 """What the main process can ask of the worker. `worker/answers.py` maps each question to its reader."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from lagexporter.model.connection import ClientError
-from lagexporter.model.reading import Reading, TailAnswer, TailQuery, TimeAnswer, TimeQuery, TopicFacts
+from lagexporter.model.reading import LookUps, Reading, TailAnswer, TailQuery, TimeQuery, TopicFacts
 from lagexporter.model.selection import Selection
 
 Answer = TypeVar("Answer")
@@ -34,6 +34,8 @@ class Read(Question[Reading]):
     known_cluster_id: str | None = None
     known_brokers: Mapping[int, str] = field(default_factory=dict)
     """Where else that cluster can be found, should its bootstrap address be the broker that failed."""
+    afresh: bool = False
+    """Trust nothing that earlier reads learned about leaders and coordinators."""
 
 
 @dataclass(frozen=True)
@@ -43,11 +45,13 @@ class DescribeTopics(Question[TopicFacts]):
 
 
 @dataclass(frozen=True)
-class LookUpTimes(Question[list[TimeAnswer]]):
-    """Queries that fail, or miss the budget, are left out of the answer."""
+class LookUpTimes(Question[LookUps]):
+    """Queries that fail, miss the budget or are held back after a failure get no answer."""
 
     by_leader: Mapping[int, Sequence[TimeQuery]]
     budget: float
+    untiered: Collection[str] = ()
+    """The topics that are known to keep nothing in remote storage."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,7 @@ class Greeting:
     """No brokers means that the cluster was not reached."""
 
     cluster_id: str | None = None
-    brokers: Mapping[int, tuple[str, int]] = field(default_factory=dict)
+    brokers: Mapping[int, str] = field(default_factory=dict)
     errors: Sequence[ClientError] = ()
 
 

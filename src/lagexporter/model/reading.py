@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from lagexporter.model.connection import ClientError
 
 Offsets: TypeAlias = "array[int]"
-GroupType = Literal["classic", "consumer", "simple", "streams", "unknown"]
+GroupType = Literal["classic", "consumer", "share", "simple", "streams", "unknown"]
 
 # Arrays cannot hold None. Both marks are negative, and no real offset is.
 NO_COMMIT = -1
@@ -19,6 +19,8 @@ NO_LEADER = -1
 
 DENIED = "denied"
 TIMED_OUT = "timed_out"
+TRANSPORT = "transport"
+MALFORMED = "malformed"
 
 
 def filled(value: int, length: int) -> Offsets:
@@ -60,8 +62,13 @@ class GroupReading:
     type: GroupType = "unknown"
     state: str = "Unknown"
     members: tuple[Member, ...] | None = None
-    """None if they could not be described, as for every Streams-protocol group."""
+    """None if they could not be described."""
     commits: dict[str, Offsets] = field(default_factory=dict)
+    """For a share group, its start offsets."""
+    share_lags: dict[str, Offsets] | None = None
+    """For a share group, the broker's own lag, in the shape of `commits`. UNREADABLE where it gave none."""
+    ownership_known: bool = True
+    """False where the members' assignments are blank only because the broker or the client cannot tell them."""
     failure: str | None = None
     """Why the commits could not be read."""
     members_failure: str | None = None
@@ -96,6 +103,8 @@ class Retention(NamedTuple):
     seconds: float | None
     """None if the topic does not delete by time."""
     compacted: bool
+    tiered: bool = False
+    """Old segments may be in remote storage."""
 
 
 class TopicFacts(NamedTuple):
@@ -117,6 +126,12 @@ class TimeAnswer(NamedTuple):
     offset: int | None
     """None if there is no such record."""
     millis: int
+
+
+class LookUps(NamedTuple):
+    answers: list[TimeAnswer]
+    asked: int
+    failed: int
 
 
 class TailQuery(NamedTuple):

@@ -9,65 +9,96 @@ import time
 from collections.abc import Iterable, Sequence
 
 from lagexporter.model.questions import Read
-from lagexporter.model.reading import NO_COMMIT, NO_LEADER, UNREADABLE, GroupReading, Reading, filled
-from lagexporter.model.selection import is_topic_name
-from lagexporter.reader.admin.catalog import Catalog, UnreachableError
-from lagexporter.reader.admin.client import AdminCalls
-from lagexporter.reader.admin.groups import fetch_groups
-from lagexporter.reader.admin.listing import Listing
+from lagexporter.model.reading import (
+    MALFORMED,
+    NO_COMMIT,
+    NO_LEADER,
+    UNREADABLE,
+    GroupReading,
+    Offsets,
+    Reading,
+    filled,
+)
+from lagexporter.model.selection import Selection, is_topic_name
+from lagexporter.reader.admin.calls import AdminCalls
+from lagexporter.reader.admin.catalog import Catalog
+from lagexporter.reader.admin.groups import AdminGroupCalls
 from lagexporter.reader.admin.log_offsets import read_offsets
+from lagexporter.reader.admin.metadata import UnreachableError
+from lagexporter.reader.direct.groups import DirectGroupCalls
+from lagexporter.reader.groups import GroupCalls
+from lagexporter.reader.link import Link
 
 
-def read(client: AdminCalls, question: Read) -> Reading:
-    catalog = Catalog(client, question.selection.topics)
+def read(link: Link, client: AdminCalls, question: Read) -> Reading:
+    if question.afresh:
+        link.keeper.keep(None)
+    catalog = Catalog(client, question.selection.topics, all_topics=question.list_groups)
     try:
         catalog.connect(question.known_cluster_id, question.known_brokers)
-        if question.list_groups:
-            catalog.load_all()
     except UnreachableError as error:
-        client.note("metadata", error.args[0], "the cluster")
-        return Reading(reached=False, problems=client.problems(), client_errors=client.errors())
-    return _Reader(client, catalog, question).read()
+        client.trouble.note("metadata", error.args[0], "the cluster")
+        return Reading(reached=False, problems=client.trouble.problems(), client_errors=client.errors())
+    return _Reader(client, catalog, _group_calls(link, client, catalog), question).read()
+
+
+def group_names(link: Link, client: AdminCalls, selection: Selection) -> list[str]:
+    catalog = Catalog(client, selection.topics, all_topics=False)
+    try:
+        catalog.connect(None, {})
+    except UnreachableError:
+        return []
+    listed = _group_calls(link, client, catalog).start_listing()()
+    return sorted(filter(selection.groups.keeps, listed))
+
+
+def _group_calls(link: Link, client: AdminCalls, catalog: Catalog) -> GroupCalls:
+    if not link.connection.direct:
+        return AdminGroupCalls(client, catalog)
+    # Whatever made us replace the AdminClient is a reason to look for the coordinators again.
+    placement = client.handle, catalog.coordinators
+    return DirectGroupCalls(link.direct, catalog.brokers, placement, client.trouble, client.wait_for)
 
 
 class _Reader:
-    def __init__(self, client: AdminCalls, catalog: Catalog, question: Read) -> None:
-        self._client, self._catalog, self._question = client, catalog, question
+    def __init__(self, client: AdminCalls, catalog: Catalog, calls: GroupCalls, question: Read) -> None:
+        self._client, self._catalog, self._calls, self._question = client, catalog, calls, question
         self._selection = question.selection
         self._started: set[str] = set()
         """The topics of this read: those whose starts were asked for."""
 
     def read(self) -> Reading:
-        client, catalog, question = self._client, self._catalog, self._question
-        listing = Listing(client) if question.list_groups else None
+        catalog, question, trouble = self._catalog, self._question, self._client.trouble
+        listing = self._calls.start_listing() if question.list_groups else None
         self._read_starts(
             [*filter(self._selection.shard.owns, catalog.topics), *catalog.topics.keys() & question.topics]
         )
-        listed = listing.groups() if listing else {}
+        listed = listing() if listing else {}
         if listing and NO_LEADER in catalog.coordinators:  # Its groups are then missing with no error.
-            client.note("list_groups", "coordinator_not_available", "a partition of __consumer_offsets")
+            trouble.note("list_groups", "coordinator_not_available", "a partition of __consumer_offsets")
         ours = sorted(filter(self._selection.shard.owns, {*listed, *question.groups}))
         groups = [
             listed.get(name) or GroupReading(name) for name in filter(self._selection.groups.keeps, ours)
         ]
 
-        fetch_groups(client, catalog, groups, listing_failed=listing is not None and not listing.whole)
+        self._calls.fetch(groups)
         self._catch_up_with(groups)
         ends_read = self._read_ends()
         for group in groups:
             self._fit(group)
+            self._doubt_ownership(group)
         return Reading(
             reached=True,
             cluster_id=catalog.cluster_id,
             brokers=catalog.brokers,
-            silent_brokers=frozenset(client.silent),
+            silent_brokers=frozenset(trouble.silent),
             topics={name: catalog.topics[name] for name in sorted(self._started)},
             unavailable_topics=catalog.unavailable,
             groups=[group for group in groups if _exists(group)],
             filtered_groups=len(ours) - len(groups),
             ends_read=ends_read,
-            problems=client.problems(),
-            client_errors=client.errors(),
+            problems=trouble.problems(),
+            client_errors=self._client.errors(),
         )
 
     def _read_starts(self, names: Iterable[str]) -> set[str]:
@@ -102,10 +133,10 @@ class _Reader:
 
     def _fetch_again(self, groups: Sequence[GroupReading]) -> None:
         """A commit below a start that was read after it proves no loss."""
-        again = [GroupReading(group.name, members=()) for group in groups]
-        fetch_groups(self._client, self._catalog, again)
+        again = [GroupReading(group.name, group.type, members=()) for group in groups]
+        self._calls.fetch(again)
         for group, newer in zip(groups, again, strict=True):
-            group.failure = newer.failure
+            group.failure, group.share_lags = newer.failure, newer.share_lags
             group.commits = {name: newer.commits[name] for name in group.commits if name in newer.commits}
 
     def _read_ends(self) -> tuple[float, float]:
@@ -124,13 +155,28 @@ class _Reader:
             if name in self._started:
                 width = len(self._catalog.topics[name].leaders)
                 if len(commits) != width:
-                    group.commits[name] = (commits + filled(NO_COMMIT, width))[:width]
+                    group.commits[name] = _resized(commits, width, NO_COMMIT)
             elif name not in self._catalog.unavailable:
                 del group.commits[name]
+        if (lags := group.share_lags) is not None:
+            group.share_lags = {
+                name: _resized(lags[name], len(starts), UNREADABLE) for name, starts in group.commits.items()
+            }
+
+    def _doubt_ownership(self, group: GroupReading) -> None:
+        """Kafka blanks a classic group's assignments during a rebalance. That is no fault, unlike bad bytes."""
+        if not group.ownership_known:
+            self._client.trouble.note("describe_groups", MALFORMED, f"group {group.name}")
+        elif group.members and group.state.endswith("Rebalance"):
+            group.ownership_known = any(member.assignment for member in group.members)
+
+
+def _resized(offsets: Offsets, width: int, gap: int) -> Offsets:
+    return (offsets + filled(gap, width))[:width]
 
 
 def _exists(group: GroupReading) -> bool:
-    """Asking by name never fails for an unknown group. A share group looks the same, and has nothing to show."""
+    """Asking by name never fails for an unknown group. To the AdminClient a share group looks the same."""
     return bool(
         group.type != "unknown"
         or group.commits

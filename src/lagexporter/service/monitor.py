@@ -16,7 +16,7 @@ from lagexporter.lag.rules import Rules
 from lagexporter.lag.snapshot import Snapshot
 from lagexporter.lag.tails import Tails
 from lagexporter.lag.topic_history import Proofs
-from lagexporter.model.connection import CredentialsError, RejectedConfigError
+from lagexporter.model.connection import CredentialsError, DirectLinkError, RejectedConfigError
 from lagexporter.model.questions import DescribeTopics, LookUpTimes, Read, ReadTails
 from lagexporter.model.reading import (
     DENIED,
@@ -42,8 +42,8 @@ class Monitor:
     """Not thread-safe: each loop has its own."""
 
     def __init__(self, cluster: Cluster, worker: Worker, rules: Rules, search_budget: float) -> None:
-        self.lookups = 0
-        """How many look-ups by timestamp were asked for so far."""
+        self.lookups = self.failed_lookups = 0
+        """How many look-ups by timestamp were sent so far, and how many of those failed."""
         self._cluster, self._worker, self._search_budget = cluster, worker, search_budget
         self._history = History(rules)
         self._last_groups: Sequence[str] = ()
@@ -71,8 +71,8 @@ class Monitor:
             with self._cluster.session(self._worker) as session:
                 comparison = self._history.compare(measure(session.ask(question)))
                 if comparison.is_doubtful():
-                    session.leave()  # The next question gets a new client.
-                    comparison = self._history.compare(measure(session.ask(question)))
+                    again = session.ask(replace(question, afresh=True))
+                    comparison = self._history.compare(measure(again))
                 reading = comparison.measured.reading
                 self._cluster.remember(reading)
                 if reading.reached:
@@ -82,6 +82,10 @@ class Monitor:
                 )
         except CredentialsError as error:
             reading, explanation = _failed("connect", "credentials"), str(error)
+        except DirectLinkError as error:
+            if self._cluster.connector.paths.fall_back(str(error)):
+                return self._read(question, ages)
+            reading, explanation = _failed("connect", "direct_link"), f"--kafka.group-calls=direct: {error}"
         except RejectedConfigError as error:
             reading = _failed("connect", "settings")
             explanation = str(self._cluster.connector.explain_rejection(str(error)))
@@ -130,12 +134,15 @@ class Monitor:
 
     def _search(self, session: Session, search: Search, reading: Reading) -> None:
         deadline = time.monotonic() + self._search_budget
+        untiered = {name for name, topic in self._history.topics.items() if topic.known_untiered}
         while (left := deadline - time.monotonic()) > 0 and (queries := search.queries()):
             by_leader: defaultdict[int, list[TimeQuery]] = defaultdict(list)
             for query in queries:
                 by_leader[reading.topics[query.topic].leaders[query.partition]].append(query)
-            self.lookups += len(queries)
-            search.learn(session.ask(LookUpTimes(by_leader, left), tries=1))
+            answers, asked, failed = session.ask(LookUpTimes(by_leader, left, untiered), tries=1)
+            self.lookups += asked
+            self.failed_lookups += failed
+            search.learn(answers)
 
     def _explain(self, reading: Reading) -> str | None:
         cause = diagnose(reading.client_errors, self._cluster.settings)

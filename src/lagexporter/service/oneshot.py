@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from lagexporter.lag.snapshot import Snapshot
 from lagexporter.lag.waiting.reached import Verdict
 from lagexporter.lag.waiting.targets import Target, check_group_id
-from lagexporter.model.connection import CredentialsError
+from lagexporter.model.connection import CredentialsError, DirectLinkError
 from lagexporter.model.questions import ListGroups
 from lagexporter.service.cluster import Cluster
 from lagexporter.service.monitor import Monitor, rules_of
@@ -48,7 +48,10 @@ class Inspector:
         return Ending(verdict, ticket.waited, self._hint(target, verdict))
 
     def nearest_group(self, name: str) -> str | None:
-        with suppress(CredentialsError, WorkerError), self.cluster.session(self._worker) as session:
+        with (
+            suppress(CredentialsError, DirectLinkError, WorkerError),
+            self.cluster.session(self._worker) as session,
+        ):
             names = {other.lower(): other for other in session.ask(ListGroups(self.cluster.selection()))}
             for match in get_close_matches(name.lower(), names, n=1):
                 return names[match] if names[match] != name else None

@@ -20,26 +20,42 @@ from lagexporter.settings import Settings
 from lagexporter.views.exposition import Options, render
 from lagexporter.views.published import Published, process_metrics
 from lagexporter.views.sentences import TAIL_DENIED
-from lagexporter.worker.supervisor import Worker
+from lagexporter.worker.supervisor import Listener, Worker
+
+
+class Workers:
+    """What all clusters' pollers share. Probes have their own, so that a poll neither delays nor crashes them."""
+
+    def __init__(self) -> None:
+        self.polls, self.probes = Worker(), Worker()
+        self.stopping = threading.Event()
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        with self.polls, self.probes:
+            try:
+                yield
+            finally:
+                self.stopping.set()
 
 
 class Poller:
-    def __init__(self, cluster: Cluster, settings: Settings) -> None:
+    def __init__(self, cluster: Cluster, settings: Settings, workers: Workers) -> None:
         self.cluster = cluster
-        self.published = Published(cluster.name)
+        self.published = Published(cluster.name, group_calls=cluster.connector.paths.path)
         """Replaced whole after each poll."""
         self.worker_restarts = 0
         self._settings = settings
         self._log = structlog.get_logger(**({"kafka_cluster": cluster.name} if cluster.name else {}))
         self._repeats = Repeats()
         self._complaining = False
-        self._stopping = threading.Event()
-        self._worker = Worker(self._worker_lost, self._client_said)
-        # Probes have a worker of their own, so that a poll neither delays nor crashes them.
-        self._probe_worker = Worker(self._worker_lost, self._client_said)
-        self.waits = Waits(cluster, self._probe_worker, settings)
+        self._fallback_told: str | None = None
+        self._workers, self._stopping = workers, workers.stopping
+        for worker in workers.polls, workers.probes:
+            worker.listeners[cluster.name or ""] = Listener(self._worker_lost, self._client_said)
+        self.waits = Waits(cluster, workers.probes, settings)
         rules = rules_of(settings, settings.poll.interval, periodic=True)
-        self._monitor = Monitor(cluster, self._worker, rules, settings.lag.search_budget)
+        self._monitor = Monitor(cluster, workers.polls, rules, settings.lag.search_budget)
         kafka, metrics = cluster.settings.kafka, settings.metrics
         self._options = Options(
             labels=kafka.labels | ({"kafka_cluster": kafka.name} if kafka.name else {}),
@@ -50,16 +66,12 @@ class Poller:
             owners=metrics.owners,
         )
 
-    @contextmanager
-    def workers(self) -> Iterator[None]:
-        with self._worker, self._probe_worker:
-            try:
-                yield
-            finally:
-                self._stopping.set()
+    def start_workers(self) -> None:
+        for worker in self._workers.polls, self._workers.probes:
+            worker.start_for(self.cluster.connector.offline_connection())
 
     def validate(self) -> None:
-        self.cluster.validate(self._worker)
+        self.cluster.validate(self._workers.polls)
 
     def start(self) -> None:
         threading.Thread(target=self._run, name="lagexporter-poll", daemon=True).start()
@@ -92,6 +104,8 @@ class Poller:
             last_success=time.time() if snapshot.up else last.last_success,
             errors=last.errors + failures,
             lookups=self._monitor.lookups,
+            failed_lookups=self._monitor.failed_lookups,
+            group_calls=self.cluster.connector.paths.path,
             process=process_metrics(),
         )
         self._report(snapshot, first=last.snapshot is None)
@@ -105,6 +119,10 @@ class Poller:
         }
         self._log.debug("poll ended", seconds=round(self.published.duration, 3), **counts)
         self._repeats.next_round()
+        fallback = self.cluster.connector.paths.fallback_note()
+        if fallback and fallback != self._fallback_told:
+            self._log.warning(fallback)
+        self._fallback_told = fallback
         if not snapshot.complete:
             # Which group or partition comes first varies from poll to poll, and makes no new fault.
             fault = {p.stage + p.reason for p in reading.problems} if snapshot.up else {snapshot.explanation}

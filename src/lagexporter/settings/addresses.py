@@ -34,10 +34,6 @@ def named_protocol(text: str) -> str:
     return found[1].upper() if found and found[1].upper() in {"SSL", "SASL_SSL", "SASL_PLAINTEXT"} else ""
 
 
-def join_address(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-
-
 def _split(text: str) -> tuple[str, int | None]:
     if "@" in text:
         raise ValueError("an address cannot hold credentials; write it as HOST:PORT")

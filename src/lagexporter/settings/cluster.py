@@ -92,6 +92,11 @@ class Kafka(Section):
     isolation_level: Annotated[Literal["read_uncommitted", "read_committed"], AnyCase] = setting(
         "read_uncommitted", "read_committed measures lag to the last stable offset.", "LEVEL"
     )
+    group_calls: Annotated[Literal["auto", "direct", "admin-client"], AnyCase] = setting(
+        "auto",
+        "direct reads groups in batches, and admin-client one by one. auto is direct wherever that can be used.",
+        "PATH",
+    )
     version: OptionalText = setting(None, "", "VERSION")
     allow_auto_topic_creation: bool = setting(False, "")
 

@@ -33,6 +33,8 @@ _FAMILIES = {
         "counter",
         "Partitions asked for an offset by timestamp, to tell the age of a backlog.",
     ),
+    "timestamp_lookup_errors_total": ("counter", "Those of the look-ups by timestamp that failed."),
+    "group_calls_info": ("gauge", "1 for the path that group calls take: direct or admin-client."),
     "worker_restarts_total": ("counter", "Worker processes that died or fell silent."),
     "probe_waits": ("gauge", "Probe requests that are being answered."),
     "probe_reads_total": ("counter", "Reads of a group made for probes."),
@@ -53,6 +55,8 @@ def _samples(state: ClusterState) -> Iterator[tuple[str, dict[str, str], float]]
     for (stage, reason), count in sorted(published.errors.items()):
         yield "poll_errors_total", {"stage": stage, "reason": reason}, count
     yield "timestamp_lookups_total", {}, published.lookups
+    yield "timestamp_lookup_errors_total", {}, published.failed_lookups
+    yield "group_calls_info", {"path": published.group_calls}, 1
     yield "worker_restarts_total", {}, state.worker_restarts
     yield "probe_waits", {}, state.waits
     yield "probe_reads_total", {}, state.probe_reads

@@ -31,6 +31,8 @@ class Published:
     last_success: float | None = None
     errors: Counter[tuple[str, str]] = field(default_factory=Counter)
     lookups: int = 0
+    failed_lookups: int = 0
+    group_calls: str = "direct"
     process: tuple[float, Sequence[Metric]] = field(default_factory=process_metrics)
 
     @cached_property

@@ -5,8 +5,9 @@ import socket
 
 from aiohttp import web
 
+from lagexporter.model.connection import join_address
 from lagexporter.settings import Settings, SettingsError
-from lagexporter.settings.addresses import join_address, listen_address
+from lagexporter.settings.addresses import listen_address
 from lagexporter.web.security import server_context
 
 _EVERY_INTERFACE = ("", "0.0.0.0", "::")  # Go takes all three for IPv4 and IPv6 together

@@ -3,32 +3,31 @@
 from typing import Any
 
 from lagexporter.model import questions
-from lagexporter.reader.admin.client import AdminCalls
-from lagexporter.reader.admin.listing import Listing
-from lagexporter.reader.admin.log_offsets import look_up_times
+from lagexporter.reader.admin.calls import AdminCalls
+from lagexporter.reader.admin.look_ups import look_up_times
 from lagexporter.reader.admin.survey import ask_rights, greet
-from lagexporter.reader.admin.tails import read_tails
-from lagexporter.reader.admin.topic_facts import describe_topics
-from lagexporter.reader.read import read
+from lagexporter.reader.admin.topic_facts import read_facts
+from lagexporter.reader.link import Link
+from lagexporter.reader.read import group_names, read
 
 
-def answer(client: AdminCalls, question: questions.Question[Any]) -> object:
+def answer(link: Link, client: AdminCalls, question: questions.Question[Any]) -> object:
     match question:
         case questions.Read():
-            return read(client, question)
+            return read(link, client, question)
         case questions.DescribeTopics(ids_of, retention_of):
-            return describe_topics(client, ids_of, retention_of)
-        case questions.LookUpTimes(by_leader, budget):
-            return look_up_times(client, by_leader, budget)
+            return read_facts(client, ids_of, retention_of)
+        case questions.LookUpTimes():
+            return look_up_times(client, link.pauses, question)
         case questions.ReadTails(queries, budget):
-            return read_tails(client, queries, budget)
+            return link.tails.read(client, queries, budget)
         case questions.ListGroups(selection):
-            return sorted(filter(selection.groups.keeps, Listing(client).groups()))
+            return group_names(link, client, selection)
         case questions.Greet(servers):
             return greet(client, servers)
         case questions.AskRights(topics):
             return ask_rights(client, topics)
         case questions.Validate():
-            client.open_admin(servers="")
+            client.spare(servers="")
             return None
     raise TypeError(f"no reader answers {type(question).__name__}")

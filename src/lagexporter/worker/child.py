@@ -1,6 +1,6 @@
-"""The child process. It answers questions, a thread per session, and holds nothing worth keeping.
+"""The child process. It answers questions, a thread per session, and holds nothing but connections.
 
-It exists because librdkafka segfaults when a group's coordinator moves during an OffsetFetch.
+It exists because librdkafka can crash, as it does when a group's coordinator moves during its OffsetFetch.
 """
 
 import ctypes
@@ -15,15 +15,20 @@ import warnings
 from queue import SimpleQueue
 from typing import Any, BinaryIO
 
-from lagexporter.model.connection import Connection, RejectedConfigError
-from lagexporter.model.questions import Question, Read
-from lagexporter.reader.admin.client import AdminCalls
+from lagexporter.model.connection import Connection, DirectLinkError, RejectedConfigError
+from lagexporter.model.questions import Question
+from lagexporter.reader.admin.calls import AdminCalls
 from lagexporter.reader.admin.tokens import allow_waking
+from lagexporter.reader.link import Links
+from lagexporter.reader.trouble import Trouble
 from lagexporter.worker.answers import answer
 
 _ALIVE_EVERY = 0.5
-_MOST_ABANDONED_CALLS = 500  # Each leaks about 4 kB inside the client.
+_MOST_ABANDONED_CALLS = 500  # Each leaks some kilobytes inside the client, or more.
 _PR_SET_PDEATHSIG = 1
+_NO_SESSION = -1
+
+_Questions = SimpleQueue[Question[Any] | None]
 
 
 class _Server:
@@ -31,9 +36,10 @@ class _Server:
         self._replies = replies
         self._writing = threading.Lock()
         self._abandoned = 0
+        self._links = Links(lambda *said: self._send(_NO_SESSION, "log", said))
 
     def serve(self, requests: BinaryIO) -> None:
-        sessions: dict[int, SimpleQueue[Question[Any] | None]] = {}
+        sessions: dict[int, _Questions] = {}
         while True:
             number, connection, timeout, question = pickle.load(requests)
             if question is None:
@@ -50,13 +56,7 @@ class _Server:
             pickle.dump((number, kind, value), self._replies, pickle.HIGHEST_PROTOCOL)
             self._replies.flush()
 
-    def _session(
-        self,
-        number: int,
-        connection: Connection,
-        timeout: float,
-        questions: SimpleQueue[Question[Any] | None],
-    ) -> None:
+    def _session(self, number: int, connection: Connection, timeout: float, questions: _Questions) -> None:
         told = time.monotonic()
 
         def alive() -> None:
@@ -65,26 +65,19 @@ class _Server:
                 told = time.monotonic()
                 self._send(number, "alive")
 
-        client = AdminCalls(connection, timeout, alive, lambda line: self._send(number, "log", line))
-        collecting = True
-        while (question := questions.get()) is not None:
-            if isinstance(question, Read) and question.list_groups:
-                # A full poll makes a few hundred thousand objects, and looking for cycles among them is wasted.
-                collecting = False
-                gc.disable()
-            try:
-                self._send(number, "answer", answer(client, question))
-            except RejectedConfigError as error:
-                self._send(number, "rejected", str(error))
-            except Exception as error:
-                self._send(number, "failed", f"{type(error).__name__}: {error}")
-        client.close()
-        if not collecting:
-            gc.enable()
-            gc.collect()
-        self._abandoned += client.in_flight
+        with self._links.use(connection, timeout) as link:
+            client = AdminCalls(link.keeper, Trouble(timeout), alive)
+            while (question := questions.get()) is not None:
+                try:
+                    self._send(number, "answer", answer(link, client, question))
+                except (RejectedConfigError, DirectLinkError) as error:
+                    self._send(number, "raise", error)
+                except Exception as error:
+                    client.drop_client()
+                    self._send(number, "failed", f"{type(error).__name__}: {error}")
+            self._abandoned += client.close()
         if self._abandoned > _MOST_ABANDONED_CALLS:
-            self._send(number, "worn_out")
+            self._send(_NO_SESSION, "worn_out")
 
 
 def main() -> None:
@@ -100,11 +93,8 @@ def main() -> None:
     warnings.simplefilter("ignore", DeprecationWarning)
     allow_waking()
     gc.freeze()
+    gc.set_threshold(50_000)  # A poll makes a few hundred thousand objects, and hardly a cycle.
     try:
         _Server(replies).serve(sys.stdin.buffer)
     except EOFError:
         os._exit(0)
-
-
-if __name__ == "__main__":
-    main()

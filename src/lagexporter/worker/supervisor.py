@@ -11,12 +11,13 @@ import pickle
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from queue import Empty, SimpleQueue
-from typing import Any, Self, cast
+from typing import Any, NamedTuple, Self, cast
 
-from lagexporter.model.connection import Connection, RejectedConfigError
+from lagexporter.model.connection import Connection
 from lagexporter.model.questions import Answer, Question
 
 _Inbox = SimpleQueue[tuple[str, Any]]
@@ -30,10 +31,18 @@ class WorkerError(Exception):
     """The worker gave no answer, even on a second try."""
 
 
+class Listener(NamedTuple):
+    """Is told why a process that served its cluster was lost, and what librdkafka logged for the cluster."""
+
+    on_loss: Callable[[str], None]
+    on_log: Callable[[str], None]
+
+
 class _Child:
-    def __init__(self, on_loss: Callable[[str], None], on_log: Callable[[str], None]) -> None:
+    def __init__(self, listeners: Mapping[str, Listener]) -> None:
         self.usable = True
-        self._on_loss, self._on_log = on_loss, on_log
+        self.clusters: set[str] = set()
+        self._listeners = listeners
         self._inboxes: dict[int, _Inbox] = {}
         self._lock = threading.Lock()
         self._ending: str | None = None
@@ -84,14 +93,14 @@ class _Child:
             self.usable = False
             cause = cause if self._ending is None else self._ending
             inboxes = list(self._inboxes.values())
-        if cause:
-            self._on_loss(cause)
+        for cluster in self._listeners.keys() & self.clusters.copy() if cause else ():
+            self._listeners[cluster].on_loss(cause)
         for inbox in inboxes:
             inbox.put(("lost", cause or "it was stopped"))
 
     def _converse(self) -> int:
         # By module name, unlike multiprocessing, which would import the caller's __main__ again.
-        command = [sys.executable, "-P", "-m", "lagexporter.worker.child"]
+        command = [sys.executable, "-P", "-m", "lagexporter.worker"]
         environment = {**_MALLOC, **os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
         process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment, start_new_session=True
@@ -118,7 +127,9 @@ class _Child:
 
     def _deliver(self, number: int, kind: str, value: Any) -> None:
         if kind == "log":
-            self._on_log(value)
+            cluster, line = value
+            if listener := self._listeners.get(cluster):
+                listener.on_log(line)
         elif kind == "worn_out":
             with self._lock:
                 self.usable = False
@@ -128,48 +139,55 @@ class _Child:
 
 
 class Worker:
-    """A child process, started on demand. Sessions of several threads run in it side by side."""
+    """Child processes, started on demand. Sessions of several threads run in them side by side.
 
-    def __init__(
-        self, on_loss: Callable[[str], None] = lambda _: None, on_log: Callable[[str], None] = lambda _: None
-    ) -> None:
-        self._on_loss, self._on_log = on_loss, on_log
+    Clusters on the direct link share one process. The AdminClient's group calls can crash theirs, so a cluster
+    that needs them has its own.
+    """
+
+    def __init__(self) -> None:
+        self.listeners: dict[str, Listener] = {}
+        """By the cluster's name."""
+        self._current: dict[str | None, _Child] = {}
         self._children: list[_Child] = []
         self._numbers = itertools.count()
         self._lock = threading.Lock()
         self._closed = False
 
     def __enter__(self) -> Self:
-        self._current()
         return self
 
     def __exit__(self, *_: object) -> None:
-        """Ends the child at once. Questions under way raise WorkerError."""
+        """Ends the children at once. Questions under way raise WorkerError."""
         with self._lock:
             self._closed = True
         for child in self._children:
             child.end()
             child.join()
 
+    def start_for(self, connection: Connection) -> None:
+        """So that the first session does not wait for a process to start."""
+        self._child_for(connection)
+
     @contextmanager
     def session(self, connection: Connection, timeout: float) -> Iterator[Session]:
-        """Questions that share one Kafka client."""
-        session = Session(self._current, next(self._numbers), connection, timeout)
+        """Questions that share what is known of silent brokers."""
+        session = Session(partial(self._child_for, connection), next(self._numbers), connection, timeout)
         try:
             yield session
         finally:
             session.leave()
 
-    def _current(self) -> _Child:
+    def _child_for(self, connection: Connection) -> _Child:
+        owner = None if connection.direct else connection.cluster
         with self._lock:
             if self._closed:
                 raise WorkerError("it was stopped")
-            if not self._children or not self._children[-1].usable:
-                self._children = [
-                    *filter(_Child.running, self._children),
-                    _Child(self._on_loss, self._on_log),
-                ]
-            return self._children[-1]
+            if owner not in self._current or not self._current[owner].usable:
+                self._current[owner] = _Child(self.listeners)
+                self._children = [*filter(_Child.running, self._children), self._current[owner]]
+            self._current[owner].clusters.add(connection.cluster)
+            return self._current[owner]
 
 
 class Session:
@@ -184,8 +202,8 @@ class Session:
             kind, value = self._ask_once(question)
             if kind == "answer":
                 return cast(Answer, value)
-            if kind == "rejected":
-                raise RejectedConfigError(value)
+            if kind == "raise":
+                raise value
             self.leave()
             if not (tries := tries - 1):
                 raise WorkerError(value)

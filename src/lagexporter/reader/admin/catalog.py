@@ -1,137 +1,120 @@
-"""Cluster metadata: the brokers, the topics asked for so far, and who coordinates which group."""
+"""What one read knows of the cluster: its brokers, the topics asked for so far, and who coordinates groups."""
 
+import time
 from array import array
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 
-from confluent_kafka import KafkaError, KafkaException
-from confluent_kafka.admin import AdminClient, ClusterMetadata, TopicMetadata  # type: ignore[attr-defined]
-
-from lagexporter.model.reading import NO_LEADER, UNREADABLE, Offsets, TopicReading, filled
+from lagexporter.model.reading import Offsets, TopicReading
 from lagexporter.model.selection import NameFilter
-from lagexporter.reader.admin.client import AdminCalls, reason_of
+from lagexporter.reader.admin.calls import AdminCalls
+from lagexporter.reader.admin.handle import Handle
+from lagexporter.reader.admin.metadata import Metadata, UnreachableError, describe_topics, list_topics
+from lagexporter.reader.trouble import LATE
 
-_OFFSETS_TOPIC = "__consumer_offsets"
-_MOST_BY_NAME = 20
-_NO_SUCH_TOPIC = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.TOPIC_EXCEPTION)
-
-
-class UnreachableError(Exception):
-    """No broker gave metadata. The argument is the reason."""
-
-
-def java_hash(text: str) -> int:
-    """`Utils.abs(text.hashCode())`, by which Kafka places a group."""
-    value = 0
-    for unit in memoryview(text.encode("utf-16")[2:]).cast("H"):
-        value = (31 * value + unit) & 0xFFFFFFFF
-    return abs(value - (value >> 31 << 32)) & 0x7FFFFFFF
+OFFSETS_TOPIC = "__consumer_offsets"
+_MOST_ONE_BY_ONE = 20
+_NAMING_CLIENTS_LIFE = 30.0
 
 
 class Catalog:
-    def __init__(self, client: AdminCalls, wanted: NameFilter) -> None:
+    def __init__(self, client: AdminCalls, wanted: NameFilter, *, all_topics: bool) -> None:
         self.cluster_id: str | None = None
         self.brokers: dict[int, str] = {}
         self.topics: dict[str, TopicReading] = {}
         self.unavailable: dict[str, str] = {}
         self.coordinators: Offsets = array("q")
         """The leaders of the offsets topic. Empty if it is hidden from us."""
-        self._client = client
-        self._wanted = wanted
+        self._client, self._wanted, self._all_topics = client, wanted, all_topics
 
     def connect(self, known_id: str | None, known_brokers: Mapping[int, str]) -> None:
-        """Find the cluster by its bootstrap addresses or, if those are down, by the brokers of the last read."""
+        """Ask the kept client, or else find the cluster anew. Raises UnreachableError."""
+        try:
+            metadata = self._ask_kept_client(known_id) or self._find_cluster(known_id, known_brokers)
+        except UnreachableError:
+            self._client.drop_client()
+            raise
+        self._client.handle.proven = True
+        self._take(metadata, keep_topics=self._all_topics)
+
+    def _ask_kept_client(self, known_id: str | None) -> Metadata | None:
+        """The broker that it picks may have frozen, and a new client would pass that one over."""
         client = self._client
-        others = set(known_brokers.values()) - set(client.config()["bootstrap.servers"].split(","))
+        if not client.handle.proven:
+            return None
+        with suppress(UnreachableError):
+            metadata = self._greet(max(client.timeout / 2, 2 * client.handle.listing_took))
+            if known_id in (None, metadata.cluster_id):
+                return metadata
+        client.drop_client()
+        return None
+
+    def _find_cluster(self, known_id: str | None, known_brokers: Mapping[int, str]) -> Metadata:
+        """By its bootstrap addresses or, if those are down, by the brokers of the last read."""
+        client = self._client
+        others = set(known_brokers.values()) - set(client.handle.config()["bootstrap.servers"].split(","))
         if not others or known_id is None:
-            self._take(self._ask(client.admin, _OFFSETS_TOPIC, client.timeout))
-            return
-        try:
-            self._take(self._ask(client.admin, _OFFSETS_TOPIC, client.timeout / 4))
-        except UnreachableError:
-            if not self._connect_by(",".join(others), known_id):
-                self._take(self._ask(client.admin, _OFFSETS_TOPIC, client.timeout / 2))
+            return self._greet(client.timeout)
+        with suppress(UnreachableError):
+            return self._greet(client.timeout / 4)
+        spare = client.spare(",".join(others))
+        with suppress(UnreachableError):
+            metadata = list_topics(client, spare, None, client.timeout / 4)
+            if metadata.cluster_id == known_id:  # Or the address has passed to some other cluster.
+                client.switch_to(spare)
+                return metadata
+        return self._greet(client.timeout / 2)
 
-    def _connect_by(self, servers: str, cluster_id: str) -> bool:
-        admin = self._client.open_admin(servers)
-        try:
-            metadata = self._ask(admin, _OFFSETS_TOPIC, self._client.timeout / 4)
-        except UnreachableError:
-            return False
-        if metadata.cluster_id != cluster_id:  # The address has passed to some other cluster.
-            return False
-        self._client.switch_to(admin, servers)
-        self._take(metadata)
-        return True
-
-    def load_all(self) -> None:
-        self._keep_topics(self._ask(self._client.admin, None, self._client.timeout))
+    def _greet(self, patience: float) -> Metadata:
+        if self._all_topics:
+            return list_topics(self._client, self._client.handle, None, patience)
+        return self._by_name([OFFSETS_TOPIC], patience)
 
     def load(self, names: Collection[str]) -> None:
         """Describe these topics afresh. Only a request by name tells a denied topic from a missing one."""
-        left = sorted(names)
-        for name in left:
+        if not names:
+            return
+        for name in names:
             self.topics.pop(name, None)
         try:
-            if len(left) > _MOST_BY_NAME:
-                self.load_all()
-            while left := [name for name in left if name not in self.topics]:
-                self._keep_topics(self._ask(self._client.admin, left[-1], self._client.timeout))
-                left.pop()
+            self._take(self._by_name(sorted(names), self._client.timeout), keep_topics=True)
         except UnreachableError as error:
-            self._client.note("metadata", error.args[0], f"topic {left[-1]}", len(left))
-            self.unavailable.update(dict.fromkeys(left, error.args[0]))
+            self._client.trouble.note("metadata", error.args[0], f"topic {min(names)}", len(names))
+            self.unavailable.update(dict.fromkeys(names, error.args[0]))
 
-    def coordinator_of(self, group: str) -> int:
-        """A hint for scheduling, never for results: other brokers than Apache Kafka's place groups otherwise."""
-        if not self.coordinators:
-            return NO_LEADER
-        return self.coordinators[java_hash(group) % len(self.coordinators)]
+    def _by_name(self, names: list[str], patience: float) -> Metadata:
+        client = self._client
+        if not client.handle.names_topics:
+            first_try = min(patience / 2, 2 * LATE)
+            if metadata := describe_topics(client, names, first_try):
+                return metadata
+            patience -= first_try
+            if client.handle.proven:
+                client.switch_to(client.spare(client.handle.servers))
+            # The other way leaves a trace of each topic in the client, which therefore must not last.
+            client.handle.names_topics = True
+            client.handle.keep_until = time.monotonic() + _NAMING_CLIENTS_LIFE
+        return self._one_by_one(client.handle, names, patience)
 
-    def _ask(self, admin: AdminClient, topic: str | None, timeout: float) -> ClusterMetadata:
-        self._client.alive()
-        try:
-            metadata = admin.list_topics(topic, timeout=timeout)
-        except KafkaException as error:
-            raise UnreachableError(reason_of(error)) from None
-        if not metadata.brokers:
-            raise UnreachableError("no_brokers")
+    def _one_by_one(self, handle: Handle, names: list[str], patience: float) -> Metadata:
+        first = None if len(names) > _MOST_ONE_BY_ONE else names[0]
+        metadata = list_topics(self._client, handle, first, patience)
+        for name in names:
+            if name != first and name not in metadata.topics:
+                more = list_topics(self._client, handle, name, patience)
+                metadata.topics.update(more.topics)
+                metadata.unavailable.update(more.unavailable)
         return metadata
 
-    def _take(self, metadata: ClusterMetadata) -> None:
-        self.cluster_id = metadata.cluster_id
-        self.brokers = {id_: _address(str(b.host), b.port) for id_, b in sorted(metadata.brokers.items())}
-        if offsets_topic := metadata.topics.get(_OFFSETS_TOPIC):
-            self.coordinators = self._topic(_OFFSETS_TOPIC, offsets_topic).leaders
-
-    def _keep_topics(self, metadata: ClusterMetadata) -> None:
-        self._take(metadata)
-        for name, topic in metadata.topics.items():
-            if name in self.topics or not self._wanted.keeps(name):
-                continue
-            if topic.partitions:
-                self.topics[name] = self._topic(name, topic)
-                self.unavailable.pop(name, None)
-            elif topic.error is not None and topic.error.code() not in _NO_SUCH_TOPIC:
-                self.unavailable[name] = reason_of(topic.error)
-                self._client.note("metadata", self.unavailable[name], f"topic {name}")
-
-    def _topic(self, name: str, topic: TopicMetadata) -> TopicReading:
-        partitions = [topic.partitions[index] for index in sorted(topic.partitions)]
-        leaders = array("q", [p.leader if p.leader in self.brokers else NO_LEADER for p in partitions])
-        high_watermarks = filled(UNREADABLE, len(partitions))
-        return TopicReading(
-            name=name,
-            leaders=leaders,
-            replicas=array("q", [len(p.replicas) for p in partitions]),
-            in_sync=array("q", [len(p.isrs) for p in partitions]),
-            preferred=array(
-                "q", [p.replicas[:1] == [id_] for p, id_ in zip(partitions, leaders, strict=True)]
-            ),
-            starts=filled(UNREADABLE, len(partitions)),
-            high_watermarks=high_watermarks,
-            ends=high_watermarks,
-        )
-
-
-def _address(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    def _take(self, metadata: Metadata, *, keep_topics: bool) -> None:
+        self.cluster_id, self.brokers = metadata.cluster_id, metadata.brokers
+        if offsets_topic := metadata.topics.get(OFFSETS_TOPIC):
+            self.coordinators = offsets_topic.leaders
+        if not keep_topics:
+            return
+        for name in filter(self._wanted.keeps, metadata.topics):
+            self.topics.setdefault(name, metadata.topics[name])
+            self.unavailable.pop(name, None)
+        for name in filter(self._wanted.keeps, metadata.unavailable.keys() - self.topics.keys()):
+            self.unavailable[name] = metadata.unavailable[name]
+            self._client.trouble.note("metadata", self.unavailable[name], f"topic {name}")

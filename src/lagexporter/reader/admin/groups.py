@@ -1,112 +1,119 @@
-"""A group's commits and members."""
+"""Group calls through the AdminClient: one for each group's commits, and one for its members."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from confluent_kafka import ConsumerGroupState, ConsumerGroupTopicPartitions, KafkaError
+from confluent_kafka import ConsumerGroupState, ConsumerGroupTopicPartitions
+from confluent_kafka.admin import AdminClient
 
-from lagexporter.model.reading import (
-    DENIED,
-    NO_COMMIT,
-    TIMED_OUT,
-    UNREADABLE,
-    GroupReading,
-    Member,
-    Offsets,
-    filled,
-)
+from lagexporter.model.reading import DENIED, MALFORMED, TIMED_OUT, UNREADABLE, GroupReading, Member, Offsets
+from lagexporter.reader.admin.calls import NEVER, AdminCalls, Futures, reason_of
 from lagexporter.reader.admin.catalog import Catalog
-from lagexporter.reader.admin.client import AdminCalls, reason_of
-from lagexporter.reader.admin.group_calls import Call, make_calls
-from lagexporter.reader.admin.listing import kind_and_state
+from lagexporter.reader.admin.group_window import Call, make_calls
+from lagexporter.reader.admin.listing import Listing, is_listed, kind_and_state
+from lagexporter.reader.groups import Listed, by_partition, take_as_memberless
+from lagexporter.reader.trouble import Trouble
 
 
-def fetch_groups(
-    client: AdminCalls, catalog: Catalog, groups: Iterable[GroupReading], *, listing_failed: bool = False
-) -> None:
-    """Fill in each group's commits, and its members where the listing did not give them."""
-    calls = (_FetchCommits(client, catalog, group) for group in groups)
-    make_calls(client, catalog, calls, listing_failed=listing_failed)
+class AdminGroupCalls:
+    def __init__(self, client: AdminCalls, catalog: Catalog) -> None:
+        self._client, self._catalog = client, catalog
+        self._listing: Listing | None = None
+        # A client goes on asking a former coordinator, and crashes at its answer.
+        if client.handle.coordinators not in (None, catalog.coordinators):
+            client.switch_to(client.spare(client.handle.servers))
+        client.handle.coordinators = catalog.coordinators
+
+    def start_listing(self) -> Callable[[], Listed]:
+        self._listing = Listing(self._client)
+        return self._listing.groups
+
+    def fetch(self, groups: Sequence[GroupReading]) -> None:
+        client, listing = self._client, self._listing
+        dead: list[GroupReading] = []
+        calls = (_FetchCommits(client.trouble, group, dead) for group in groups)
+        make_calls(client, self._catalog, calls, listing_failed=listing is not None and not listing.whole)
+        for group in dead:
+            self._identify(group)
+        if {group.failure or group.members_failure for group in groups} - {None, DENIED}:
+            client.keeper.drop(client.handle)  # It would ask the same coordinator again.
+
+    def _identify(self, group: GroupReading) -> None:
+        """The client calls a group of the Streams protocol dead. So do some brokers one that they do not list."""
+        listed = self._listing.names(group.name) if self._listing else is_listed(self._client, group.name)
+        if listed:
+            group.type = "streams"
+        elif listed is not None:
+            take_as_memberless(group)
 
 
 class _FetchCommits:
-    __slots__ = ("_catalog", "_client", "_group", "group_name")
+    __slots__ = ("_dead", "_group", "_trouble", "group_name")
 
-    def __init__(self, client: AdminCalls, catalog: Catalog, group: GroupReading) -> None:
+    def __init__(self, trouble: Trouble, group: GroupReading, dead: list[GroupReading]) -> None:
         self.group_name = group.name
-        self._client, self._catalog, self._group = client, catalog, group
+        self._trouble, self._group, self._dead = trouble, group, dead
 
-    def request(self) -> tuple[str, object]:
-        return "list_consumer_group_offsets", ConsumerGroupTopicPartitions(self.group_name)
+    def send(self, admin: AdminClient) -> Futures:
+        request = [ConsumerGroupTopicPartitions(self.group_name)]
+        return admin.list_consumer_group_offsets(request, request_timeout=NEVER)
 
     def receive(self, outcome: Any) -> Call | None:
-        if isinstance(outcome, ConsumerGroupTopicPartitions):
+        if not isinstance(outcome, Exception):
             self._group.commits = self._by_topic(outcome.topic_partitions or ())
-        elif (
-            reason := reason_of(outcome)
-        ) != "group_id_not_found":  # A share group answers so: it has no commits.
-            self._fail(reason)
+        elif reason_of(outcome) != "group_id_not_found":  # A share group answers so: it has no commits.
+            self._fail(reason_of(outcome))
             return None
-        return _Describe(self._client, self._group) if self._group.members is None else None
+        return _Describe(self._trouble, self._group, self._dead) if self._group.members is None else None
 
     def give_up(self) -> None:
         self._fail(TIMED_OUT)
 
     def _fail(self, reason: str) -> None:
         self._group.failure = reason
-        self._client.note("commits", reason, f"group {self.group_name}")
+        self._trouble.note("commits", reason, f"group {self.group_name}")
 
-    def _by_topic(self, partitions: Iterable[Any]) -> dict[str, Offsets]:
-        commits: dict[str, Offsets] = {}
-        topic, offsets = None, filled(NO_COMMIT, 0)
+    def _by_topic(self, partitions: Sequence[Any]) -> dict[str, Offsets]:
+        commits: defaultdict[str, dict[int, int]] = defaultdict(dict)
         for found in partitions:
-            offset = found.offset
-            if offset < 0:
-                if found.error is None:
-                    continue
-                self._client.note("commits", reason_of(found.error), f"group {self.group_name}")
-                offset = UNREADABLE
-            if found.topic != topic:
-                topic = sys.intern(found.topic)
-                known = self._catalog.topics.get(topic)
-                offsets = commits.setdefault(topic, filled(NO_COMMIT, len(known.leaders) if known else 0))
-            try:
-                offsets[found.partition] = offset
-            except IndexError:
-                offsets.extend(filled(NO_COMMIT, found.partition - len(offsets)))
-                offsets.append(offset)
-        return commits
+            if found.offset >= 0:
+                commits[found.topic][found.partition] = found.offset
+            elif found.error is not None:
+                commits[found.topic][found.partition] = UNREADABLE
+                self._trouble.note("commits", reason_of(found.error), f"group {self.group_name}")
+        return {sys.intern(topic): by_partition(offsets) for topic, offsets in commits.items()}
 
 
 class _Describe:
-    __slots__ = ("_client", "_group", "group_name")
+    __slots__ = ("_dead", "_group", "_trouble", "group_name")
 
-    def __init__(self, client: AdminCalls, group: GroupReading) -> None:
+    def __init__(self, trouble: Trouble, group: GroupReading, dead: list[GroupReading]) -> None:
         self.group_name = group.name
-        self._client, self._group = client, group
+        self._trouble, self._group, self._dead = trouble, group, dead
 
-    def request(self) -> tuple[str, object]:
-        return "describe_consumer_groups", self.group_name
+    def send(self, admin: AdminClient) -> Futures:
+        return admin.describe_consumer_groups([self.group_name], request_timeout=NEVER)
 
     def receive(self, outcome: Any) -> None:
         group = self._group
-        if isinstance(outcome, KafkaError | Exception):
+        if isinstance(outcome, Exception):
             self._refused(reason_of(outcome))
         elif outcome.state != ConsumerGroupState.DEAD:
             group.type, group.state = kind_and_state(outcome)
             group.members = tuple(map(_member, outcome.members))
         elif group.commits and group.type == "unknown":
-            # The client calls a group of a protocol that it does not know dead, and only this kind has commits.
-            group.type = "streams"
+            self._dead.append(group)
 
     def _refused(self, reason: str) -> None:
         if reason == DENIED:  # Its commits were allowed, so the denial is of a topic.
             self._group.hides_topics = True
-        # These say that the group is gone, is no consumer group, or has members that speak nonsense.
-        elif reason not in ("group_id_not_found", "invalid_arg", "destroy", "malformed"):
+        elif reason in ("destroy", MALFORMED):  # How the client fails on an assignment that it cannot decode.
+            self._group.ownership_known = False
+        elif reason not in ("group_id_not_found", "invalid_arg"):  # It is gone, or is no consumer group.
             self._fail(reason)
 
     def give_up(self) -> None:
@@ -114,7 +121,7 @@ class _Describe:
 
     def _fail(self, reason: str) -> None:
         self._group.members_failure = reason
-        self._client.note("describe_groups", reason, f"group {self.group_name}")
+        self._trouble.note("describe_groups", reason, f"group {self.group_name}")
 
 
 def _member(found: Any) -> Member:

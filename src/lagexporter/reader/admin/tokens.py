@@ -15,7 +15,7 @@ def allow_waking() -> None:
 
 
 def token_callback(answer: object) -> Callable[[str], object]:
-    """A client's constructor sleeps a whole second before it looks for its token, and we open many clients.
+    """A client's constructor sleeps a whole second before it looks for its token.
 
     A signal cuts that sleep short. If it comes at the wrong moment, the only loss is that second.
     """

@@ -1,0 +1,98 @@
+"""One AdminClient, and what it tells of its connections. Sessions share it for as long as it serves them well."""
+
+import json
+import math
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka.admin import AdminClient
+
+from lagexporter.model.connection import ClientError, Connection, RejectedConfigError
+from lagexporter.model.reading import Offsets
+from lagexporter.reader.admin.tokens import token_callback
+
+_MOST_CLIENT_ERRORS = 50
+_ADMIN_CLIENT = {
+    # Connected to every broker, the client sends "any broker" requests only to those that answered.
+    "enable.sparse.connections": False,
+    # Only the statistics tell that bytes arrive while an answer or a login is under way.
+    "statistics.interval.ms": 500,
+}
+
+
+class Handle:
+    def __init__(
+        self, connection: Connection, log: Callable[[str], None], servers: str | None = None
+    ) -> None:
+        """`servers` replaces the configured bootstrap addresses."""
+        self.servers = servers
+        self.proven = False
+        """It has given metadata."""
+        self.keep_until = math.inf
+        self.names_topics = False
+        """It asks for topics one by one, with `list_topics`."""
+        self.listing_took = 0.0
+        self.coordinators: Offsets | None = None
+        """The leaders of the offsets topic when it last made group calls."""
+        self.look_up_turns: dict[int, threading.Lock] = {}
+        self.users = 0
+        self._connection, self._log = connection, log
+        self._errors: deque[tuple[float, ClientError]] = deque(maxlen=_MOST_CLIENT_ERRORS)
+        self._statistics = -math.inf, "{}"
+        config: dict[str, Any] = {**self.config(), **_ADMIN_CLIENT, "stats_cb": self._on_statistics}
+        try:
+            self.admin = AdminClient(config)
+        except KafkaException as error:
+            raise RejectedConfigError(error.args[0].str()) from None
+
+    def config(self) -> dict[str, Any]:
+        connection = self._connection
+        config: dict[str, Any] = dict(connection.properties)
+        if connection.token is not None:
+            config["oauth_cb"] = token_callback((*connection.token, "", connection.extensions))
+        if self.servers is not None:
+            config["bootstrap.servers"] = self.servers
+        return config | {"error_cb": self._on_error, "logger": self}
+
+    def close(self) -> None:
+        """Ends the calls in flight."""
+        with self.admin:
+            self.drain()
+
+    def drain(self) -> None:
+        """librdkafka queues its errors, log lines and statistics until this is called."""
+        self.admin.poll(0)
+
+    def errors_since(self, moment: float) -> list[ClientError]:
+        self.drain()
+        return [error for when, error in list(self._errors) if when >= moment]
+
+    def last_heard(self, broker: int | None = None) -> float:
+        """When bytes last came from that broker, or from any. One that refuses login after login does not count."""
+        self.drain()
+        taken, text = self._statistics
+        idle_micros = [
+            each["rxidle"]
+            for each in json.loads(text).get("brokers", {}).values()
+            if broker in (None, each["nodeid"])
+            and each["rxidle"] >= 0
+            and (each["state"] == "UP" or not each["disconnects"])
+        ]
+        return taken - float(min(idle_micros, default=math.inf)) / 1e6
+
+    def _on_statistics(self, text: str) -> None:
+        self._statistics = time.monotonic(), text
+
+    def _on_error(self, error: KafkaError) -> None:
+        self._errors.append((time.monotonic(), ClientError(error.name(), error.str())))
+
+    def log(self, _level: int, template: str, *arguments: object) -> None:
+        """The one method of `logging.Logger` that librdkafka's binding calls."""
+        facility, _, text = arguments
+        if facility == "FAIL":  # A broker that hangs up is reported only here.
+            self._errors.append((time.monotonic(), ClientError("FAIL", str(text))))
+        self._log(template % arguments)

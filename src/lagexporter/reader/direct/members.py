@@ -1,0 +1,121 @@
+"""The state and members of a batch of groups. Each kind of group has a call of its own."""
+
+import asyncio
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from lagexporter.model.reading import DENIED, GroupReading, GroupType, Member
+from lagexporter.reader.direct import codec
+from lagexporter.reader.direct.brokers import UNSUPPORTED
+from lagexporter.reader.direct.wire import Wire
+from lagexporter.reader.groups import state_named, take_as_memberless, take_classic_members, take_protocol
+
+# A broker whose feature is off offers the call, and then says that it is unsupported.
+_NOT_OF_THIS_KIND = ("group_id_not_found", UNSUPPORTED)
+_TOPIC_DENIED = 29
+
+
+def _classic(group: GroupReading, found: Any) -> None:
+    take_protocol(group, found.protocol_type)
+    take_classic_members(
+        group, ((m.member_id, m.client_id, m.client_host, m.member_assignment) for m in found.members)
+    )
+
+
+def _by_topic(group: GroupReading, found: Any) -> None:
+    """KIP-848 and share groups."""
+    group.members = tuple(
+        _member(each, {t.topic_name: t.partitions for t in each.assignment.topic_partitions if t.partitions})
+        for each in found.members
+    )
+
+
+def _streams(group: GroupReading, found: Any) -> None:
+    """Members own tasks. An active task reads its partition of each of its subtopology's inputs."""
+    inputs = {
+        each.subtopology_id: [*each.source_topics, *(topic.name for topic in each.repartition_source_topics)]
+        for each in (found.topology and found.topology.subtopologies) or ()
+    }
+    members = []
+    for each in found.members:
+        owned: dict[str, list[int]] = {}
+        for tasks in each.assignment.active_tasks:
+            group.ownership_known &= tasks.subtopology_id in inputs
+            for topic in inputs.get(tasks.subtopology_id, ()) if tasks.partitions else ():
+                owned.setdefault(topic, []).extend(tasks.partitions)
+        members.append(_member(each, owned))
+    group.members = tuple(members)
+
+
+def _member(found: Any, assignment: Mapping[str, Sequence[int]]) -> Member:
+    return Member(found.member_id, found.client_id, found.client_host, assignment)
+
+
+class _Kind(NamedTuple):
+    api: codec.Api
+    take_members: Callable[[GroupReading, Any], None]
+
+
+_KINDS: dict[GroupType, _Kind] = {
+    "classic": _Kind(codec.DESCRIBE_GROUPS, _classic),
+    "consumer": _Kind(codec.CONSUMER_GROUP_DESCRIBE, _by_topic),
+    "share": _Kind(codec.SHARE_GROUP_DESCRIBE, _by_topic),
+    "streams": _Kind(codec.STREAMS_GROUP_DESCRIBE, _streams),
+}
+
+
+class Describing:
+    """Asks for each group under the kind that it is expected to be, and under all others if that is wrong."""
+
+    def __init__(self, groups: Sequence[GroupReading], expected: Mapping[str, GroupType]) -> None:
+        self._left = {group.name: group for group in groups}
+        self._expected = expected
+        self._foreign: set[str] = set()
+        """Groups that exist, although DescribeGroups calls them Dead."""
+
+    async def run(self, wire: Wire) -> None:
+        first = {name: self._likely_kinds(group) for name, group in self._left.items()}
+        await self._ask(wire, first)
+        await self._ask(wire, {name: _KINDS.keys() - first[name] for name in self._left})
+
+    def settle_the_dead(self) -> None:
+        """Call once the commits are in."""
+        for group in self._left.values():
+            if group.commits and group.name not in self._foreign and group.type not in ("streams", "share"):
+                take_as_memberless(group)
+
+    def _likely_kinds(self, group: GroupReading) -> Collection[GroupType]:
+        kind = self._expected.get(group.name, "unknown") if group.type == "unknown" else group.type
+        return _KINDS if kind == "unknown" else ["classic" if kind == "simple" else kind]
+
+    async def _ask(self, wire: Wire, kinds: Mapping[str, Collection[GroupType]]) -> None:
+        names = {kind: tuple(name for name in kinds if kind in kinds[name]) for kind in _KINDS}
+        await asyncio.gather(*(self._ask_as(wire, kind, names[kind]) for kind in _KINDS))
+
+    async def _ask_as(self, wire: Wire, kind: GroupType, names: tuple[str, ...]) -> None:
+        if names and (schema := wire.schema(_KINDS[kind].api)):
+            response = await wire.ask(
+                schema, groups=names, group_ids=names, include_authorized_operations=False
+            )
+            for found in response.groups:
+                if (group := self._left.get(found.group_id)) and self._take(group, kind, found):
+                    del self._left[group.name]
+
+    def _take(self, group: GroupReading, kind: GroupType, found: Any) -> bool:
+        """Whether this answer settles the group."""
+        if found.error_code == _TOPIC_DENIED:
+            group.type, group.hides_topics = kind, True
+        elif found.error_code:
+            reason = codec.reason_of(found.error_code)
+            if reason in _NOT_OF_THIS_KIND:
+                # Only the message tells a group of another kind from none.
+                if "is not a classic group" in (getattr(found, "error_message", None) or ""):
+                    self._foreign.add(group.name)
+                return False
+            group.members_failure = None if reason == DENIED else reason
+        elif found.group_state == "Dead":
+            return False
+        else:
+            group.type, group.state = kind, state_named(found.group_state)
+            _KINDS[kind].take_members(group, found)
+        return True

@@ -1,0 +1,85 @@
+"""The group calls that a read needs, and what their two implementations have in common."""
+
+import io
+import struct
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Protocol
+
+from lagexporter.model.reading import NO_COMMIT, GroupReading, Member, Offsets, filled
+
+_STATES = {
+    state.lower(): state
+    for state in (
+        "Assigning", "CompletingRebalance", "Empty", "NotReady", "PreparingRebalance", "Reconciling", "Stable",
+    )
+}  # fmt: skip
+UNKNOWN_STATE = "Unknown"
+
+Listed = dict[str, GroupReading]
+
+
+class GroupCalls(Protocol):
+    """Both note their own failures, and give every group a result or a reason."""
+
+    def start_listing(self) -> Callable[[], Listed]:
+        """The result waits for the list. In it, a group whose `members` is None remains to be described."""
+
+    def fetch(self, groups: Sequence[GroupReading]) -> None:
+        """Fill in each group's commits, and its members where they are None."""
+
+
+def state_named(name: str) -> str:
+    """A broker's word for a state, if it is one of Kafka's. Dead is none: it is said of what does not exist."""
+    return _STATES.get(name.lower(), UNKNOWN_STATE)
+
+
+def take_protocol(group: GroupReading, protocol_type: str) -> None:
+    """Of a classic group: "consumer", nothing if it commits without joining, or another such as "connect"."""
+    group.type = "classic" if protocol_type else "simple"
+    group.consumes = protocol_type in ("consumer", "")
+
+
+def take_classic_members(group: GroupReading, members: Iterable[tuple[str, str, str, bytes | None]]) -> None:
+    """Each member is its id, client id, host and encoded assignment."""
+    decoded = []
+    for member_id, client_id, host, assignment in members:
+        try:
+            owned = decode_assignment(assignment) if group.consumes else {}
+        except ValueError:
+            owned, group.ownership_known = {}, False
+        decoded.append(Member(member_id, client_id, host, owned))
+    group.members = tuple(decoded)
+
+
+def take_as_memberless(group: GroupReading) -> None:
+    """For a group with commits that its broker calls Dead, as Event Hubs does with one that has no members."""
+    group.type, group.state, group.members = "classic", "Empty", ()
+
+
+def decode_assignment(data: bytes | None) -> dict[str, list[int]]:
+    """The classic protocol's ConsumerProtocolAssignment. Raises ValueError for other bytes."""
+    if not data:
+        return {}
+    stream = io.BytesIO(data[2:])
+
+    def take(layout: str) -> Any:
+        return struct.unpack(layout, stream.read(struct.calcsize(layout)))
+
+    try:
+        assignment = {}
+        for _ in range(*take(">i")):
+            (topic,) = take(f">{take('>h')[0]}s")
+            if partitions := list(take(f">{take('>i')[0]}i")):
+                assignment[topic.decode()] = partitions
+    except struct.error as error:
+        raise ValueError(str(error)) from None
+    return assignment
+
+
+def by_partition(values: dict[int, int], gap: int = NO_COMMIT) -> Offsets:
+    """An array that ends at the highest partition given."""
+    offsets = filled(gap, max(values, default=-1) + 1)
+    for partition, value in values.items():
+        if partition >= 0:
+            offsets[partition] = value
+    return offsets
