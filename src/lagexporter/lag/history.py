@@ -117,7 +117,7 @@ class History:
     def _forget_departed(self, measured: Measured) -> None:
         """A group or topic that could not be read has not departed."""
         reading = measured.reading
-        unread = {group.name for group in reading.groups if group.failure or group.members_failure}
+        unread = {group.name for group in reading.groups if group.failure or group.assignment_failure}
         for name in self.topics.keys() - reading.unavailable_topics.keys():
             topic, staying = self.topics[name], measured.rows.get(name, {})
             for group in topic.groups.keys() - staying.keys() - unread:
@@ -133,7 +133,7 @@ class History:
         if (progress := topic.groups.get(group.name)) is None:
             progress = topic.groups[group.name] = Progress(row.commits, now)
         backlogs = offsets.backlogs(row, cleared)
-        progress.observe(row.commits, _where_committed(backlogs, row), now, self.rules)
+        progress.observe(row, _where_committed(backlogs, row), now, self.rules)
         return Track(group, topic, row, cleared, progress, sum(backlogs))
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from operator import le
 from typing import NamedTuple
 
-from lagexporter.lag.offsets import lag_of_each, owners, total_beyond_end
+from lagexporter.lag.offsets import lag_of_each, lost_of_each, owners, total_beyond_end
 from lagexporter.lag.snapshot import TopicOffsets
 from lagexporter.model.reading import (
     NO_COMMIT,
@@ -73,7 +73,8 @@ class _Log:
         if commits is None:
             commits = group.commits.get(log.name) or filled(NO_COMMIT, len(log.ends))
         listed = commits.tolist()
-        if not (self._sound and all(map(le, self._starts, listed)) and all(map(le, listed, self._ends))):
+        plain = self._sound and group.share_lags is None
+        if not (plain and all(map(le, self._starts, listed)) and all(map(le, listed, self._ends))):
             return self._measure_each(group, commits, listed)
         commit_sum = sum(listed)
         return TopicOffsets(
@@ -96,24 +97,29 @@ class _Log:
         log, starts, high_watermarks = self._log, self._starts, self._high_watermarks
         uncommitted = listed.count(NO_COMMIT)
         committed = len(listed) - uncommitted
-        known_lags = [lag for lag in lag_of_each(listed, self._ends) if lag is not None]
+        share_lags = _share_lags(group, log)
+        known_lags = [lag for lag in lag_of_each(listed, self._ends, share_lags) if lag is not None]
+        lags_read = len(known_lags) == committed
         commits_read = UNREADABLE not in listed
         summable = commits_read and committed > 0
-        lost = [start - commit for commit, start in zip(listed, starts, strict=True) if start > commit >= 0]
-        ahead = total_beyond_end(listed, high_watermarks)
+        ends_read = _read_where_committed(high_watermarks, listed)
+        loss_known = _read_where_committed(starts, listed) and (
+            share_lags is None or (lags_read and ends_read)
+        )
         return TopicOffsets(
             log=log,
             commits=commits,
-            wholly_read=self._wholly_read and commits_read,
+            wholly_read=self._wholly_read and commits_read and lags_read,
             within_log=False,
             commit_sum=sum(listed) - NO_COMMIT * uncommitted if summable else None,
-            lag=sum(known_lags) if summable and len(known_lags) == committed else None,
+            lag=sum(known_lags) if summable and lags_read else None,
             unknown_partitions=committed - len(known_lags),
             uncommitted_partitions=uncommitted if commits_read else None,
             uncommitted_backlog=self._uncommitted_backlog(listed) if commits_read else None,
             unassigned_partitions=_unassigned(group, log.name, listed, committed) if commits_read else None,
-            lost=sum(lost) if summable and _read_where_committed(starts, listed) else None,
-            ahead=ahead if summable and _read_where_committed(high_watermarks, listed) else None,
+            lost=sum(lost_of_each(listed, log, share_lags)) if summable and loss_known else None,
+            ahead=total_beyond_end(listed, high_watermarks) if summable and ends_read else None,
+            share_lags=share_lags,
         )
 
     def _uncommitted_backlog(self, commits: Sequence[int]) -> int | None:
@@ -127,7 +133,7 @@ class _Log:
 
 def assigned_part(group: GroupReading, row: TopicOffsets) -> TopicOffsets:
     """The row as kafka_exporter's --no-offset.show-all sees it: a group that has assignments shows only those."""
-    if not any(member.assignment for member in group.members or ()):
+    if not (group.owners_known and any(member.assignment for member in group.members or ())):
         return row
     owned = owners(group, row.log.name)
     commits = filled(NO_COMMIT, len(row.commits))
@@ -153,9 +159,15 @@ def _measure_group(group: GroupReading, reading: Reading, logs: Mapping[str, _Lo
 
 
 def _idle_members(group: GroupReading) -> int | None:
-    if group.members is None or not group.consumes:
+    if not (group.owners_known and group.consumes):
         return None
-    return len([member for member in group.members if not member.assignment])
+    return len([member for member in group.members or () if not member.assignment])
+
+
+def _share_lags(group: GroupReading, log: TopicReading) -> Offsets | None:
+    if group.share_lags is None:
+        return None
+    return group.share_lags.get(log.name) or filled(UNREADABLE, len(log.ends))
 
 
 def _read_where_committed(offsets: Sequence[int], commits: Sequence[int]) -> bool:
@@ -163,7 +175,9 @@ def _read_where_committed(offsets: Sequence[int], commits: Sequence[int]) -> boo
 
 
 def _unassigned(group: GroupReading, topic: str, commits: Sequence[int], committed: int) -> int | None:
+    if not group.owners_known:
+        return None
     if not group.members:
-        return None if group.members is None else committed
+        return committed
     count = len(commits)
     return committed - len([p for p in owners(group, topic) if 0 <= p < count and commits[p] >= 0])

@@ -2,14 +2,19 @@
 
 Lag is Kafka's own number, end minus commit. Backlog is what can still be read: it starts at the later of the
 commit and the log start.
+
+A share group acknowledges records in any order, and its stored start offset trails. So its lag is the broker's own
+count, and its backlog is no more than that.
 """
+
+from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from operator import gt, sub
 from typing import NamedTuple
 
 from lagexporter.lag.snapshot import Cleared, TopicLag, TopicOffsets
-from lagexporter.model.reading import UNREADABLE, GroupReading, Member, Offsets
+from lagexporter.model.reading import UNREADABLE, GroupReading, Member, Offsets, TopicReading
 
 
 class PartitionLag(NamedTuple):
@@ -54,7 +59,11 @@ def known(offsets: Offsets) -> Sequence[int | None]:
     return [offset if offset >= 0 else None for offset in offsets.tolist()]
 
 
-def lag_of_each(commits: Sequence[int], ends: Sequence[int]) -> list[int | None]:
+def lag_of_each(commits: Sequence[int], ends: Sequence[int], share_lags: Offsets | None) -> list[int | None]:
+    if share_lags is not None:
+        return [
+            lag if min(commit, lag) >= 0 else None for commit, lag in zip(commits, share_lags, strict=True)
+        ]
     return [
         None if commit < 0 or end < 0 else end - commit if end > commit else 0
         for commit, end in zip(commits, ends, strict=True)
@@ -62,14 +71,34 @@ def lag_of_each(commits: Sequence[int], ends: Sequence[int]) -> list[int | None]
 
 
 def lags(row: TopicOffsets) -> Sequence[int | None]:
-    return _differences(row) if row.within_log else lag_of_each(row.commits.tolist(), row.log.ends.tolist())
+    if row.within_log:
+        return _differences(row)
+    return lag_of_each(row.commits.tolist(), row.log.ends.tolist(), row.share_lags)
+
+
+def left_before(row: TopicOffsets, partition: int, first: int, goal: int) -> int:
+    """How many offsets from the position `first` up to the goal are still to be read."""
+    left = max(goal - first, 0)
+    if row.share_lags is not None and row.share_lags[partition] >= 0:
+        return min(left, row.share_lags[partition])
+    return left
+
+
+def lost_of_each(commits: Sequence[int], log: TopicReading, share_lags: Offsets | None) -> list[int]:
+    """Offsets that were deleted unread. For a share group, as many as its lag proves."""
+    each = zip(commits, log.starts, strict=True)
+    passed = [start - commit if start > commit >= 0 else 0 for commit, start in each]
+    if share_lags is None:
+        return passed
+    kept = map(sub, log.high_watermarks, log.starts)
+    return [min(most, max(lag - room, 0)) for most, lag, room in zip(passed, share_lags, kept, strict=True)]
 
 
 def backlogs(row: TopicOffsets, cleared: Cleared | None) -> list[int]:
     if row.within_log and not cleared:
         return _differences(row)
     each = zip(positions(row, cleared), row.log.ends.tolist(), strict=True)
-    return [end - first if end > first else 0 for first, end in each]
+    return [left_before(row, partition, first, end) for partition, (first, end) in enumerate(each)]
 
 
 def _differences(row: TopicOffsets) -> list[int]:
@@ -79,6 +108,8 @@ def _differences(row: TopicOffsets) -> list[int]:
 
 def readable(row: TopicOffsets, partition: int) -> bool:
     log = row.log
+    if row.share_lags is not None and row.share_lags[partition] < 0 <= row.commits[partition]:
+        return False
     return UNREADABLE not in (
         row.commits[partition],
         log.starts[partition],
@@ -88,6 +119,7 @@ def readable(row: TopicOffsets, partition: int) -> bool:
 
 
 def owners(group: GroupReading, topic: str) -> dict[int, Member]:
+    """Where several members of a share group have a partition, one of them."""
     return {p: member for member in group.members or () for p in member.assignment.get(topic, ())}
 
 

@@ -8,6 +8,7 @@ from math import inf
 from operator import sub
 
 from lagexporter.lag.rules import Rules
+from lagexporter.lag.snapshot import TopicOffsets
 from lagexporter.model.reading import NO_COMMIT, Offsets, filled
 
 NOT_STUCK = inf
@@ -21,6 +22,7 @@ class Progress:
     __slots__ = (
         "_rewound",
         "_samples",
+        "_share_lags",
         "commits",
         "first_seen",
         "first_stalled",
@@ -38,18 +40,21 @@ class Progress:
         """The earliest of each."""
         self._rewound: dict[int, tuple[int, float]] | None = None
         """By partition, the commit that was left for an earlier one, and when."""
+        self._share_lags: Offsets | None = None
         self._samples = array("d")
         """Triples, one for each bucket of time: when its trough was, the trough, and its largest advance."""
 
-    def observe(self, commits: Offsets, backlogs: Sequence[int], now: float, rules: Rules) -> None:
+    def observe(self, row: TopicOffsets, backlogs: Sequence[int], now: float, rules: Rules) -> None:
         """`backlogs` holds 0 for partitions without a commit."""
+        commits = row.commits
         if added := len(commits) - len(self.commits):
             self._add_partitions(added)
         before = self.commits.tolist()
         steps = list(map(sub, commits.tolist(), before))
-        self.standing_since, self.first_standing = _stuck_since(self.standing_since, steps, backlogs, 0, now)
+        moves = steps if row.share_lags is None else self._share_moves(steps, row.share_lags)
+        self.standing_since, self.first_standing = _stuck_since(self.standing_since, moves, backlogs, 0, now)
         self.stalled_since, self.first_stalled = _stuck_since(
-            self.stalled_since, steps, backlogs, rules.tolerance, now
+            self.stalled_since, moves, backlogs, rules.tolerance, now
         )
         went_back = min(steps) < 0
         if went_back or self._rewound:
@@ -58,6 +63,14 @@ class Progress:
             steps = [step for step, old in zip(steps, before, strict=True) if step > 0 and old >= 0]
         self._sample(sum(backlogs), sum(steps), now, rules.window)
         self.commits = commits
+
+    def _share_moves(self, steps: list[int], lags: Offsets) -> list[int]:
+        """A share group also moves when its lag falls."""
+        moves = list(steps)
+        for partition, (lag, before) in enumerate(zip(lags, self._share_lags or (), strict=False)):
+            moves[partition] = steps[partition] or max(before - lag, 0)
+        self._share_lags = lags
+        return moves
 
     def _add_partitions(self, count: int) -> None:
         self.commits = self.commits + filled(NO_COMMIT, count)

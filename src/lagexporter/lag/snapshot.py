@@ -64,6 +64,8 @@ class TopicOffsets:
     unassigned_partitions: int | None
     lost: int | None
     ahead: int | None
+    share_lags: Offsets | None = None
+    """For a share group, the broker's count of the records that are not acknowledged. `commits` are its starts."""
 
 
 @dataclass(slots=True)

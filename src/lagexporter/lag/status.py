@@ -17,7 +17,7 @@ def status_of(track: Track, ages: Ages | None, rules: Rules, now: float) -> tupl
         return Status.AHEAD, None
     if progress.first_stalled <= now - rules.window:
         stuck = {p for p, since in enumerate(progress.stalled_since) if since <= now - rules.window}
-        ownerless = group.members is not None and stuck.isdisjoint(owners(group, row.log.name))
+        ownerless = group.owners_known and stuck.isdisjoint(owners(group, row.log.name))
         return Status.STOPPED if ownerless else Status.STALLED, None
     if row.lag is None or (ages and ages.uncommitted and ages.uncommitted.least >= rules.window):
         return Status.UNCOMMITTED, None

@@ -78,6 +78,16 @@ class GroupReading:
     hides_topics: bool = False
     """The broker would not describe the group because it reads a topic that we may not see."""
 
+    @property
+    def owners_known(self) -> bool:
+        """Whether a partition that no member is seen to own really has no owner."""
+        return self.members is not None and self.ownership_known
+
+    @property
+    def assignment_failure(self) -> str | None:
+        """Why the group may have topics that `topic_names` lacks."""
+        return self.members_failure or (None if self.ownership_known else "not_shown_by_the_broker")
+
     def topic_names(self) -> set[str]:
         return set(self.commits).union(*(member.assignment for member in self.members or ()))
 

@@ -10,7 +10,6 @@ from math import inf
 from typing import TypeVar
 
 from lagexporter.lag.measure import assigned_part
-from lagexporter.lag.offsets import owners
 from lagexporter.lag.snapshot import Snapshot, TopicOffsets
 from lagexporter.model.reading import TopicReading
 from lagexporter.model.selection import NameFilter, Shard
@@ -170,9 +169,15 @@ class _Lines:
     def _owners(self) -> Iterator[str]:
         for label, group in self._groups:
             for row in group.topics if label in self._detailed else ():
-                for partition, member in sorted(owners(group.reading, row.log.name).items()):
+                # Members of a share group have partitions in common, and may have the same labels.
+                owned = {
+                    (partition, member.client_id, member.host)
+                    for member in group.reading.members or ()
+                    for partition in member.assignment.get(row.log.name, ())
+                }
+                for partition, client_id, host in sorted(owned):
                     yield (
-                        f'{families.OWNER}{{client_id="{escape(member.client_id)}",{label},host="{escape(member.host)}",'
+                        f'{families.OWNER}{{client_id="{escape(client_id)}",{label},host="{escape(host)}",'
                         f'partition="{partition}",{self._topic_labels[row.log.name]}}} 1\n'
                     )
 

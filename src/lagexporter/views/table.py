@@ -20,6 +20,9 @@ _COLUMNS = (
 )
 _WIDE_COLUMNS = ("LOG-START-OFFSET", "BACKLOG")
 _TOPIC_COLUMNS = ("TOPIC", "LAG", "AGE", "STATUS", "UNCOMMITTED", "LOST", "AHEAD")
+_SHARE_GROUP = (
+    "This is a share group: CURRENT-OFFSET is its start offset, and LAG counts unacknowledged records."
+)
 
 
 def table(group: GroupLag, *, wide: bool = False) -> str:
@@ -33,8 +36,10 @@ def _lines(group: GroupLag, wide: bool) -> Iterator[str]:
         return
     if reading.members == ():
         yield from (f"Consumer group '{name}' has no active members.", "")
-    elif reading.state.endswith("Rebalance"):
+    elif reading.state.endswith(("Rebalance", "Assigning", "Reconciling")):
         yield from (f"Warning: Consumer group '{name}' is rebalancing.", "")
+    if reading.type == "share":
+        yield from (_SHARE_GROUP, "")
     yield from _aligned([_COLUMNS + _WIDE_COLUMNS * wide, *_rows(group, wide)])
     if wide and group.topics:
         yield ""

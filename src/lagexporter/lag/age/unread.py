@@ -9,7 +9,7 @@ from lagexporter.lag.history import Track
 from lagexporter.lag.offsets import backlogs, positions
 from lagexporter.lag.progress import NOT_STUCK, Progress
 from lagexporter.lag.rules import Rules
-from lagexporter.lag.snapshot import Age
+from lagexporter.lag.snapshot import Age, TopicOffsets
 
 NO_BACKLOG = Age(0.0, 0.0)
 
@@ -24,15 +24,15 @@ class Ages:
 class Unread(NamedTuple):
     """Each is None if there is no such record."""
 
-    marker: OldestRecord | None
-    """The oldest at the commits themselves, where `committed` starts past what may be transaction markers."""
+    at_commits: OldestRecord | None
+    """Bounds the age from above, where `committed` starts past offsets that may need no reading."""
     committed: OldestRecord | None
     uncommitted: OldestRecord | None
 
     def ages(self, now: float) -> Ages:
         age = self.committed.age(now) if self.committed else NO_BACKLOG
-        if self.marker:
-            age = Age(age.least, max(age.most, self.marker.age(now).most))
+        if self.at_commits:
+            age = Age(age.least, max(age.most, self.at_commits.age(now).most))
         return Ages(age, self.uncommitted.age(now) if self.uncommitted else None)
 
 
@@ -42,15 +42,15 @@ def unread_of(track: Track, rules: Rules, now: float) -> Unread | None:
     if progress is None or row.lag is None:
         return None
     topic, firsts = row.log.name, positions(row, track.cleared)
-    marker = committed = uncommitted = None
+    at_commits = committed = uncommitted = None
     if progress.first_stalled != NOT_STUCK:
         behind = [
             LEFT_OUT if since == NOT_STUCK else first
             for first, since in zip(firsts, progress.stalled_since, strict=True)
         ]
         committed = OldestRecord(topic, behind)
-        if (skipping := _past_markers(behind, progress, rules, now)) != behind:
-            marker, committed = committed, OldestRecord(topic, skipping)
+        if (skipping := _past_acknowledged(_past_markers(behind, progress, rules, now), row)) != behind:
+            at_commits, committed = committed, OldestRecord(topic, skipping)
     if row.uncommitted_backlog:
         each = zip(firsts, backlogs(row, track.cleared), row.commits, strict=True)
         behind = [
@@ -58,7 +58,15 @@ def unread_of(track: Track, rules: Rules, now: float) -> Unread | None:
         ]
         if max(behind) >= 0:
             uncommitted = OldestRecord(topic, behind, enough=rules.window)
-    return Unread(marker, committed, uncommitted)
+    return Unread(at_commits, committed, uncommitted)
+
+
+def _past_acknowledged(firsts: Sequence[int], row: TopicOffsets) -> Sequence[int]:
+    """A share group's oldest unacknowledged record is, at the latest, its lag short of the log end."""
+    if row.share_lags is None:
+        return firsts
+    each = zip(firsts, row.log.high_watermarks, row.share_lags, strict=True)
+    return [first if first == LEFT_OUT else max(first, end - lag) for first, end, lag in each]
 
 
 def _past_markers(firsts: Sequence[int], progress: Progress, rules: Rules, now: float) -> Sequence[int]:

@@ -66,7 +66,7 @@ class Wait:
         self._reached_since: float | None = None
 
     def judge(self, snapshot: Snapshot, read_began: float, read_ended: float) -> Verdict:
-        """Raises TargetError if `offset` fits several partitions."""
+        """Raises TargetError if `offset` fits several partitions, or the group has no commits to compare it with."""
         target = self.target
         if not target.limits_lag and not target.asks_for_commits:
             self._note_ends(snapshot)
@@ -125,6 +125,10 @@ class _Judgement:
 
     def _judge_targets(self, group: GroupLag) -> None:
         target = self._target
+        if target.asks_for_commits and group.reading.type == "share":
+            raise TargetError(
+                f"offset and at do not apply to {group.name!r}, a share group: use max_lag, or give no target"
+            )
         for at in target.at:
             for row in self._rows(group, [at.topic]):
                 self._judge_commit(group, row, at)
@@ -149,8 +153,8 @@ class _Judgement:
         scope = list(self._rows(group, sorted(existing)))
         if group.reading.hides_topics:
             unreadable.append(_cannot_read("a topic that the group reads", DENIED))
-        if group.reading.members_failure:
-            unreadable.append(_cannot_read("the group's assignment", group.reading.members_failure))
+        if failure := group.reading.assignment_failure:
+            unreadable.append(_cannot_read("the group's assignment", failure))
         if not scope and not unreadable:
             self._verdict.unmet.append(f"group {group.name!r} has no commits and no assignment")
         return scope
@@ -215,8 +219,8 @@ class _Judgement:
             goal = self._first_ends.get((name, partition), end)
             if row.commits[partition] < 0 and first < end:
                 self._short(group, row, At(name, partition, end), Why.UNCOMMITTED, end - first)
-            if first < goal:
-                yield At(name, partition, goal), goal - first
+            if left := offsets.left_before(row.offsets, partition, first, goal):
+                yield At(name, partition, goal), left
 
     def _is_too_old(self, row: TopicLag) -> bool:
         limit, name = self._target.max_lag_seconds, row.log.name

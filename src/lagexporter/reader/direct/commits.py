@@ -1,4 +1,4 @@
-"""The commits of a batch of groups, and the start offsets and lags of share groups."""
+"""The commits of a batch of groups."""
 
 import asyncio
 import sys
@@ -8,9 +8,9 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import Any
 
-from lagexporter.model.reading import MALFORMED, NO_COMMIT, UNREADABLE, GroupReading, Offsets
+from lagexporter.model.reading import MALFORMED, UNREADABLE, GroupReading, Offsets
 from lagexporter.reader.direct.brokers import required
-from lagexporter.reader.direct.codec import DESCRIBE_SHARE_GROUP_OFFSETS, OFFSET_FETCH, reason_of
+from lagexporter.reader.direct.codec import OFFSET_FETCH, reason_of
 from lagexporter.reader.direct.wire import Wire
 from lagexporter.reader.groups import by_partition
 from lagexporter.reader.trouble import Trouble
@@ -29,12 +29,12 @@ async def fetch_commits(trouble: Trouble, groups: Sequence[GroupReading], wire: 
         answers = {group.name: response for group, response in zip(groups, responses, strict=True)}
     for group in groups:
         group.commits = {}
-        for topic in _topics_of(group, answers.get(group.name)):
+        for topic in topics_of(group, answers.get(group.name)):
             if commits := _commits(trouble, group, topic.partitions):
                 group.commits[sys.intern(topic.name)] = commits
 
 
-def _topics_of(group: GroupReading, answer: Any) -> Sequence[Any]:
+def topics_of(group: GroupReading, answer: Any) -> Sequence[Any]:
     """Nothing, and the group's failure set, unless the answer is good."""
     if answer is None:
         group.failure = MALFORMED
@@ -62,31 +62,3 @@ def _commits(trouble: Trouble, group: GroupReading, partitions: Sequence[Any]) -
             commits[found.partition_index] = UNREADABLE
             trouble.note("commits", reason_of(found.error_code), f"group {group.name}")
     return by_partition(commits)
-
-
-async def fetch_share_offsets(trouble: Trouble, groups: Sequence[GroupReading], wire: Wire) -> None:
-    schema = required(wire, DESCRIBE_SHARE_GROUP_OFFSETS)
-    asked = tuple(
-        schema.part("DescribeShareGroupOffsetsRequestGroup", group_id=group.name, topics=None)
-        for group in groups
-    )
-    answers = {found.group_id: found for found in (await wire.ask(schema, groups=asked)).groups}
-    for group in groups:
-        group.commits, group.share_lags = {}, {}
-        for topic in _topics_of(group, answers.get(group.name)):
-            read = {p.partition_index: _start_and_lag(trouble, group, p) for p in topic.partitions}
-            group.commits[topic.topic_name] = by_partition({p: start for p, (start, _) in read.items()})
-            lags = {partition: lag for partition, (_, lag) in read.items()}
-            group.share_lags[topic.topic_name] = by_partition(lags, gap=UNREADABLE)
-
-
-def _start_and_lag(trouble: Trouble, group: GroupReading, found: Any) -> tuple[int, int]:
-    if found.error_code:  # The start offset is then a 0 that means nothing.
-        trouble.note("commits", reason_of(found.error_code), f"group {group.name}")
-        return UNREADABLE, UNREADABLE
-    if found.start_offset < 0:
-        return NO_COMMIT, UNREADABLE
-    if (lag := getattr(found, "lag", -1)) < 0:  # Kafka tells it since 4.2.
-        trouble.note("commits", "lag_not_available", f"group {group.name}")
-        return found.start_offset, UNREADABLE
-    return found.start_offset, lag

@@ -11,10 +11,11 @@ from typing import Any, TypeVar
 from lagexporter.model.connection import DirectLinkError
 from lagexporter.model.reading import DENIED, MALFORMED, TRANSPORT, GroupReading
 from lagexporter.reader.direct.brokers import Brokers, outcome_of
-from lagexporter.reader.direct.commits import fetch_commits, fetch_share_offsets
+from lagexporter.reader.direct.commits import fetch_commits
 from lagexporter.reader.direct.finding import find_coordinators, list_groups
 from lagexporter.reader.direct.link import Broker, DirectLink, run
 from lagexporter.reader.direct.members import Describing
+from lagexporter.reader.direct.shares import fetch_share_offsets
 from lagexporter.reader.direct.wire import CallError, Wire
 from lagexporter.reader.groups import Listed
 from lagexporter.reader.trouble import Trouble
@@ -127,9 +128,10 @@ class DirectGroupCalls:
                 await self._read(broker, batch)
 
         await asyncio.gather(*(work_through() for _ in range(_BATCHES_IN_FLIGHT)))
+        fetch_shares = partial(fetch_share_offsets, self._trouble, self._link.share_starts)
         for batch in _batches([group for group in groups if group.type == "share" and not group.failure]):
             # The coordinator asks other brokers in turn, and must not seem silent if one of those is.
-            await self._ask(broker, batch, partial(fetch_share_offsets, self._trouble), _fail, aside=True)
+            await self._ask(broker, batch, fetch_shares, _fail, aside=True)
 
     async def _read(self, broker: Broker, groups: Groups) -> None:
         undescribed = [group for group in groups if group.members is None]

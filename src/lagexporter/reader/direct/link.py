@@ -14,6 +14,8 @@ from lagexporter.reader.direct.security import connection_options
 from lagexporter.reader.direct.wire import Wire
 
 Result = TypeVar("Result")
+Started = set[tuple[object, int]]
+"""The topic ids and partitions on which a share group was seen to have a start offset."""
 
 _MOST_BYTES = 100_000_000  # librdkafka's default for receive.message.max.bytes
 _PAUSE_AFTER_REFUSAL = 1.0
@@ -50,6 +52,7 @@ class DirectLink:
         """Some broker has answered on it."""
         self.coordinators: dict[str, Broker] = {}
         self.kinds: dict[str, GroupType] = {}
+        self.share_starts: dict[str, Started] = {}
         self._placement: object = None
         self._timeout = timeout
         self._most_bytes = int(connection.properties.get("receive.message.max.bytes", _MOST_BYTES))
@@ -76,6 +79,8 @@ class DirectLink:
                 self._wires.pop(key).close()
         if placement != self._placement or len(self.coordinators) + len(self.kinds) > _MOST_REMEMBERED:
             self._placement, self.coordinators, self.kinds = placement, {}, {}
+        if len(self.share_starts) > _MOST_REMEMBERED:
+            self.share_starts.clear()
 
     def close(self) -> None:
         async def close_all() -> None:

@@ -23,6 +23,8 @@ function groupView(group) {
       h("h2", "Topics"),
       table("topics", topicColumns(), group.topics),
       h("h2", "Partitions"),
+      group.type === "share" &&
+        h("p.meaning", "CURRENT-OFFSET is a share group's start offset. LAG counts unacknowledged records."),
       table("partitions", partitionColumns(group), group.partitions),
       pager(group.partition_count, PARTITIONS_PER_PAGE, "partition"),
     ],
@@ -95,7 +97,7 @@ function partitionColumns(group) {
   const ofOwner = (field) => (row) => {
     if (row.owner)
       return h("bdi.clipped", { title: printable(row.owner[field]) }, printable(row.owner[field]));
-    return group.members === null ? unknown() : none("No member owns it");
+    return group.idle_members === null ? unknown() : none("No member owns it");
   };
   return [
     { title: "GROUP", kind: ".optional", cell: () => h("bdi.clipped", printable(group.group)) },
