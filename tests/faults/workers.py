@@ -9,22 +9,18 @@ from tests.support.waiting import until
 
 
 def stopped_in_mid_poll(daemon):
-    """The worker, frozen while it has a connection to Kafka, which it has only during a poll."""
-
-    def attempt():
-        for worker in daemon.children():
-            with contextlib.suppress(psutil.NoSuchProcess):
-                if worker.net_connections("tcp") and _stopped_while_connected(worker):
-                    return worker
-        return None
-
-    return until(attempt, every=0.002)
+    """The worker that is connected to Kafka, frozen just after it has read a question."""
+    worker = until(lambda: _connected(daemon.children()), every=0.01)
+    with contextlib.suppress(psutil.NoSuchProcess):
+        read = worker.io_counters().read_chars
+        until(lambda: not alive(worker) or worker.io_counters().read_chars > read, every=0.002)
+        worker.suspend()
+    return worker if alive(worker) else stopped_in_mid_poll(daemon)
 
 
-def _stopped_while_connected(worker):
-    worker.suspend()
-    until(lambda: not alive(worker) or worker.status() == psutil.STATUS_STOPPED, every=0.001)
-    if worker.net_connections("tcp"):
-        return True
-    worker.resume()
-    return False
+def _connected(workers):
+    for worker in workers:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if worker.net_connections("tcp"):
+                return worker
+    return None
