@@ -1,4 +1,4 @@
-"""A proxy in front of each broker, which counts requests and can make the network slow."""
+"""A proxy in front of each broker, which counts requests and connections, and can make the network slow."""
 
 import asyncio
 import threading
@@ -15,7 +15,7 @@ class Proxy:
         self.bootstrap = ",".join(f"{HOST}:{port}" for port in ports)
         self.round_trip = 0.0
         """Seconds added to every exchange, and to the opening of a connection."""
-        self.requests = 0
+        self.requests = self.connections = 0
         self._routes = dict(zip(ports, targets, strict=True))
         self._listening, self._stop = threading.Event(), asyncio.Event()
         self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), daemon=True)
@@ -42,6 +42,7 @@ class Proxy:
             server.close()
 
     async def _connect(self, target: str, asks: asyncio.StreamReader, client: asyncio.StreamWriter) -> None:
+        self.connections += 1
         with suppress(OSError, asyncio.CancelledError):
             await asyncio.sleep(self.round_trip)
             answers, broker = await asyncio.open_connection(*target.rsplit(":", 1))

@@ -12,10 +12,10 @@ from benchmarks.programs import Bare, KafkaExporter, Kminion, Program, Stepped
 from benchmarks.report import ratio
 
 _TARGETS = [
-    (Kminion.name, "wall", "wall time", 1.0),
-    (Kminion.name, "cpu", "own CPU", 1.0),
-    (Kminion.name, "megabytes", "peak memory", 0.7),
-    (Kminion.name, "broker_cpu", "broker CPU", 1.5),
+    (Kminion.name, "wall", "wall time", 0.4),
+    (Kminion.name, "cpu", "own CPU", 1 / 3),
+    (Kminion.name, "megabytes", "peak memory", 0.6),
+    (Kminion.name, "broker_cpu", "broker CPU", 0.5),
     (KafkaExporter.name, "wall", "wall time", 1 / 15),
     (KafkaExporter.name, "broker_cpu", "broker CPU", 1 / 15),
     (Bare.name, "wall", "wall time", 2.0),

@@ -8,6 +8,7 @@ from benchmarks.report import Cell, progress
 _LONG_RUNS = 2
 _MOST_POLLS = 30
 _DETAILS = "partition", "topic"
+_REQUESTS, _CONNECTIONS = "Broker requests a poll", "New connections a poll"
 
 
 def distant(bench: Bench) -> None:
@@ -19,7 +20,7 @@ def distant(bench: Bench) -> None:
     finally:
         bench.proxy.round_trip = 0
     bench.report.table(f"With {milliseconds} ms of round trip", [_row(fleet, run)])
-    bench.report.target(f"a refresh at {milliseconds} ms of round trip, s", run.wall, 15)
+    bench.report.target(f"a refresh at {milliseconds} ms of round trip, s", run.wall, 2)
 
 
 def large(bench: Bench) -> None:
@@ -47,17 +48,19 @@ def many(bench: Bench) -> None:
     with bench.exporter() as exporter:
         runs = {label: bench.refresh(exporter, fleet, label) for label in ("first", "second")}
     bench.report.table("Many groups", [{"Poll": label, **_row(fleet, run)} for label, run in runs.items()])
-    bench.report.target(f"{groups:,} groups: the longer poll, s", max(run.wall for run in runs.values()), 60)
+    bench.report.target(f"{groups:,} groups: the longer poll, s", max(run.wall for run in runs.values()), 10)
 
 
 def sizes(bench: Bench) -> None:
-    """Series, memory and broker requests by fleet size and --metrics.detail."""
+    """Series, memory, broker requests and new connections by fleet size and --metrics.detail."""
     fleet = bench.fleet
     rows = []
     for groups in max(len(fleet.groups) // 10, 1), len(fleet.groups):
         _resize(fleet, groups)
         rows += [_size(bench, fleet, detail) for detail in _DETAILS]
     bench.report.table("Series, memory and requests", rows)
+    for measure, limit in (_REQUESTS, 99), (_CONNECTIONS, 0):
+        bench.report.target(measure.lower(), max(int(row[measure]) for row in rows), limit)
 
 
 def _size(bench: Bench, fleet: Fleet, detail: str) -> dict[str, Cell]:
@@ -66,9 +69,10 @@ def _size(bench: Bench, fleet: Fleet, detail: str) -> dict[str, Cell]:
         exporter.start_probe_worker()
         lookups = Exposition(exporter.refresh()).total("lagexporter_timestamp_lookups_total")
         for _ in range(_MOST_POLLS):
-            before = bench.proxy.requests
+            bench.proxy.requests = bench.proxy.connections = 0
             run, exposition = bench.measure(exporter, f"{len(fleet.groups):,} groups by {detail}")
-            requests, searched, lookups = bench.proxy.requests - before, run.lookups > lookups, run.lookups
+            requests, connections = bench.proxy.requests, bench.proxy.connections
+            searched, lookups = run.lookups > lookups, run.lookups
             if not searched:
                 break
         bench.check("look-ups end", f"still searching after {_MOST_POLLS} polls" if searched else None)
@@ -82,7 +86,8 @@ def _size(bench: Bench, fleet: Fleet, detail: str) -> dict[str, Cell]:
         "Series": run.series,
         "Scrape, gzip MB": compressed / 1e6,
         "Peak PSS, MB": run.megabytes,
-        "Broker requests a poll": requests,
+        _REQUESTS: requests,
+        _CONNECTIONS: connections,
     }
 
 

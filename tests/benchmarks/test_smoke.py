@@ -55,6 +55,7 @@ def test_every_scenario_passes_its_checks(tmp_path):
     assert by_partition["Group-partitions"] == 60
     assert by_partition["Series"] > by_topic["Series"] + 2 * 60
     assert by_partition["Broker requests a poll"] > 0
+    assert by_partition["New connections a poll"] == 0
 
 
 @pytest.mark.parametrize(
