@@ -67,7 +67,7 @@ def demo(tmp_path, *args):
 
 
 @pytest.mark.cluster
-def test_the_demo_shows_the_labs_and_three_kinds_of_consumer_until_ctrl_c(tmp_path):
+def test_the_demo_shows_the_labs_and_four_kinds_of_consumer_until_ctrl_c(tmp_path):
     with demo(tmp_path, "--status.window=12s", "--poll.interval=500ms") as running:
         running.wait_for(lambda: "Ctrl-C" in running.output())
         output = running.output()
@@ -85,6 +85,7 @@ def test_the_demo_shows_the_labs_and_three_kinds_of_consumer_until_ctrl_c(tmp_pa
             assert statuses.get("payments-healthy") in ("caught_up", "steady")
             assert statuses.get("payments-slow") == "falling_behind"
             assert statuses.get("payments-stuck") == "stalled"
+            assert statuses.get("payments-shared") in ("caught_up", "steady")
             return scrape
 
         scrape = until(settled)

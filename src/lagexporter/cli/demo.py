@@ -12,7 +12,7 @@ from lagexporter.cli import describe, exits
 from lagexporter.cli.serve import serve
 from lagexporter.lab import Lab, LabError
 from lagexporter.lab.scenes import set_up_labs
-from lagexporter.lab.traffic import READERS, live_traffic
+from lagexporter.lab.traffic import READERS, SHARE_READER, live_traffic
 from lagexporter.model.connection import join_address
 from lagexporter.settings import Settings, SettingsError
 from lagexporter.settings.addresses import listen_address
@@ -93,10 +93,10 @@ def _print_table(settings: Settings) -> None:
 
 def _print_guide(url: str, bootstrap: str, settings: Settings) -> None:
     program = "uv run lagexporter" if "UV" in os.environ else "lagexporter"  # `uv run` sets it
-    live = "\n".join(f"  {reader.group:<18}{reader.story}" for reader in READERS)
+    live = "\n".join(f"  {reader.group:<18}{reader.story}" for reader in (*READERS, SHARE_READER))
     print(
         f"""
-Three consumers are live. Their statuses settle within {settings.status.window:g} s.
+These consumers are live. Their statuses settle within {settings.status.window:g} s.
 {live}
 
 Kafka        {bootstrap}

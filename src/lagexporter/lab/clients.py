@@ -8,8 +8,16 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec  # type: ignore[attr-defined]
+from confluent_kafka import Consumer, KafkaException, Producer, ShareConsumer, TopicPartition
+from confluent_kafka.admin import (  # type: ignore[attr-defined]
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    NewTopic,
+    OffsetSpec,
+    ResourceType,
+)
 
 from lagexporter.lab.errors import LabError
 
@@ -51,6 +59,21 @@ def consumer(bootstrap: str, group: str, config: Mapping[str, Any] | None = None
         "fetch.wait.max.ms": 100,
     }
     return Consumer(client_config(bootstrap, {**defaults, **(config or {})}))
+
+
+def share_consumer(
+    bootstrap: str, group: str, topic: str, config: Mapping[str, Any] | None = None
+) -> ShareConsumer:
+    """A subscribed member of a share group that starts at the beginning, which is the group's setting."""
+    earliest = ConfigEntry("share.auto.offset.reset", "earliest", incremental_operation=AlterConfigOpType.SET)
+    resource = ConfigResource(ResourceType.GROUP, group, incremental_configs=[earliest])
+    with admin(bootstrap) as client:
+        client.incremental_alter_configs([resource], request_timeout=TIMEOUT)[resource].result()
+    settings = client_config(bootstrap, {"group.id": group, **(config or {})})
+    del settings["allow.auto.create.topics"]  # A share consumer refuses it.
+    member = ShareConsumer(settings)
+    member.subscribe([topic])
+    return member
 
 
 def create_topic(

@@ -1,4 +1,4 @@
-"""A live producer and three consumers for the demo: a healthy one, a slow one and a stuck one."""
+"""The demo's live producer and its consumers: a healthy one, a slow one, a stuck one and a share consumer."""
 
 import contextlib
 import threading
@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from confluent_kafka import Consumer
+from confluent_kafka import Consumer, KafkaException
 
 from lagexporter.lab import clients
 from lagexporter.lab.scenes import join
@@ -28,11 +28,12 @@ READERS = (
     Reader("payments-slow", 1, "reads a third of what arrives, and falls behind"),
     Reader("payments-stuck", 0, "holds its partitions and reads nothing"),
 )
+SHARE_READER = Reader("payments-shared", 1000, "is a share group, and keeps up")
 
 
 @contextlib.contextmanager
 def live_traffic(bootstrap: str) -> Iterator[None]:
-    """On entry, every consumer has joined and has a commit on every partition."""
+    """On entry, every consumer but the share consumer has joined and has a commit on every partition."""
     clients.create_topic(bootstrap, TOPIC, PARTITIONS)
     consumers = {reader: _joined(bootstrap, reader) for reader in READERS}
     stopping = threading.Event()
@@ -56,6 +57,8 @@ def _joined(bootstrap: str, reader: Reader) -> Consumer:
 
 def _run(bootstrap: str, consumers: dict[Reader, Consumer], stopping: threading.Event) -> None:
     producer = clients.producer(bootstrap)
+    settings = {"client.id": SHARE_READER.group, "max.poll.records": SHARE_READER.per_round}
+    sharer = clients.share_consumer(bootstrap, SHARE_READER.group, TOPIC, settings)
     while not stopping.wait(TICK):
         with contextlib.suppress(BufferError):  # Kafka has been away for hours
             for partition in range(PARTITIONS):
@@ -64,5 +67,8 @@ def _run(bootstrap: str, consumers: dict[Reader, Consumer], stopping: threading.
         for reader, consumer in consumers.items():
             if consumer.consume(reader.per_round or 1, 0.02):
                 consumer.commit(asynchronous=True)
+        with contextlib.suppress(KafkaException):
+            sharer.poll(0.02)  # which acknowledges what the last call gave
+    sharer.close()
     for consumer in consumers.values():
         consumer.close()

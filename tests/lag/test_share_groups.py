@@ -1,0 +1,53 @@
+"""The rules for share groups, whose stored start offset trails their acknowledgements."""
+
+from array import array
+
+from lagexporter.lag.history import History
+from lagexporter.lag.rules import Rules
+from lagexporter.lag.snapshot import Status
+from lagexporter.model.reading import UNREADABLE, Reading
+from tests.support.world import assess, group_reading, topic_reading
+
+
+class Polls:
+    def __init__(self):
+        self.now, self.history = 1000.0, History(Rules(tolerance=1, window=60, resolution=15))
+
+    def row(self, *, end, start, lag, log_start=0):
+        self.now += 15
+        lags = {"t": array("q", [lag])}
+        group = group_reading("g", {"t": [start]}, {"t": [0]}, type="share", share_lags=lags)
+        topics = {"t": topic_reading("t", [end], [log_start])}
+        reading = Reading(True, topics=topics, groups=[group], ends_read=(self.now, self.now))
+        return assess(self.history, reading).groups["g"].topics[0]
+
+
+def test_a_start_that_trails_is_no_backlog():
+    row = Polls().row(end=10, start=0, lag=0)
+    assert (row.offsets.lag, row.age, row.status) == (0, (0, 0), Status.CAUGHT_UP)
+
+
+def test_it_stalls_only_when_its_start_stands_and_its_lag_does_not_fall():
+    polls = Polls()
+    falling = [polls.row(end=100, start=0, lag=lag).status for lag in range(100, 20, -10)]
+    standing = [polls.row(end=100 + more, start=0, lag=30 + more).status for more in range(4)]
+    assert Status.STALLED not in falling + standing[:3]
+    assert standing[3] == Status.STALLED
+
+
+def test_the_age_lies_between_that_of_the_start_and_that_of_the_end_minus_the_lag():
+    polls = Polls()
+    for end in 0, 10, 20, 30:
+        polls.row(end=end, start=0, lag=end)
+    # Offset 5 was written 45 to 60 s ago, and offset 25 was 15 to 30 s ago.
+    assert polls.row(end=30, start=5, lag=5).age == (15, 60)
+
+
+def test_only_a_loss_that_the_lag_proves_is_reported():
+    assert Polls().row(end=100, start=0, lag=10, log_start=50).offsets.lost == 0
+    assert Polls().row(end=100, start=0, lag=70, log_start=50).offsets.lost == 20
+
+
+def test_without_the_brokers_lag_there_is_none():
+    row = Polls().row(end=10, start=4, lag=UNREADABLE)
+    assert (row.offsets.lag, row.age, row.status) == (None, None, Status.UNKNOWN)
