@@ -22,6 +22,7 @@ def test_a_malformed_assignment_is_refused():
         whole[:20],
         struct.pack(">hihi", 0, 1, 0, 2**31 - 1),
         struct.pack(">hih", 0, 1, -5),
+        struct.pack(">hi", 0, -7),
     ):
         with pytest.raises(ValueError, match=r"."):
             decode_assignment(data)

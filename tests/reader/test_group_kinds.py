@@ -8,6 +8,7 @@ import pytest
 from lagexporter.lab import Lab, clients
 from lagexporter.lab.ports import HOST, free_port
 from tests.support import wire
+from tests.support.both_paths import agreed, daemons, next_polls, run_on_both, series
 from tests.support.exporter import run
 from tests.support.kafka import commit, create_topic
 from tests.support.tables import our_describe, rows
@@ -41,30 +42,33 @@ def start_connect_worker(lab, group):
     lab.spawn("org.apache.kafka.connect.cli.ConnectDistributed", file, **QUIET)
 
 
-def test_a_streams_protocol_application_has_its_lag_exported(lab, watch, group):
+def test_a_streams_protocol_application_has_its_lag_exported(lab, exporter, group):
     topic = create_topic(lab, ends=[10])
     commit(lab, f"another-than-{group[::-1]}", topic, 0)  # makes Kafka create its offsets topic
     member, epoch = wire.join_streams_group(lab.nodes[0], group, topic)
     wire.commit(lab.nodes[0], group, topic, 4, member=member, epoch=epoch)
 
-    scrape = watch(group, topic).next_poll()
-    assert scrape.value(G + "lag") == scrape.value(G + "total_lag") == 6
-    assert scrape.value(G + "info", type="streams") == 1
-    assert not scrape.find(G + "members")  # it has one, and the client could only say 0
-    assert scrape.value("lagexporter_poll_complete") == 1
-    output = our_describe(lab, group)
-    assert [cells[3:6] for cells in rows(output, group)] == [["4", "10", "6"]]
-    assert "has no active members" not in output
+    filters = f"--group.filter={group}", f"--topic.filter={topic}"
+    scrapes = next_polls(daemons(exporter, lab.bootstrap, *filters))
+    for scrape in scrapes.values():
+        assert scrape.value(G + "lag") == scrape.value(G + "total_lag") == 6
+        assert scrape.value(G + "info", type="streams") == 1
+        assert scrape.value("lagexporter_poll_complete") == 1
+    assert scrapes["direct"].value(G + "members") == 1
+    assert not scrapes["admin-client"].find(G + "members")  # the client could only say 0
+    for result in run_on_both(lab.bootstrap, "describe", group).values():
+        assert result.returncode == 0
+        assert [cells[3:6] for cells in rows(result.stdout, group)] == [["4", "10", "6"]]
+        assert "has no active members" not in result.stdout
     assert [group, "Streams", "streams"] in listed_by_kafka(lab)
 
 
 @pytest.mark.cluster
-def test_share_groups_connect_groups_and_odd_ids_disturb_nothing(exporter):
+def test_share_groups_connect_groups_and_the_empty_id_disturb_nothing(exporter):
     with Lab() as lab:
         topic = create_topic(lab, ends=[10])
         commit(lab, "plain", topic, 4)
         wire.commit(lab.nodes[0], "", topic, 1)
-        wire.commit(lab.nodes[0], "plain\0twin", topic, 2)  # the client cuts this to a second "plain"
         share_consumer = "org.apache.kafka.tools.consumer.ConsoleShareConsumer"
         lab.spawn(
             share_consumer, "--bootstrap-server", lab.bootstrap, "--topic", topic, "--group=shared", **QUIET
@@ -73,24 +77,34 @@ def test_share_groups_connect_groups_and_odd_ids_disturb_nothing(exporter):
         kinds = ["shared", "Share", "share"], ["workers", "Classic", "connect"]
         until(lambda: [cells in kinds for cells in listed_by_kafka(lab)].count(True) == 2, timeout=300)
 
-        scrape = exporter("--kafka.server", lab.bootstrap, "--kafka.timeout=30s").next_poll()
-        output = our_describe(lab)
-    assert scrape.value("lagexporter_poll_complete") == 1
+        running = daemons(exporter, lab.bootstrap)
+        running["direct"].scrape_until(lambda s: s.find(G + "info", consumergroup="workers", state="Stable"))
+        direct, admin_client = next_polls(running).values()
+        described = run_on_both(lab.bootstrap, "describe", "plain", "workers")
+
+    assert admin_client.value("lagexporter_poll_complete") == 1
+    assert set(admin_client.by("consumergroup", G + "info")) == {"plain", "workers"}
+    assert set(direct.by("consumergroup", G + "info")) - {"shared"} == {"plain", "workers"}
+    for name in "plain", "workers":
+        assert series(direct, consumergroup=name) == series(admin_client, consumergroup=name)
     for family in "lag", "lag_sum", "total_lag":
-        assert scrape.by("consumergroup", G + family) == {"plain": 6}
-    assert set(scrape.by("consumergroup", G + "uncommitted_backlog")) == {"plain"}
-    assert not scrape.find(G + "members", consumergroup="shared")
-    assert [cells[3:6] for cells in rows(output, "plain")] == [["4", "10", "6"]]
+        assert admin_client.by("consumergroup", G + family) == {"plain": 6}
+    assert set(admin_client.by("consumergroup", G + "uncommitted_backlog")) == {"plain"}
+    assert direct.value(G + "members", consumergroup="workers") == 1
+    assert not direct.find(G + "idle_members", consumergroup="workers")  # they own tasks, not partitions
+    for result in described.values():
+        assert result.returncode == 0, result.stderr
+        assert [cells[3:6] for cells in rows(result.stdout, "plain")] == [["4", "10", "6"]]
 
 
-def test_any_group_id_comes_out_as_it_went_in(lab, watch, group):
+def test_any_group_id_comes_out_as_it_went_in(lab, exporter, group):
     topic = create_topic(lab, ends=[10])
     endings = ['"', "\\", "\n", "\\n", '"} 1\nup{a="', " ", "%s%n{0}", "ü日本🙂", "\x1b[2J", "\r"]
     lags = {f"{group}{ending}": lag for lag, ending in enumerate(endings)}
     for name, lag in lags.items():
         commit(lab, name, topic, 10 - lag)
 
-    scrape = watch(group, topic).next_poll()
+    scrape = agreed(daemons(exporter, lab.bootstrap, f"--group.filter={group}", f"--topic.filter={topic}"))
     assert scrape.by("consumergroup", G + "lag") == lags
     assert scrape.by("consumergroup", G + "total_lag") == lags
     assert "\x1b" not in our_describe(lab, f"--group.filter={group}")
@@ -120,6 +134,6 @@ def test_a_group_that_two_brokers_list_appears_once(twins, exporter):
         listed = [each.id for each in client.list_groups(timeout=60)]
     assert len(listed) == 2 * len(set(listed)) > 0
 
-    scrape = exporter("--kafka.server", address, f"--topic.filter={topic}").next_poll()
-    assert scrape.by("consumergroup", G + "lag") == dict.fromkeys(listed, 6)
-    assert scrape.value("lagexporter_groups", result="read") == len(set(listed))
+    for scrape in next_polls(daemons(exporter, address, f"--topic.filter={topic}")).values():
+        assert scrape.by("consumergroup", G + "lag") == dict.fromkeys(listed, 6)
+        assert scrape.value("lagexporter_groups", result="read") == len(set(listed))

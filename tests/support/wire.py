@@ -58,7 +58,9 @@ def _ask(node, api, version, body):
 
 
 def _text(text):
-    return _length(len(text.encode())) + text.encode()
+    """Bytes are sent as they are, so they need not be UTF-8."""
+    data = text if isinstance(text, bytes) else text.encode()
+    return _length(len(data)) + data
 
 
 def _array(*items):

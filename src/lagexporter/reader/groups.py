@@ -67,7 +67,10 @@ def decode_assignment(data: bytes | None) -> dict[str, list[int]]:
 
     try:
         assignment = {}
-        for _ in range(*take(">i")):
+        (topics,) = take(">i")
+        if topics < 0:
+            raise ValueError("a negative number of topics")
+        for _ in range(topics):
             (topic,) = take(f">{take('>h')[0]}s")
             if partitions := list(take(f">{take('>i')[0]}i")):
                 assignment[topic.decode()] = partitions

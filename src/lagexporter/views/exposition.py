@@ -54,7 +54,8 @@ def join(clusters: Sequence[Mapping[str, Segment]]) -> list[Segment]:
 
 
 def escape(value: str) -> str:
-    return value.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n").replace("\0", "\ufffd")
+    """All else stays, even a NUL, which Prometheus takes: a stand-in could give two groups one series."""
+    return value.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n")
 
 
 class _Lines:

@@ -3,12 +3,13 @@ the deprecated one names every group and describes all classic ones in a request
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
+from concurrent.futures import Future
 from typing import Any
 
-from confluent_kafka import ConsumerGroupState, ConsumerGroupType
+from confluent_kafka import ConsumerGroupState, ConsumerGroupType, KafkaException
 
-from lagexporter.model.reading import MALFORMED, GroupReading, GroupType
+from lagexporter.model.reading import GroupReading, GroupType
 from lagexporter.reader.admin.calls import AdminCalls, in_thread, reason_of
 from lagexporter.reader.groups import UNKNOWN_STATE, Listed, state_named, take_classic_members, take_protocol
 
@@ -28,12 +29,20 @@ def kind_and_state(found: Any) -> tuple[GroupType, str]:
     return "simple" if found.is_simple_consumer_group else "classic", state
 
 
-def is_listed(client: AdminCalls, name: str) -> bool | None:
-    """Whether some broker lists the group; None if that cannot be told."""
+def list_one(client: AdminCalls, name: str) -> list[Any] | None:
+    """The deprecated call's entries for one group: none if no broker lists it, and None if that cannot be told."""
     try:
-        return bool(client.wait_for(in_thread(client.admin.list_groups, name, timeout=client.timeout)))
+        return list(client.wait_for(in_thread(client.admin.list_groups, name, timeout=client.timeout)))
     except Exception:  # Not only KafkaException: a member may speak nonsense.
         return None
+
+
+def take_legacy_entry(group: GroupReading, found: Any) -> None:
+    """It has a classic group's assignments as bytes, and calls every group of a newer protocol Dead."""
+    if found.error is None and state_named(found.state) != UNKNOWN_STATE:
+        group.state = state_named(found.state)
+        take_protocol(group, found.protocol_type)
+        take_classic_members(group, ((m.id, m.client_id, m.client_host, m.assignment) for m in found.members))
 
 
 class Listing:
@@ -41,9 +50,11 @@ class Listing:
 
     def __init__(self, client: AdminCalls) -> None:
         self.whole = True
+        self.with_cut_twins: set[str] = set()
+        """The client cuts an id short at a NUL. These are listed once more, for an id that begins like them."""
         self._client = client
         self._groups: Listed = {}
-        self._current = client.admin.list_consumer_groups(request_timeout=client.timeout)
+        self._current = self._list_current()
         self._legacy = in_thread(client.admin.list_groups, timeout=client.timeout)
         for call in self._current, self._legacy:
             client.expect({None: call})
@@ -61,42 +72,41 @@ class Listing:
         """Whether the group was listed; None if that cannot be told."""
         return True if group in self._groups else False if self.whole else None
 
+    def still_listed(self, names: set[str]) -> set[str]:
+        """Asks again. A group that was deleted after the first listing is gone from this one."""
+        if not names or not self.whole:  # The poll is incomplete anyway, and must not wait a second time.
+            return set()
+        try:
+            again = self._client.wait_for(self._list_current())
+        except KafkaException:
+            return set()
+        return names & {found.group_id for found in again.valid or ()}
+
+    def _list_current(self) -> Future[Any]:
+        return self._client.admin.list_consumer_groups(request_timeout=self._client.timeout)
+
     def _take_current(self, result: Any) -> None:
         for error in result.errors or ():
             self._failed(error)
         for found in result.valid or ():
-            kind, state = kind_and_state(found)
-            self._groups[found.group_id] = GroupReading(
-                found.group_id, kind, state, () if state == "Empty" else None
-            )
+            name, (kind, state) = found.group_id, kind_and_state(found)
+            group = GroupReading(name, kind, state, () if state == "Empty" else None)
+            # Of two entries for one id, either may be stale, or be that of an id that was cut short.
+            self._groups[name] = GroupReading(name) if name in self._groups else group
 
     def _take_legacy(self, result: list[Any]) -> None:
+        entries = defaultdict(list)
         for found in result:
-            group = self._groups.get(found.id) or self._groups.setdefault(found.id, GroupReading(found.id))
-            # It calls every group of a newer protocol Dead.
-            if group.members is None and found.error is None and state_named(found.state) != UNKNOWN_STATE:
-                group.state = state_named(found.state)
-                take_protocol(group, found.protocol_type)
-                take_classic_members(
-                    group, ((m.id, m.client_id, m.client_host, m.assignment) for m in found.members)
-                )
-        self._count_names_cut_short(result)
-
-    def _count_names_cut_short(self, result: list[Any]) -> None:
-        """The client cuts an id at a NUL. What is left is another group's id, or that of no group."""
-        times = Counter((found.broker.id, found.id) for found in result)
-        cut = [name for (_, name), count in times.items() if count > 1]
-        for found in result:
-            group = self._groups.get(found.id)
-            if (
-                found.state == "Dead"
-                and group
-                and group.type in ("classic", "simple")
-                and group.state == "Empty"
-            ):
-                cut.append(self._groups.pop(found.id).name)
-        for name in cut:
-            self._client.trouble.note("list_groups", MALFORMED, f"a group whose id begins with {name}")
+            entries[found.id].append(found)
+        for name, listed in entries.items():
+            if len(listed) > 1 or name not in self._groups:
+                self._groups[name] = GroupReading(name)
+            # Each broker that listed the id was asked to describe it. More entries than that came from elsewhere.
+            if len(listed) > max(1, len({found.broker.id for found in listed if found.error is None})):
+                self.with_cut_twins.add(name)
+            for found in listed:
+                if self._groups[name].members is None:
+                    take_legacy_entry(self._groups[name], found)
 
     def _failed(self, error: Any) -> None:
         self.whole = False

@@ -60,7 +60,8 @@ class DirectGroupCalls:
 
     async def _list(self) -> Listed:
         brokers, groups = self._brokers.members, {}
-        lists = await asyncio.gather(*(outcome_of(self._brokers.ask(each, list_groups)) for each in brokers))
+        call = partial(list_groups, self._trouble)
+        lists = await asyncio.gather(*(outcome_of(self._brokers.ask(each, call)) for each in brokers))
         for broker, listed in zip(brokers, lists, strict=True):
             if isinstance(listed, CallError):
                 self._trouble.note("list_groups", listed.reason, f"broker {broker.id}")
