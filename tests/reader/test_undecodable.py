@@ -1,5 +1,6 @@
 """Members and names that a client cannot decode: all that can be known is exported, and the rest is counted."""
 
+import contextlib
 import json
 import struct
 
@@ -29,6 +30,21 @@ def watch_both(lab, exporter, group, topic):
     return start
 
 
+@pytest.fixture
+def scene(lab, topic):
+    """Makes groups, and deletes them afterwards: they would make other tests' polls incomplete."""
+    commit(lab, unique("other"), topic, 0)  # makes Kafka create its offsets topic
+    with contextlib.ExitStack() as undo:
+
+        def add(name, *, lag, member_with=None):
+            wire.commit(lab.nodes[0], name, topic, 10 - lag)
+            undo.callback(wire.delete_group, lab, name)
+            if member_with:
+                undo.callback(Puppet(lab, name, topic).own(member_with).leave)
+
+        yield add
+
+
 def counted(scrape):
     """The stages and reasons of the errors. A poll is complete if, and only if, there are none."""
     errors = {
@@ -38,7 +54,7 @@ def counted(scrape):
     return errors
 
 
-def test_a_bad_assignment_hides_only_who_owns_what(lab, watch_both, group, topic):
+def test_a_bad_assignment_hides_only_who_owns_what(lab, scene, watch_both, group, topic):
     whole = assignment(topic.encode(), 0)
     assignments = {
         f"{group}-cut-short": whole[:-6],
@@ -47,8 +63,7 @@ def test_a_bad_assignment_hides_only_who_owns_what(lab, watch_both, group, topic
         f"{group}-good": whole,
     }
     for name, encoded in assignments.items():
-        commit(lab, name, topic, 4)
-        Puppet(lab, name, topic).own(encoded)
+        scene(name, lag=6, member_with=encoded)
     running = watch_both("--status.window=1s")
     for daemon in running.values():
         daemon.scrape_until(lambda scrape: scrape.find(G + "status", status="stalled"))
@@ -110,19 +125,17 @@ def test_names_that_a_broker_does_not_mend(unmended, watch_both, group):
     assert not admin_client.find(G + "total_lag")
 
 
-def test_an_id_with_a_nul_is_not_taken_for_another(lab, watch_both, group, topic):
+def test_an_id_with_a_nul_is_not_taken_for_another(scene, watch_both, group, topic):
     """The AdminClient cuts such an id short, to that of another group or of none."""
-    commit(lab, group, topic, 4)
-    Puppet(lab, group, topic).own(assignment(topic.encode(), 0))
-    lags = {f"{group}\0{number}": 1 for number in range(6)}  # some are listed before it, and some after
-    lags |= {f"{group}\ufffd0": 2, f"{group}-empty\0": 3, f"{group}-live\0": 4}
+    lags = {f"{group}\0{number}": 1 for number in range(12)}  # so that one is listed after the real one
+    lags |= {group: 6, f"{group}\ufffd0": 2, f"{group}-empty\0": 3, f"{group}-live\0": 4}
     for name, lag in lags.items():
-        wire.commit(lab.nodes[0], name, topic, 10 - lag)
-    Puppet(lab, f"{group}-live\0", topic).own(assignment(topic.encode(), 0))
+        live = name in (group, f"{group}-live\0")
+        scene(name, lag=lag, member_with=assignment(topic.encode(), 0) if live else None)
 
     direct, admin_client = next_polls(watch_both()).values()
 
-    assert direct.by("consumergroup", G + "total_lag") == lags | {group: 6}
+    assert direct.by("consumergroup", G + "total_lag") == lags
     assert not counted(direct)
     assert admin_client.by("consumergroup", G + "total_lag") == {group: 6, f"{group}\ufffd0": 2}
     assert admin_client.by("consumergroup", G + "members") == {group: 1, f"{group}\ufffd0": 0}
@@ -131,10 +144,10 @@ def test_an_id_with_a_nul_is_not_taken_for_another(lab, watch_both, group, topic
 
 
 @pytest.mark.parametrize(("ending", "errors"), [("-live", {("list_groups", "malformed")}), ("$", set())])
-def test_a_cut_id_is_counted_unless_the_filter_drops_it(lab, watch, group, topic, ending, errors):
-    commit(lab, group, topic, 4)
-    Puppet(lab, f"{group}-live\0", topic).own(assignment(topic.encode(), 0))
-    wire.commit(lab.nodes[0], f"{group}-empty\0", topic, 1)
+def test_a_cut_id_is_counted_unless_the_filter_drops_it(scene, watch, group, topic, ending, errors):
+    scene(group, lag=6)
+    scene(f"{group}-live\0", lag=1, member_with=assignment(topic.encode(), 0))
+    scene(f"{group}-empty\0", lag=1)
 
     scrape = watch(group + ending, topic, "--kafka.group-calls=admin-client").next_poll()
 
@@ -142,11 +155,10 @@ def test_a_cut_id_is_counted_unless_the_filter_drops_it(lab, watch, group, topic
 
 
 @pytest.mark.tool
-def test_prometheus_keeps_an_id_with_a_nul_apart_from_its_likes(lab, watch, group, topic, tmp_path):
+def test_prometheus_keeps_an_id_with_a_nul_apart_from_its_likes(scene, watch, group, topic, tmp_path):
     lags = {f"{group}{ending}": lag for lag, ending in enumerate(["", "\0", "\0\0", "\0x", "\ufffd", "\\\0"])}
-    commit(lab, group, topic, 10)
     for name, lag in lags.items():
-        wire.commit(lab.nodes[0], name, topic, 10 - lag)
+        scene(name, lag=lag)
 
     with Prometheus(tmp_path, [target(watch(group, topic, "--kafka.group-calls=direct"))]) as prometheus:
         assert until(lambda: prometheus.by("consumergroup", G + "total_lag")) == lags
