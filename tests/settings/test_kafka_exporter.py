@@ -42,6 +42,27 @@ def test_labels_are_split_as_there(load):
     assert load(SERVER, "--kafka.labels=a=b,skipped,c=d=e").kafka.labels == {"a": "b", "c": "d"}
 
 
+@pytest.mark.parametrize(
+    ("labels", "note"),
+    [
+        ("prod", "'prod' adds no label; write it as NAME=VALUE"),
+        ("a=b,env:prod", "'env:prod' adds no label; write it as NAME=VALUE"),
+        ("env=", "'env' is empty, and Prometheus drops an empty label"),
+        ("a=b c=d", "'a=b c=d' is cut at its second =; separate labels with commas"),
+        ("a=b,a=c", "'a' is given twice, and the last value counts"),
+    ],
+)
+def test_a_label_that_is_not_taken_as_written_gets_a_note(load, labels, note):
+    assert load(SERVER, f"--kafka.labels={labels}").notes == [f"--kafka.labels: {note}"]
+    in_a_cluster = f"clusters: [{{name: a, kafka: {{server: a, labels: '{labels}'}}}}]"
+    assert load(yaml=in_a_cluster).notes == [f"s.yaml: clusters[0].kafka.labels: {note}"]
+
+
+def test_good_labels_get_no_note(load):
+    assert load(SERVER, "--kafka.labels=a=b, c=d,", "--kafka.labels=").notes == []
+    assert load(SERVER, yaml="kafka.labels: {a: 'b=c,d'}").notes == []
+
+
 def test_an_empty_exclude_keeps_its_meaning_with_a_note(load):
     settings = load(SERVER, "--topic.exclude=")
     assert settings.topic.exclude == ""

@@ -15,12 +15,14 @@ import pytest
 from aiohttp import web
 from structlog.testing import capture_logs
 
+from lagexporter.lab.ports import free_port
 from lagexporter.settings import SettingsError
 from lagexporter.settings.load import settings_from
 from lagexporter.web import live_policy, policy
 from lagexporter.web.listen import listen
 from lagexporter.web.security import protect
 from tests.support.pki import replace
+from tests.support.waiting import until
 
 
 @pytest.fixture
@@ -218,3 +220,38 @@ def test_what_the_web_file_may_not_hold(serve, pki, text, cause):
         serve({"web.config.file": replace(pki.bundle.with_name("bad.yaml"), text)})
     assert cause in str(raised.value)
     assert "MARKED" not in str(raised.value)
+
+
+def test_values_in_the_web_file_may_be_blocks(serve, pki):
+    text = "tls_server_config:\n  cert_file: >\n    server.crt\n  key_file: |\n    server.key\n"
+    text += user("prom", "secret").replace("prom: ", "prom: >\n    ")
+    url = serve({"web.config.file": replace(pki.bundle.with_name("blocks.yaml"), text)})
+
+    assert (status(url, root=pki.root), status(url, root=pki.root, login="prom:secret")) == (401, 200)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        (
+            "tls_server_config: {cert_file: server.crt, key_file: server.key}\nbasic_auth_users:\n",
+            "basic_auth_users is empty, so no password is asked for",
+        ),
+        (
+            "tls_server_config:\n" + user("prom", "secret"),
+            "tls_server_config is empty, so it turns on no TLS",
+        ),
+    ],
+    ids=["users", "tls"],
+)
+def test_an_empty_section_and_a_label_without_a_value_are_warned_of(exporter, pki, text, warning):
+    file = replace(pki.bundle.with_name("empty.yaml"), text)
+
+    daemon = exporter(
+        f"--kafka.server=127.0.0.1:{free_port()}", "--web.config.file", file, "--kafka.labels=prod"
+    )
+
+    until(lambda: "listening" in daemon.log())
+    assert daemon.log().count(warning) == 1
+    assert daemon.log().count("--kafka.labels: 'prod' adds no label") == 1

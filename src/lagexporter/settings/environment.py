@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic_settings import EnvSettingsSource
 
 from lagexporter.settings.errors import SettingsError, suggestion
-from lagexporter.settings.layers import Given, Layer, flatten
+from lagexporter.settings.layers import Given, Layer, flatten, layer_of
 from lagexporter.settings.model import ENV_PREFIX, Settings
 from lagexporter.settings.options import OPTIONS
 
@@ -31,7 +31,10 @@ _STRIMZI_VERBOSITY = {"debug": 1, "trace": 2}
 
 
 def named_layer(variables: Mapping[str, str]) -> Layer:
-    return {path: Given(os.environ[name], name) for name, path in variables.items() if os.environ.get(name)}
+    layer: Layer = {}
+    for name, path in variables.items():
+        layer |= layer_of(path, os.environ.get(name) or None, name)
+    return layer
 
 
 def own_layer() -> Layer:
@@ -61,7 +64,7 @@ def strimzi_layer() -> Layer:
     if not os.environ.get("KAFKA_EXPORTER_KAFKA_SERVER"):
         return {}
     implied: dict[str, object] = {"web.listen_address": ":9404"}
-    if verbosity := _STRIMZI_VERBOSITY.get(os.environ.get("KAFKA_EXPORTER_LOGGING", "").lower()):
+    if verbosity := _STRIMZI_VERBOSITY.get(os.environ.get("KAFKA_EXPORTER_LOGGING", "").strip().lower()):
         implied["verbosity"] = verbosity
     authority, identity = STRIMZI_FOLDER / "cluster-ca-certs", STRIMZI_FOLDER / "kafka-exporter-certs"
     if authority.is_dir():

@@ -1,5 +1,6 @@
 """The kinds of value that settings take."""
 
+import re
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,6 +10,11 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from lagexporter.settings.durations import parse_duration
 from lagexporter.settings.errors import quoted
+
+_LONGEST_PATTERN = 256 * 1024  # As much as a settings file holds, and more than a flag or a variable.
+# Matching takes memory by the square of their number, nested or not: 200 MB at the limit.
+_MOST_CAPTURES = 2000
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
 class Section(BaseModel):
@@ -45,19 +51,25 @@ def _above_zero(seconds: float) -> float:
 
 
 def _re2(pattern: str) -> str:
+    if len(pattern) > _LONGEST_PATTERN:
+        raise ValueError(f"is longer than the limit of {_LONGEST_PATTERN} characters")
     options = re2.Options()
     options.log_errors = False
     try:
-        re2.compile(pattern, options)
+        captures = re2.compile(pattern, options).groups
     except re2.error as error:
         reason = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
         raise ValueError(f"{quoted(pattern)} is not an RE2 regular expression: {reason[:100]}") from None
+    if captures > _MOST_CAPTURES:
+        raise ValueError(
+            f"has more than {_MOST_CAPTURES} capturing brackets; write (?:a|b) in place of (a|b)"
+        )
     return pattern
 
 
 def check_text(value: str) -> str:
     # librdkafka and the file system cut a string at a NUL, and a lone surrogate crashes the former.
-    if any(char == "\0" or "\ud800" <= char <= "\udfff" for char in value):
+    if _NOT_TEXT.search(value):
         raise ValueError("must be UTF-8 text without a NUL")
     return value
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from lagexporter.settings.errors import SettingsError
 
 KIB = 1024
+MIB = 1024 * KIB
 SETTINGS_LIMIT = 256 * KIB
 CERTIFICATES_LIMIT = 2048 * KIB
 

@@ -1,15 +1,18 @@
 """argparse flags, generated from the model."""
 
 import argparse
+import sys
 from collections.abc import Iterable
 from typing import Any, NoReturn
 
 from lagexporter.settings.errors import key_only, suggestion
-from lagexporter.settings.layers import Given, Layer
+from lagexporter.settings.layers import Layer, layer_of
+from lagexporter.settings.line_ends import without_line_end
 from lagexporter.settings.options import OPTIONS, Option, by_heading
 from lagexporter.text import printable
 
 _DEST = "setting:"
+_SWITCHES = {option.flag for option in OPTIONS.values() if option.is_switch}
 _GO_BOOLEANS = {
     True: ("true", "True", "TRUE", "t", "T", "1"),
     False: ("false", "False", "FALSE", "f", "F", "0"),
@@ -23,7 +26,8 @@ class Parser(argparse.ArgumentParser):
         self.exit(2, f"lagexporter: {printable(message)}\n")
 
     def parse_args(self, args: Iterable[str] | None = None, namespace: Any = None) -> Any:
-        parsed, unknown = self.parse_known_args(args, namespace)
+        words = map(_switch_without_line_end, sys.argv[1:] if args is None else args)
+        parsed, unknown = self.parse_known_args(list(words), namespace)
         if flags := [key_only(word) for word in unknown if word.startswith("--")]:
             self.error(f"unknown flag {flags[0]}{suggestion(flags[0], (o.flag for o in OPTIONS.values()))}")
         if unknown:
@@ -32,6 +36,13 @@ class Parser(argparse.ArgumentParser):
                 "and quote a value that has spaces"
             )
         return parsed
+
+
+def _switch_without_line_end(word: str) -> str:
+    """As in a script from Windows. A value loses its line end later, when it is known whether it is a secret."""
+    flag, has_value, _ = word.partition("=")
+    is_switch = flag in _SWITCHES if has_value else flag.startswith("--")
+    return without_line_end(word) if is_switch else word
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -72,6 +83,6 @@ def flag_layer(namespace: argparse.Namespace) -> Layer:
     for path, option in OPTIONS.items():
         value = getattr(namespace, _DEST + path, None)
         # Helm charts pass `--flag=` for what is unset, and then the environment still applies.
-        if value is not None and not (value == "" and option.optional):
-            layer[path] = Given(value, option.flag)
+        if not (value == "" and option.optional):
+            layer |= layer_of(path, value, option.flag)
     return layer

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from lagexporter.settings.errors import SettingsError, key_only, suggestion
+from lagexporter.settings.line_ends import as_on_one_line
 from lagexporter.settings.options import OPTIONS
 
 
@@ -23,6 +24,12 @@ _ALTERNATIVES = (
 )
 
 
+def layer_of(path: str, value: object, origin: str) -> Layer:
+    """One setting as it comes from outside. Empty if it is not set."""
+    value = as_on_one_line(path, value)
+    return {} if value is None else {path: Given(value, origin)}
+
+
 def merge(*lowest_first: Layer) -> Layer:
     merged: Layer = {}
     for layer in lowest_first:
@@ -37,7 +44,7 @@ def flatten(tree: Mapping[Any, object], origin: Callable[[str], str], prefix: st
     for key, value in tree.items():
         path = prefix + str(key).strip().lower().replace("-", "_")
         if path in OPTIONS:
-            found = {} if value is None else {path: Given(value, origin(OPTIONS[path].key))}
+            found = layer_of(path, value, origin(OPTIONS[path].key))
         elif not any(known.startswith(f"{path}.") for known in OPTIONS):
             name = key_only(path).replace("_", "-")
             hint = suggestion(name, (option.key for option in OPTIONS.values()))

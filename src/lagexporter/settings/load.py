@@ -9,16 +9,18 @@ from pydantic import ValidationError
 
 from lagexporter.settings import environment
 from lagexporter.settings.cluster import ClusterSettings
-from lagexporter.settings.compatibility import IGNORED, REFUSED
+from lagexporter.settings.compatibility import REFUSED
 from lagexporter.settings.errors import SettingsError, quoted
+from lagexporter.settings.files import MIB
 from lagexporter.settings.flags import flag_layer
-from lagexporter.settings.layers import Given, Layer, flatten, merge, nest
+from lagexporter.settings.layers import Given, Layer, flatten, layer_of, merge, nest
 from lagexporter.settings.model import Settings
-from lagexporter.settings.options import OPTIONS
+from lagexporter.settings.notes import notes_on
 from lagexporter.settings.properties_file import read_properties
 from lagexporter.settings.yaml_file import read_yaml
 
 MOST_CLUSTERS = 100
+_MOST_TEXT = MIB
 _Model = TypeVar("_Model", bound=ClusterSettings)
 
 
@@ -45,6 +47,7 @@ def _build(fallback: Layer, given: Layer, entries: list[Layer], require_server: 
         from_file, file_entries = _read_tree(read_yaml(path, file.origin), f"{path}: ")
         if "config.file" in from_file:
             raise SettingsError(f"{path}: config.file: one settings file cannot name another")
+        _refuse_bloated([from_file, *file_entries])
         entries = entries or file_entries
     top = merge(fallback, from_file, given)
     settings = _validate(Settings, top)
@@ -56,7 +59,18 @@ def _build(fallback: Layer, given: Layer, entries: list[Layer], require_server: 
         settings = settings.model_copy(update={"clusters": clusters})
     else:
         settings = _with_server(settings, top, required=require_server)
-    return settings.model_copy(update={"notes": _notes(settings, [top, *entries])})
+    return settings.model_copy(update={"notes": notes_on(settings, [top, *entries])})
+
+
+def _refuse_bloated(layers: list[Layer]) -> None:
+    """The file's own limit is not enough, as every cluster inherits a value of the top level."""
+    for layer in layers:
+        for given in layer.values():
+            if len(str(given.value)) > _MOST_TEXT:
+                limit = f"{_MOST_TEXT // MIB} MiB"
+                raise SettingsError(
+                    f"{given.origin}: more than {limit} of text once its aliases are expanded"
+                )
 
 
 def _read_tree(tree: Mapping[Any, Any], where: str) -> tuple[Layer, list[Layer]]:
@@ -73,14 +87,15 @@ def _read_tree(tree: Mapping[Any, Any], where: str) -> tuple[Layer, list[Layer]]
 def _read_entry(entry: Mapping[Any, Any], where: str) -> Layer:
     rest, name = _take(entry, "name")
     layer = flatten(rest, lambda key: where + key)
-    if not name:
+    named = layer_of("kafka.name", name, f"{where}name")
+    if not (name and named):
         raise SettingsError(f"{where}name: every cluster needs a name")
     for path, given in layer.items():
         if path == "kafka.name":
             raise SettingsError(f"{given.origin}: a cluster in the list is named by its `name` alone")
         if path.partition(".")[0] not in ClusterSettings.model_fields:
             raise SettingsError(f"{given.origin}: applies to all clusters, so set it at the top level")
-    return layer | {"kafka.name": Given(name, f"{where}name")}
+    return layer | named
 
 
 def _take(tree: Mapping[Any, Any], wanted: str) -> tuple[dict[Any, Any], Any]:
@@ -146,24 +161,3 @@ def _value(section: object, path: str) -> object:
     for name in path.split("."):
         section = getattr(section, name)
     return section
-
-
-def _notes(settings: Settings, layers: list[Layer]) -> list[str]:
-    notes = [
-        f"{OPTIONS[path].flag} is ignored: {reason}"
-        for path, reason in IGNORED.items()
-        if any(path in layer for layer in layers)
-    ]
-    for kind in ("group", "topic"):
-        if any(getattr(cluster, kind).exclude == "" for cluster in settings.each_cluster()):
-            notes.append(f"--{kind}.exclude is empty, which matches and so drops every {kind}")
-    if settings.metrics.detail_groups and settings.metrics.detail == "partition":
-        notes.append("--metrics.detail-groups does nothing without --metrics.detail=topic")
-    https = settings.server.tls
-    if not https.enabled and (
-        https.cert_file or https.key_file or https.ca_file or https.mutual_auth_enabled
-    ):
-        notes.append("the other --server.tls.* settings do nothing without --server.tls.enabled")
-    if https.enabled and https.ca_file and not https.mutual_auth_enabled:
-        notes.append("--server.tls.ca-file verifies no client without --server.tls.mutual-auth-enabled")
-    return notes

@@ -1,15 +1,17 @@
 """YAML as a settings file needs it: bounded, without duplicate keys, and with every scalar left as text."""
 
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Any, ClassVar
 
 import yaml
 
 from lagexporter.settings.errors import SettingsError, key_only
-from lagexporter.settings.files import read_text
+from lagexporter.settings.files import MIB, read_text
 
 MOST_VALUES = 20_000
+MOST_TEXT = 32 * MIB  # More than a hundred clusters that each repeat a whole file.
 DEEPEST = 20
 
 
@@ -47,27 +49,31 @@ def read_yaml(path: Path, setting: str) -> dict[Any, Any]:
 
 
 def _check_size(text: str) -> None:
-    """Count the values as they would be once aliases are expanded, without expanding them."""
-    total = 0
-    sizes: dict[str | None, int] = {}
-    open_collections: list[tuple[str | None, int]] = []
+    """Count the values and their characters as they would be once aliases are expanded, without expanding them."""
+    total: Counter[str] = Counter()
+    sizes: dict[str | None, Counter[str]] = {}
+    open_collections: list[tuple[str | None, Counter[str]]] = []
     for event in yaml.parse(text, _Loader):
+        line = event.start_mark.line + 1 if event.start_mark else 1
         if isinstance(event, yaml.ScalarEvent | yaml.CollectionStartEvent) and event.tag not in _PLAIN_TAGS:
-            line = event.start_mark.line + 1 if event.start_mark else 1
             raise ValueError(f"has a YAML tag on line {line}; put a value that starts with ! in quotes")
         if isinstance(event, yaml.CollectionStartEvent):
-            open_collections.append((event.anchor, total))
-            sizes[event.anchor] = MOST_VALUES  # an alias within its own anchor never ends
-            total += 1
+            open_collections.append((event.anchor, total.copy()))
+            sizes[event.anchor] = Counter(values=MOST_VALUES)  # an alias within its own anchor never ends
+            total["values"] += 1
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, before = open_collections.pop()
             sizes[anchor] = total - before
         elif isinstance(event, yaml.AliasEvent):
-            total += sizes.get(event.anchor, 1)
+            total.update(sizes.get(event.anchor))
         elif isinstance(event, yaml.ScalarEvent):
-            total += 1
-        if total > MOST_VALUES:
+            sizes[event.anchor] = Counter(values=1, characters=len(event.value))
+            total.update(sizes[event.anchor])
+        if total["values"] > MOST_VALUES:
             raise ValueError(f"has more than {MOST_VALUES} values once its aliases are expanded")
+        if total["characters"] > MOST_TEXT:
+            limit = f"{MOST_TEXT // MIB} MiB"
+            raise ValueError(f"has more than {limit} of text by line {line}, once its aliases are expanded")
         if len(open_collections) > DEEPEST:
             raise ValueError(f"is nested more than {DEEPEST} deep")
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import structlog
 
+from lagexporter import logs
 from lagexporter.settings import Settings, SettingsError
 from lagexporter.web.policy import Policy, read_policy
 
@@ -22,6 +23,7 @@ class LivePolicy:
         self._complaint = ""
         self._retry_at = 0.0
         self._policy = read_policy(settings, self._watch)
+        logs.say(self._policy.notes)
 
     def current(self) -> Policy:
         changed = any(_stamp(path) != stamp for path, stamp in self._stamps.items())
@@ -40,6 +42,7 @@ class LivePolicy:
                 raise SettingsError("--web.config.file: turning TLS on or off takes a restart")
             if self._policy.users and not policy.users:  # a file is empty for a moment as it is saved
                 raise SettingsError("--web.config.file: removing the last user takes a restart")
+            logs.say(note for note in policy.notes if note not in self._policy.notes)
             self._policy, self._complaint = policy, ""
         except SettingsError as error:
             if str(error) != self._complaint:

@@ -9,9 +9,11 @@ from typing import Any
 
 from lagexporter.settings import Settings, SettingsError, pem
 from lagexporter.settings.errors import key_only, quoted
+from lagexporter.settings.line_ends import without_line_end
 from lagexporter.settings.yaml_file import read_yaml
 
 _FILE = "--web.config.file"
+_IF_EMPTY = {"tls_server_config": "it turns on no TLS", "basic_auth_users": "no password is asked for"}
 _TLS_KEYS = ("cert_file", "key_file", "client_ca_file", "client_auth_type", "min_version", "max_version")
 _VERSIONS = {"TLS12": ssl.TLSVersion.TLSv1_2, "TLS13": ssl.TLSVersion.TLSv1_3}
 _CLIENT_AUTH = {
@@ -28,6 +30,7 @@ Watch = Callable[[Path], None]
 class Policy:
     tls: ssl.SSLContext | None = None
     users: dict[str, str] = field(default_factory=dict, repr=False)
+    notes: tuple[str, ...] = ()
 
 
 def read_policy(settings: Settings, watch: Watch = lambda _: None) -> Policy:
@@ -37,7 +40,7 @@ def read_policy(settings: Settings, watch: Watch = lambda _: None) -> Policy:
     if not path:
         return flags
     watch(path)
-    document = _section(read_yaml(path, _FILE), f"{_FILE}: {path}", ("tls_server_config", "basic_auth_users"))
+    document = _section(read_yaml(path, _FILE), f"{_FILE}: {path}", tuple(_IF_EMPTY))
     served = flags
     if document.get("tls_server_config"):
         if flags.tls:
@@ -45,7 +48,11 @@ def read_policy(settings: Settings, watch: Watch = lambda _: None) -> Policy:
                 f"--server.tls.enabled and tls_server_config in {_FILE} both set TLS; keep one"
             )
         served = _from_file(document["tls_server_config"], path, watch)
-    return Policy(served.tls, _users(document.get("basic_auth_users") or {}, path))
+    users = _users(document.get("basic_auth_users") or {}, path)
+    notes = [f"{_FILE}: {key} is empty, so {_IF_EMPTY[key]}" for key, value in document.items() if not value]
+    if not (notes or users or served.tls):
+        notes = [f"{_FILE} sets neither TLS nor users, so the port is open to all"]
+    return Policy(served.tls, users, tuple(notes))
 
 
 def _from_flags(settings: Settings, watch: Watch) -> Policy:
@@ -65,7 +72,11 @@ def _from_flags(settings: Settings, watch: Watch) -> Policy:
 
 def _from_file(section: object, path: Path, watch: Watch) -> Policy:
     where = f"{_FILE}: {path}: tls_server_config"
-    tls = {key: str(value) for key, value in _section(section, where, _TLS_KEYS).items() if value}
+    tls = {
+        key: without_line_end(str(value))
+        for key, value in _section(section, where, _TLS_KEYS).items()
+        if value
+    }
 
     def choice(key: str, choices: dict[str, Any], default: str) -> Any:
         if (value := tls.get(key, default)) not in choices:
@@ -126,13 +137,14 @@ def _users(section: object, path: Path) -> dict[str, str]:
     where = f"{_FILE}: {path}: basic_auth_users"
     if not isinstance(section, dict):
         raise SettingsError(f"{where}: must hold `user: hash` lines")
-    for user, hashed in section.items():
-        if not _BCRYPT.fullmatch(str(hashed)):
+    users = {str(user): without_line_end(str(hashed)) for user, hashed in section.items()}
+    for user, hashed in users.items():
+        if not _BCRYPT.fullmatch(hashed):
             raise SettingsError(
-                f"{where}: the password of {key_only(str(user))} is not a bcrypt hash of cost 4 to 19; "
+                f"{where}: the password of {key_only(user)} is not a bcrypt hash of cost 4 to 19; "
                 "make one with `htpasswd -nBC 10 USER`"
             )
-    return {str(user): hashed for user, hashed in section.items()}
+    return users
 
 
 def _section(section: object, where: str, supported: tuple[str, ...]) -> dict[str, Any]:

@@ -7,7 +7,6 @@ import os
 import ssl
 from typing import Any
 
-import structlog
 from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler, Middleware
 
@@ -19,8 +18,6 @@ OPEN_ROUTES = frozenset({"/healthz", "/-/healthy", "/-/ready"})
 _POLICY = web.AppKey("policy", LivePolicy)
 _BCRYPT_BYTES = 72
 _MOST_REMEMBERED = 1000
-
-log = structlog.get_logger()
 
 
 class _LiveContext(ssl.SSLContext):
@@ -39,8 +36,6 @@ def protect(app: web.Application, settings: Settings) -> None:
     policy = app[_POLICY] = LivePolicy(settings)
     if settings.web.config.file:
         app.middlewares.append(_basic_auth(policy))
-        if not (policy.current().users or policy.current().tls):
-            log.warning("--web.config.file sets neither TLS nor users, so the port is open to all")
 
 
 def server_context(app: web.Application) -> ssl.SSLContext | None:
