@@ -9,6 +9,7 @@ import sys
 import time
 
 from lagexporter.cli.main import main
+from lagexporter.service import freshness
 from lagexporter.service.poller import Poller
 
 
@@ -22,4 +23,5 @@ def _poll_on_request(poller: Poller) -> None:
 
 if __name__ == "__main__":
     Poller._run = _poll_on_request  # type: ignore[method-assign, assignment]
+    freshness.now = lambda: 0.0  # No poll is ever overdue.
     sys.exit(main())

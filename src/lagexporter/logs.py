@@ -3,6 +3,7 @@
 import logging
 import sys
 import threading
+import time
 from collections.abc import Hashable, Iterable
 
 import structlog
@@ -12,6 +13,15 @@ from lagexporter.text import printable
 
 _LEVELS = {"debug": logging.DEBUG, "info": logging.INFO, "warn": logging.WARNING, "error": logging.ERROR}
 _FORGOTTEN_AFTER = 10
+_QUIET_SECONDS = 600
+
+
+class _Stderr:
+    """Whatever `sys.stderr` is at the time, as the daemon puts a queue in its place."""
+
+    def write(self, text: str) -> None:
+        sys.stderr.write(text)
+        sys.stderr.flush()
 
 
 def configure(level: str, log_format: str) -> None:
@@ -32,13 +42,13 @@ def configure(level: str, log_format: str) -> None:
     ]
     # The standard library's handler survives a closed pipe or a full disk, which must not stop the polls.
     logger = logging.Logger("lagexporter")
-    logger.addHandler(logging.StreamHandler())
+    logger.addHandler(logging.StreamHandler(_Stderr()))
     structlog.configure(
         processors=[*stamps, *renderer],
         wrapper_class=structlog.make_filtering_bound_logger(_LEVELS[level]),
         logger_factory=lambda *_: logger,
     )
-    foreign = logging.StreamHandler()
+    foreign = logging.StreamHandler(_Stderr())
     foreign.setFormatter(
         structlog.stdlib.ProcessorFormatter(foreign_pre_chain=stamps, processors=[_plain, *renderer])
     )
@@ -57,6 +67,19 @@ def _plain(_logger: object, _method: str, event: EventDict) -> EventDict:
 
 def _as_text(_logger: object, _method: str, event: EventDict) -> EventDict:
     return {key: printable(value) if isinstance(value, str) else value for key, value in event.items()}
+
+
+class Seldom:
+    """For a fault that any client can cause at any rate: it deserves a line once in ten minutes."""
+
+    def __init__(self) -> None:
+        self._quiet_until = float("-inf")
+
+    def due(self) -> bool:
+        if time.monotonic() < self._quiet_until:
+            return False
+        self._quiet_until = time.monotonic() + _QUIET_SECONDS
+        return True
 
 
 class Repeats:

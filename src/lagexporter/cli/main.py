@@ -4,11 +4,12 @@ import os
 import sys
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Sequence
+from contextlib import nullcontext
 from importlib import import_module
 from io import TextIOWrapper
 from types import ModuleType
 
-from lagexporter import __version__, logs
+from lagexporter import __version__, logs, stderr
 from lagexporter.cli import exits
 from lagexporter.lag.waiting.targets import TargetError
 from lagexporter.settings import SettingsError
@@ -26,6 +27,7 @@ _COMMANDS = {
     "check": ("", "Find out why Kafka cannot be read, and what to change."),
     "demo": ("", "Run an embedded Kafka, sample consumers and the exporter."),
 }
+_DAEMONS = (None, "serve", "demo")
 _ONE_CLUSTER = ("describe", "wait", "check")
 _EXIT_CODES = "Exit codes: 0 done or reached; 1 not reached, or no such group; 2 wrong usage; 3 cannot tell."
 
@@ -53,8 +55,10 @@ def _run(words: list[str]) -> int:
     args = _parser(name, command).parse_args(words)
     settings = load_settings(args, require_server=name != "demo")
     logs.configure(settings.log.level, settings.log.format)
-    logs.say(settings.notes)
-    code: int = command.run(args, settings)
+    # The other commands write their results there too, which must neither be dropped nor come late.
+    with stderr.never_blocking() if name in _DAEMONS else nullcontext():
+        logs.say(settings.notes)
+        code: int = command.run(args, settings)
     return code
 
 

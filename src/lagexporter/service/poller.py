@@ -10,17 +10,21 @@ from dataclasses import replace
 import structlog
 
 from lagexporter.lag.snapshot import Snapshot
-from lagexporter.logs import Repeats
+from lagexporter.logs import Repeats, Seldom
 from lagexporter.model.reading import Problem, Reading
 from lagexporter.model.selection import Shard
 from lagexporter.service.cluster import Cluster
+from lagexporter.service.filters import empty_filters
+from lagexporter.service.freshness import Freshness
 from lagexporter.service.monitor import Monitor, rules_of
 from lagexporter.service.waits import Waits
 from lagexporter.settings import Settings
 from lagexporter.views.exposition import Options, render
-from lagexporter.views.published import Published, process_metrics
+from lagexporter.views.published import OVERDUE, Published, process_metrics
 from lagexporter.views.sentences import TAIL_DENIED
 from lagexporter.worker.supervisor import Listener, Worker
+
+_STOOD_STILL = "the exporter stood still during this poll, so what it read may be old"
 
 
 class Workers:
@@ -43,7 +47,7 @@ class Poller:
     def __init__(self, cluster: Cluster, settings: Settings, workers: Workers) -> None:
         self.cluster = cluster
         self.published = Published(cluster.name, group_calls=cluster.connector.paths.path)
-        """Replaced whole after each poll."""
+        """Replaced whole after each poll. Routes take it from `current`."""
         self.worker_restarts = 0
         self._settings = settings
         self._log = structlog.get_logger(**({"kafka_cluster": cluster.name} if cluster.name else {}))
@@ -51,8 +55,11 @@ class Poller:
         self._complaining = False
         self._fallback_told: str | None = None
         self._workers, self._stopping = workers, workers.stopping
-        for worker in workers.polls, workers.probes:
-            worker.listeners[cluster.name or ""] = Listener(self._worker_lost, self._client_said)
+        self._freshness = Freshness(settings.poll.interval, cluster.settings.kafka.timeout)
+        self._overdue_warning = Seldom()
+        listener = Listener(self._worker_lost, self._client_said)
+        workers.probes.listeners[cluster.name or ""] = listener
+        workers.polls.listeners[cluster.name or ""] = listener._replace(on_progress=self._freshness.progress)
         self.waits = Waits(cluster, workers.probes, settings)
         rules = rules_of(settings, settings.poll.interval, periodic=True)
         self._monitor = Monitor(cluster, workers.polls, rules, settings.lag.search_budget)
@@ -66,6 +73,14 @@ class Poller:
             owners=metrics.owners,
         )
 
+    def current(self) -> Published:
+        """What may be served now. Decided here and not by the poll thread, which may be the one that is stuck."""
+        if not self._freshness.expired:
+            return self.published
+        if self._overdue_warning.due():
+            self._log.error("serving no numbers", cause=OVERDUE)
+        return self.published.expired
+
     def start_workers(self) -> None:
         for worker in self._workers.polls, self._workers.probes:
             worker.start_for(self.cluster.connector.offline_connection())
@@ -78,19 +93,22 @@ class Poller:
 
     def _run(self) -> None:
         while not self._stopping.is_set():
-            began = time.monotonic()
-            self._poll(began)
-            self._stopping.wait(began + self._settings.poll.interval - time.monotonic())
+            self._poll(time.monotonic())
+            self._stopping.wait(self._freshness.until_due())
 
     def _poll(self, began: float) -> None:
+        self._freshness.poll_began()
         try:
             snapshot = self._monitor.read_all(self._options.shard)
+            self._freshness.progress()
             segments = render(snapshot, self._options)
         except Exception as error:  # A bug of ours must show as a failed poll, not as old numbers.
             if self._repeats.count(type(error).__name__):
                 self._log.exception("internal error")
-            reading = Reading(reached=False, problems=[Problem("internal", "error", 1, "the cluster")])
-            snapshot, segments = Snapshot(reading, {}, time.time(), "an internal error; see the log"), {}
+            snapshot, segments = _failed("error", "an internal error; see the log"), {}
+        self._freshness.progress()
+        if self._freshness.stood_still:
+            snapshot, segments = _failed("timed_out", _STOOD_STILL), {}
         if self._stopping.is_set():
             return
         last = self.published
@@ -108,6 +126,7 @@ class Poller:
             group_calls=self.cluster.connector.paths.path,
             process=process_metrics(),
         )
+        self._freshness.poll_ended()
         self._report(snapshot, first=last.snapshot is None)
 
     def _report(self, snapshot: Snapshot, *, first: bool) -> None:
@@ -139,6 +158,8 @@ class Poller:
             self._log.info("poll complete" if first else "recovered", **counts)
         if snapshot.complete and not (reading.groups or reading.topics or reading.filtered_groups):
             self._warn("no groups or topics are visible; if the cluster has some, grant Describe on them")
+        for warning in empty_filters(snapshot, self.cluster.settings, self._settings):
+            self._warn(warning)
         if snapshot.tail_denied:
             self._warn(TAIL_DENIED)
 
@@ -153,3 +174,8 @@ class Poller:
     def _client_said(self, line: str) -> None:
         if self._settings.log.enable_sarama:
             self._log.info("librdkafka", line=line)
+
+
+def _failed(reason: str, explanation: str) -> Snapshot:
+    reading = Reading(reached=False, problems=[Problem("internal", reason, 1, "the cluster")])
+    return Snapshot(reading, {}, time.time(), explanation)

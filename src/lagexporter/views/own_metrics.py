@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from prometheus_client import Metric, generate_latest
 
-from lagexporter import __version__
-from lagexporter.views.published import Published
+from lagexporter import __version__, stderr
+from lagexporter.views.published import OVERDUE, Published
 
 
 class ClusterState(NamedTuple):
@@ -19,7 +19,7 @@ class ClusterState(NamedTuple):
 
 
 _FAMILIES = {
-    "up": ("gauge", "1 if the last poll reached the cluster."),
+    "up": ("gauge", "1 if the last poll reached the cluster, and the next is not overdue."),
     "poll_complete": (
         "gauge",
         "1 if the last poll reached the cluster and nothing failed. A denial is no failure.",
@@ -49,7 +49,7 @@ def _samples(state: ClusterState) -> Iterator[tuple[str, dict[str, str], float]]
         yield "groups", {"result": result}, count
     if published.last_success is not None:
         yield "last_success_timestamp_seconds", {}, published.last_success
-    if snapshot:
+    if snapshot and snapshot.explanation != OVERDUE:
         yield "poll_duration_seconds", {}, published.duration
     yield "polls_total", {}, published.polls
     for (stage, reason), count in sorted(published.errors.items()):
@@ -79,6 +79,11 @@ class _Collector:
         build = Metric("lagexporter_build_info", "The exporter's version.", "gauge")
         build.add_sample(build.name, {"version": __version__, "python_version": platform.python_version()}, 1)
         yield build
+        dropped = Metric(
+            "lagexporter_log_lines_dropped", "Lines that standard error did not take.", "counter"
+        )
+        dropped.add_sample(f"{dropped.name}_total", {}, stderr.dropped_lines())
+        yield dropped
         yield from max((state.published.process for state in self.clusters), key=lambda taken: taken[0])[1]
 
 

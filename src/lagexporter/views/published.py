@@ -3,14 +3,16 @@
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from prometheus_client import Metric, ProcessCollector
 
 from lagexporter.lag.snapshot import Snapshot
-from lagexporter.model.reading import DENIED
+from lagexporter.model.reading import DENIED, Reading
 from lagexporter.views.deflate import Segment
+
+OVERDUE = "the next poll is overdue: the exporter was paused, or its poll is stuck"
 
 _PROCESS = ProcessCollector(registry=None)
 
@@ -34,6 +36,13 @@ class Published:
     failed_lookups: int = 0
     group_calls: str = "direct"
     process: tuple[float, Sequence[Metric]] = field(default_factory=process_metrics)
+
+    @cached_property
+    def expired(self) -> "Published":
+        """What is served in its place once it is too old: the counters, and nothing that the poll measured."""
+        polled = self.snapshot.time if self.snapshot else time.time()
+        snapshot = Snapshot(Reading(reached=False), {}, polled, OVERDUE)
+        return replace(self, snapshot=snapshot, segments={}, process=(self.process[0], ()))
 
     @cached_property
     def group_counts(self) -> dict[str, int]:

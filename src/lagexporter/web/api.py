@@ -53,7 +53,7 @@ class Api:
             "poll_interval_seconds": self._settings.poll.interval,
             "status_window_seconds": self._settings.status.window,
             "shard": shard_document(self._shard),
-            "clusters": [poll_document(each.cluster.name, each.published.snapshot) for each in self._pollers],
+            "clusters": [poll_document(each.cluster.name, each.current().snapshot) for each in self._pollers],
         }
         return Answer(HTTPStatus.OK, fields)
 
@@ -61,7 +61,7 @@ class Api:
         asked = parse(request.query, (*_PAGED, "search", "status", "sort"))
         poller = choose(self._pollers, asked.cluster)
         return await self._off_loop(
-            lambda: self._answers.groups(poller.published, asked.search, asked.status, asked.sort, asked.page)
+            lambda: self._answers.groups(poller.current(), asked.search, asked.status, asked.sort, asked.page)
         )
 
     async def _group(self, request: web.Request) -> Answer:
@@ -71,7 +71,7 @@ class Api:
             raise ParameterError("name is required")
         poller = choose(self._pollers, asked.cluster)
         return await self._off_loop(
-            lambda: self._answers.group(poller.published, poller.cluster.selection(), name, asked.page)
+            lambda: self._answers.group(poller.current(), poller.cluster.selection(), name, asked.page)
         )
 
     async def _off_loop(self, work: Callable[[], Answer]) -> Answer:

@@ -40,6 +40,6 @@ async def _ready(pollers: Sequence[Poller], _: web.Request) -> web.Response:
 
     One cluster's poll is enough, so that one that is down does not delay the others.
     """
-    if any(poller.published.snapshot for poller in pollers):
+    if any(poller.current().snapshot for poller in pollers):
         return web.Response(text="ok")
     return web.Response(status=503, text="waiting for the first poll to end")

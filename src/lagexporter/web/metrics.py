@@ -15,7 +15,7 @@ _GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(?:\.0*)?\s*(?:,|$))", re.IGNORECASE)
 
 
 def _segments(pollers: Sequence[Poller]) -> list[deflate.Segment]:
-    states = [ClusterState(p.published, p.worker_restarts, p.waits.waiting, p.waits.reads) for p in pollers]
+    states = [ClusterState(p.current(), p.worker_restarts, p.waits.waiting, p.waits.reads) for p in pollers]
     kafka = exposition.join([state.published.segments for state in states])
     return [*kafka, deflate.compress([own_metrics(states).encode()])]
 

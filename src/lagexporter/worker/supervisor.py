@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
 from queue import Empty, SimpleQueue
-from typing import Any, NamedTuple, Self, cast
+from typing import IO, Any, NamedTuple, Self, cast
 
 from lagexporter.model.connection import Connection
 from lagexporter.model.questions import Answer, Question
@@ -23,6 +23,7 @@ from lagexporter.model.questions import Answer, Question
 _Inbox = SimpleQueue[tuple[str, Any]]
 
 _GRACE = 10.0  # Seconds beyond the longest blocking call, for starting up on a busy machine.
+_LAST_WORDS = 1.0  # Seconds. A program that the child started, such as kinit, may keep its stderr open.
 # For glibc: librdkafka has many threads, and frees a few small blocks for every partition of every answer.
 _MALLOC = {"MALLOC_ARENA_MAX": "2", "GLIBC_TUNABLES": "glibc.malloc.tcache_count=1000:glibc.malloc.mxfast=0"}
 
@@ -36,6 +37,8 @@ class Listener(NamedTuple):
 
     on_loss: Callable[[str], None]
     on_log: Callable[[str], None]
+    on_progress: Callable[[], None] = lambda: None
+    """Called on the thread that asks, whenever it hears from the worker or gives it up."""
 
 
 class _Child:
@@ -102,20 +105,24 @@ class _Child:
         # By module name, unlike multiprocessing, which would import the caller's __main__ again.
         command = [sys.executable, "-P", "-m", "lagexporter.worker"]
         environment = {**_MALLOC, **os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+        pipe = subprocess.PIPE
         process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment, start_new_session=True
+            command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, start_new_session=True
         )
         with self._lock:
             self._process = process
             if self._ending is not None:
                 process.kill()
         threading.Thread(target=self._write, args=(process.stdin,), daemon=True).start()
+        relay = threading.Thread(target=_relay, args=(process.stderr,), daemon=True)
+        relay.start()
         assert process.stdout is not None
         with process.stdout, suppress(EOFError, pickle.UnpicklingError):
             while True:
                 self._deliver(*pickle.load(process.stdout))
         process.kill()
         self._outbox.put(None)
+        relay.join(_LAST_WORDS)
         return process.wait()
 
     def _write(self, pipe: Any) -> None:
@@ -136,6 +143,15 @@ class _Child:
             self._retire_if_idle()
         elif inbox := self._inboxes.get(number):
             inbox.put((kind, value))
+
+
+def _relay(pipe: IO[bytes]) -> None:
+    """The child's standard error goes through ours, so that a log that nobody reads does not block it either."""
+    with pipe:
+        for line in pipe:
+            if sys.stderr is not None:
+                with suppress(OSError, ValueError):  # ValueError: our caller has closed it
+                    sys.stderr.write(line.decode(errors="replace"))
 
 
 class Worker:
@@ -172,7 +188,10 @@ class Worker:
     @contextmanager
     def session(self, connection: Connection, timeout: float) -> Iterator[Session]:
         """Questions that share what is known of silent brokers."""
-        session = Session(partial(self._child_for, connection), next(self._numbers), connection, timeout)
+        listener = self.listeners.get(connection.cluster)
+        session = Session(
+            partial(self._child_for, connection), next(self._numbers), connection, timeout, listener
+        )
         try:
             yield session
         finally:
@@ -192,9 +211,15 @@ class Worker:
 
 class Session:
     def __init__(
-        self, current: Callable[[], _Child], number: int, connection: Connection, timeout: float
+        self,
+        current: Callable[[], _Child],
+        number: int,
+        connection: Connection,
+        timeout: float,
+        listener: Listener | None,
     ) -> None:
         self._current, self._number, self._connection, self._timeout = current, number, connection, timeout
+        self._listener = listener
         self._attached: tuple[_Child, _Inbox] | None = None
 
     def ask(self, question: Question[Answer], *, tries: int = 2) -> Answer:
@@ -221,7 +246,9 @@ class Session:
                 kind, value = inbox.get(timeout=self._timeout + _GRACE)
             except Empty:
                 child.end("it fell silent")
-                return "lost", "it fell silent"
+                kind, value = "lost", "it fell silent"
+            if self._listener:
+                self._listener.on_progress()
             if kind != "alive":
                 return kind, value
 

@@ -1,0 +1,56 @@
+"""How long a poll's numbers may be served: until the next poll is due, and then while it shows signs of life."""
+
+import sys
+import time
+from math import inf
+
+_SILENCE = 30.0
+"""Seconds beyond --kafka.timeout. More than it takes to give up on a silent worker and start another."""
+_LONGEST_EXTENSION = 600.0
+"""Seconds. A poll that is busy for ever must not keep the last one's numbers alive for ever."""
+
+
+def now() -> float:
+    """Seconds that no step of the wall clock changes, and that go on while the machine is suspended."""
+    if sys.platform == "linux":
+        return time.clock_gettime(time.CLOCK_BOOTTIME)
+    return time.clock_gettime(time.CLOCK_MONOTONIC)
+
+
+class Freshness:
+    """The poll thread tells it what happens. Any thread may read `expired`."""
+
+    def __init__(self, interval: float, timeout: float) -> None:
+        self.stood_still = False
+        """This poll went without a sign of life for too long, so what it read before that is old."""
+        self._interval = interval
+        self._patience = self._least_patience = timeout + _SILENCE
+        self._began = self._last_sign = self._expiry = self._latest_expiry = inf
+
+    @property
+    def expired(self) -> bool:
+        return now() > self._expiry
+
+    def until_due(self) -> float:
+        return self._began + self._interval - now()
+
+    def poll_began(self) -> None:
+        self._began = self._last_sign = now()
+        self.stood_still = False
+        self.progress()
+
+    def progress(self) -> None:
+        if self._began == inf:  # The worker is only checking the settings.
+            return
+        moment = now()
+        self.stood_still |= moment - self._last_sign > self._patience
+        self._last_sign = moment
+        if moment <= self._expiry:  # Waking up does not make old numbers new.
+            self._expiry = min(moment + self._patience, self._latest_expiry)
+
+    def poll_ended(self) -> None:
+        """Counts from the last sign of life, so that a pause just before this call is not missed."""
+        # Computing and rendering give no signs, and the last poll is the best guess at how long they take.
+        self._patience = self._least_patience + 2 * (self._last_sign - self._began)
+        self._expiry = max(self._began + self._interval, self._last_sign) + self._patience
+        self._latest_expiry = self._expiry + _LONGEST_EXTENSION
