@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import logging
 import signal
 import sys
 from argparse import ArgumentParser, Namespace
@@ -17,6 +18,7 @@ from lagexporter.service.poller import Poller, Workers
 from lagexporter.settings import Settings
 from lagexporter.web.app import make_app
 from lagexporter.web.listen import listen
+from lagexporter.web.malformed import OneLine
 
 OnReady = Callable[[list[str]], None]
 
@@ -42,6 +44,7 @@ def serve(settings: Settings, on_ready: OnReady | None = None) -> None:
     gc.freeze()
     gc.set_threshold(50_000)  # A poll makes tens of thousands of objects, and no cycles.
     _raise_file_limit()
+    logging.getLogger("aiohttp.server").addFilter(OneLine())
     asyncio.run(_serve(pollers, workers, settings, on_ready))
 
 
@@ -84,4 +87,6 @@ async def _serve(
             await stop.wait()
             log.info("stopping")
         finally:
+            for number in signal.SIGINT, signal.SIGTERM:  # A second one might find the loop closed.
+                signal.signal(number, signal.SIG_IGN)
             await runner.cleanup()

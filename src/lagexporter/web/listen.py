@@ -8,11 +8,14 @@ from aiohttp import web
 from lagexporter.model.connection import join_address
 from lagexporter.settings import Settings, SettingsError
 from lagexporter.settings.addresses import listen_address
+from lagexporter.web.connections import BoundedSite
 from lagexporter.web.security import server_context
 
 _EVERY_INTERFACE = ("", "0.0.0.0", "::")  # Go takes all three for IPv4 and IPv6 together
 _BACKLOG = 1024
 _MOST_UNSENT = 256 * 1024
+# Kept from connections: for the workers' pipes, and for the files that each poll reads.
+_OWN_FILES, _FILES_PER_CLUSTER = 24, 8
 
 
 async def listen(runner: web.AppRunner, settings: Settings) -> list[str]:
@@ -23,9 +26,15 @@ async def listen(runner: web.AppRunner, settings: Settings) -> list[str]:
     if hasattr(socket, "TCP_NOTSENT_LOWAT"):
         # Or the kernel takes megabytes for each stalled reader, and filling them delays the others.
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _MOST_UNSENT)
-    await web.SockSite(runner, sock, ssl_context=context, backlog=_BACKLOG).start()
+    sock.listen(_BACKLOG)
+    await BoundedSite(runner, sock, context, _most_connections(settings)).start()
     address = join_address("localhost" if host in _EVERY_INTERFACE else host, sock.getsockname()[1])
     return [f"{'https' if context else 'http'}://{address}"]
+
+
+def _most_connections(settings: Settings) -> int:
+    files = os.sysconf("SC_OPEN_MAX")
+    return max(files - _OWN_FILES - _FILES_PER_CLUSTER * len(settings.each_cluster()), files // 4)
 
 
 def open_port(address: str) -> socket.socket:

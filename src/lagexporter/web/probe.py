@@ -15,6 +15,7 @@ from lagexporter.settings.durations import format_duration, parse_duration
 from lagexporter.views.documents import verdict_document
 from lagexporter.views.sentences import tail_hint
 from lagexporter.web.clusters import ClusterChoiceError, choose
+from lagexporter.web.connections import CROWDED
 from lagexporter.web.parameters import ParameterError, check_names
 
 _REPEATABLE = ("topic", "at")
@@ -26,6 +27,8 @@ _NO_STORE = {"Cache-Control": "no-store"}
 async def probe(pollers: Sequence[Poller], settings: Settings, request: web.Request) -> web.Response:
     try:
         target = _target(request.query, settings)
+        if request.get(CROWDED):
+            raise BusyError("as many requests are open as the limit on open files allows (ulimit -n)")
         ticket = choose(pollers, request.query.get("cluster")).waits.submit(target)
         expiry = asyncio.get_running_loop().call_later(target.timeout, ticket.expire)
         try:
