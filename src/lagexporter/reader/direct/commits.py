@@ -34,6 +34,17 @@ async def fetch_commits(trouble: Trouble, groups: Sequence[GroupReading], wire: 
                 group.commits[sys.intern(topic.name)] = commits
 
 
+async def wait_until_settled(groups: Sequence[GroupReading], wire: Wire) -> None:
+    """A new coordinator gives the commit before the last until its followers fetch. A stable read waits for that."""
+    schema = required(wire, OFFSET_FETCH)
+    if schema.version >= _SEVERAL_GROUPS:  # The coordinator that does this came with Kafka 4.0.
+        asked = tuple(schema.part("OffsetFetchRequestGroup", group_id=g.name, topics=()) for g in groups)
+        response = await wire.ask(schema, groups=asked, require_stable=True)
+        answers = {found.group_id: found for found in response.groups}
+        for group in groups:
+            topics_of(group, answers.get(group.name))
+
+
 def topics_of(group: GroupReading, answer: Any) -> Sequence[Any]:
     """Nothing, and the group's failure set, unless the answer is good."""
     if answer is None:

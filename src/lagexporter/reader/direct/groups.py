@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from lagexporter.model.connection import DirectLinkError
 from lagexporter.model.reading import DENIED, MALFORMED, TRANSPORT, GroupReading
 from lagexporter.reader.direct.brokers import Brokers, outcome_of
-from lagexporter.reader.direct.commits import fetch_commits
+from lagexporter.reader.direct.commits import fetch_commits, wait_until_settled
 from lagexporter.reader.direct.finding import find_coordinators, list_groups
 from lagexporter.reader.direct.link import Broker, DirectLink, run
 from lagexporter.reader.direct.members import Describing
@@ -75,6 +75,7 @@ class DirectGroupCalls:
     async def _fetch(self, groups: Groups) -> None:
         """A coordinator that has moved or is loading is asked again, within the read's first timeout."""
         pause, deadline = _FIRST_PAUSE, self._trouble.began + self._trouble.timeout
+        self._link.forget_all_but(groups)
         failed = await self._attempt(groups)
         while again := [group for group in failed if (group.failure or group.members_failure) in _PASSING]:
             if pause > _FIRST_PAUSE and (time.monotonic() + pause > deadline or self._brokers.refusal):
@@ -122,6 +123,11 @@ class DirectGroupCalls:
         return located
 
     async def _ask_coordinator(self, broker: Broker, groups: Groups) -> None:
+        last = self._link.answered_by
+        for batch in _batches([group for group in groups if last.get(group.name, broker) != broker]):
+            await self._ask(broker, batch, wait_until_settled, _fail, aside=True)
+        groups = [group for group in groups if not group.failure]
+        last.update((group.name, broker) for group in groups)
         batches = _batches(groups)
 
         async def work_through() -> None:

@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 from lagexporter.model.connection import Connection, DirectLinkError
-from lagexporter.model.reading import GroupType
+from lagexporter.model.reading import GroupReading, GroupType
 from lagexporter.reader.direct.security import connection_options
 from lagexporter.reader.direct.wire import Wire
 
@@ -52,6 +52,8 @@ class DirectLink:
         """Some broker has answered on it."""
         self.coordinators: dict[str, Broker] = {}
         self.kinds: dict[str, GroupType] = {}
+        self.answered_by: dict[str, Broker] = {}
+        """Each group's coordinator when it was last read."""
         self.share_starts: dict[str, Started] = {}
         self._placement: object = None
         self._timeout = timeout
@@ -79,8 +81,13 @@ class DirectLink:
                 self._wires.pop(key).close()
         if placement != self._placement or len(self.coordinators) + len(self.kinds) > _MOST_REMEMBERED:
             self._placement, self.coordinators, self.kinds = placement, {}, {}
-        if len(self.share_starts) > _MOST_REMEMBERED:
-            self.share_starts.clear()
+
+    def forget_all_but(self, groups: Collection[GroupReading]) -> None:
+        """Only once very many others have piled up, since a read may be of a few groups alone."""
+        if len(self.answered_by) > len(groups) + _MOST_REMEMBERED:
+            names = {group.name for group in groups}
+            self.answered_by = {name: at for name, at in self.answered_by.items() if name in names}
+            self.share_starts = {name: at for name, at in self.share_starts.items() if name in names}
 
     def close(self) -> None:
         async def close_all() -> None:
