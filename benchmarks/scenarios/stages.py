@@ -20,19 +20,20 @@ from lagexporter.lag.history import History
 from lagexporter.lag.snapshot import Snapshot, TopicLag
 from lagexporter.service import monitor as monitor_module
 from lagexporter.service.cluster import Cluster
+from lagexporter.service.inquiry import Inquiry
 from lagexporter.service.monitor import Monitor, rules_of
 from lagexporter.settings.load import settings_from
 from lagexporter.views.exposition import Options, render
 from lagexporter.worker.supervisor import Worker
 
 _STAGES = [
-    ("Topic facts, s", Monitor, "_facts"),
+    ("Topics and transactions, s", Inquiry, "find_out"),
     ("History, s", History, "remember"),
     ("History, s", History, "remember_search"),
     ("Status and ages, s", Search, "__init__"),
     ("Status and ages, s", Search, "ages"),
     ("Status and ages, s", monitor_module, "judge"),
-    ("Search, s", Monitor, "_search"),
+    ("Search, s", Inquiry, "narrow"),
 ]
 _MOST_COLD_POLLS = 30
 

@@ -95,7 +95,7 @@ groups:
       # How long the topic keeps records.
       - record: lagexporter_topic:retention_seconds
         expr: |-
-          max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, app_kubernetes_io_version, helm_sh_chart) (kafka_consumergroup_lag_seconds + kafka_consumergroup_retention_left_seconds)
+          max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, app_kubernetes_io_version, helm_sh_chart) (kafka_consumergroup_retention_seconds)
 
       # 1 if stalled or stopped, 0 if not, absent while the exporter cannot tell.
       - record: lagexporter_topic:stuck

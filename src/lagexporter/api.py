@@ -51,6 +51,7 @@ class Topic:
     unassigned_partitions: int | None
     lost_offsets: int | None
     ahead_offsets: int | None
+    blocked_offsets: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +72,7 @@ class Group:
     topics: tuple[Topic, ...]
     partitions: tuple[Partition, ...]
     table: str = field(repr=False)
+    protocol: str | None = None
 
     def __str__(self) -> str:
         return self.table

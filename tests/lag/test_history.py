@@ -2,6 +2,7 @@ from math import isnan
 
 from lagexporter.lag.age.search import Search
 from lagexporter.lag.measure import measure
+from lagexporter.lag.track import Findings
 from lagexporter.model.reading import TimeAnswer, TopicFacts
 from tests.support.world import HOUR, World
 
@@ -24,7 +25,7 @@ def test_look_ups_reach_the_history_only_when_the_search_is_remembered():
     world.commit(10)
     reading = world.poll(rounds=0).reading
     history = world.history
-    search = Search(history.remember(history.compare(measure(reading)), TopicFacts({}, {}), proofs={}))
+    search = Search(history.remember(history.compare(measure(reading)), Findings(TopicFacts({}, {}))))
     timelines = history.topics["t"].timelines
     cuts = list(timelines[0].offsets)
 

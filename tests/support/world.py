@@ -10,6 +10,7 @@ from lagexporter.lag.judge import judge
 from lagexporter.lag.measure import measure
 from lagexporter.lag.rules import Rules
 from lagexporter.lag.snapshot import Snapshot
+from lagexporter.lag.track import Findings
 from lagexporter.model.reading import (
     NO_COMMIT,
     GroupReading,
@@ -62,7 +63,7 @@ def snapshot_of(topics, groups, **fields):
 def assess(history, reading, facts=lambda comparison: TopicFacts({}, {}), narrow=lambda search: None):
     """The monitor's steps. By default Kafka answers no further question."""
     comparison = history.compare(measure(reading))
-    remembered = history.remember(comparison, facts(comparison), proofs={})
+    remembered = history.remember(comparison, Findings(facts(comparison), stable={}))
     search = Search(remembered)
     narrow(search)
     history.remember_search(search.narrowed, comparison.measured.time)

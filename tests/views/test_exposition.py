@@ -49,7 +49,13 @@ def snapshot():
     ]
     snapshot = snapshot_of(topics, groups)
     rows = snapshot.groups["streams"].topics
-    rows[0] = replace(rows[0], age=Age(120.5, 125.0), retention_left_seconds=3479.5, catch_up_seconds=42.0)
+    rows[0] = replace(
+        rows[0],
+        age=Age(120.5, 125.0),
+        retention_seconds=3600.0,
+        retention_left_seconds=3479.5,
+        catch_up_seconds=42.0,
+    )
     return snapshot
 
 

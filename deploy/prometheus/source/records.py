@@ -144,7 +144,7 @@ AGE_AT_MOST = record(
 RETENTION = record(
     "lagexporter_topic:retention_seconds",
     "How long the topic keeps records.",
-    highest(f"{gauge('lag_seconds')} + {gauge('retention_left_seconds')}"),
+    highest(gauge("retention_seconds")),
 )
 
 _MOVING = in_status('status=~"caught_up|rewound|falling_behind|catching_up|steady"')

@@ -14,6 +14,7 @@ from lagexporter.settings import Settings
 from lagexporter.settings.durations import parse_duration
 from lagexporter.text import printable
 from lagexporter.views.documents import group_document, poll_document
+from lagexporter.views.sentences import failure_text
 from lagexporter.views.table import table
 
 _CLEAR_SCREEN = "\x1b[H\x1b[2J"
@@ -87,6 +88,7 @@ def _complaints(client: Inspector, snapshot: Snapshot, missing: list[str], *, na
         lines.append(
             f"Consumer group '{name}' does not exist." + (f" Did you mean '{nearest}'?" if nearest else "")
         )
+    lines += [f"Ages or statuses may be less exact: {failure_text(each)}" for each in snapshot.setbacks]
     if not snapshot.complete:
         lines.append(
             f"{'Not all could be read' if snapshot.up else 'Cannot read Kafka'}: {snapshot.explanation}"

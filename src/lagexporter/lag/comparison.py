@@ -5,8 +5,10 @@ from operator import lt
 
 from lagexporter.lag.measure import Measured
 from lagexporter.lag.offsets import total_beyond_end
+from lagexporter.lag.snapshot import TopicOffsets
 from lagexporter.lag.topic_history import TopicHistory
-from lagexporter.model.reading import Offsets, TopicFacts
+from lagexporter.lag.transactions.proofs import clearing
+from lagexporter.model.reading import TopicFacts
 
 _RETENTION_LIFETIME = 60.0
 
@@ -20,35 +22,29 @@ class Comparison:
         self.measured = measured
         self.same_cluster = cluster_id == measured.reading.cluster_id
         self._topics = topics
-        self._shrunk = {
-            name
-            for name, log in measured.reading.topics.items()
-            if name in topics and _has_shrunk(topics[name].high_watermarks, log.high_watermarks)
+        logs = {name: log for name, log in measured.reading.topics.items() if name in topics}
+        self._narrower = {name for name, log in logs.items() if len(log.ends) < len(topics[name].starts)}
+        self._shrunk = self._narrower | {name for name, log in logs.items() if topics[name].shrunk(log)}
+        self.ahead = {
+            name: {group for group, row in rows.items() if _is_ahead(row)}
+            for name, rows in measured.rows.items()
         }
+        """By topic, the groups that have a commit beyond an end."""
 
     def is_doubtful(self) -> bool:
         """Whether a log has shrunk, or a commit has newly passed its end.
 
         Either is rare, and is also what a thawed broker shows in the moment before it learns that it was deposed.
         """
-        return bool(self._shrunk) or any(map(self._newly_ahead, self.measured.rows))
-
-    def _newly_ahead(self, name: str) -> bool:
-        topic = self._known(name)
-        for group, row in self.measured.rows[name].items():
-            # `ahead` is None beside an unreadable partition, and then the others must be looked at.
-            if row.ahead != 0 and total_beyond_end(row.commits, row.log.high_watermarks):
-                last = topic.groups.get(group)
-                if last is None or not total_beyond_end(last.commits, topic.high_watermarks):
-                    return True
-        return False
+        newly_ahead = (groups - self._known(name).ahead for name, groups in self.ahead.items() if groups)
+        return bool(self._shrunk) or any(newly_ahead)
 
     def ids_due(self) -> list[str]:
         """An id tells a topic from its replacement. That matters only once a group stands in what earlier polls saw."""
         return [
             name
             for name in sorted(self.measured.rows)
-            if self._known(name).id is None or self._looks_back(name)
+            if self._known(name).id is None or name in self._shrunk or self._looks_back(name)
         ]
 
     def _looks_back(self, name: str) -> bool:
@@ -66,19 +62,27 @@ class Comparison:
             if now - self._known(name).retention_read > _RETENTION_LIFETIME
         ]
 
+    def relies_on_proofs(self) -> bool:
+        """Offsets that were cleared on a topic may hold records on its replacement."""
+        return any(clearing(self._known(name).proofs) for name in self.measured.rows)
+
     def continued(self, facts: TopicFacts) -> dict[str, TopicHistory]:
         """The histories that still hold: neither their topic nor the cluster has been replaced."""
         if not self.same_cluster:
             return {}
-        return {
-            name: topic
-            for name, topic in self._topics.items()
-            if name not in self._shrunk and topic.id in (None, facts.ids.get(name, topic.id))
-        }
+        return {name: topic for name, topic in self._topics.items() if not self._replaced(name, facts)}
+
+    def _replaced(self, name: str, facts: TopicFacts) -> bool:
+        """Without an id, a log that has shrunk is the only sign."""
+        known_id = self._topics[name].id
+        if name in self._narrower or known_id is None:
+            return name in self._shrunk
+        return facts.ids.get(name, known_id) != known_id
 
     def _known(self, name: str) -> TopicHistory:
         return self._topics.get(name) or TopicHistory()
 
 
-def _has_shrunk(last_ends: Offsets, ends: Offsets) -> bool:
-    return len(ends) < len(last_ends) or total_beyond_end(last_ends, ends) > 0
+def _is_ahead(row: TopicOffsets) -> bool:
+    """`ahead` is None beside an unreadable partition, and then the others must be looked at."""
+    return row.ahead != 0 and total_beyond_end(row.commits, row.log.high_watermarks) > 0

@@ -5,37 +5,21 @@ from __future__ import annotations
 from array import array
 from collections import deque
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from math import nan
+from statistics import median
 from typing import NamedTuple
 
-from lagexporter.lag import offsets, tails
 from lagexporter.lag.age.timeline import Timeline
 from lagexporter.lag.comparison import Comparison
 from lagexporter.lag.measure import Measured
-from lagexporter.lag.progress import Progress
 from lagexporter.lag.rules import Rules
-from lagexporter.lag.snapshot import Cleared, TopicOffsets
-from lagexporter.lag.topic_history import Proofs, TopicHistory
-from lagexporter.model.reading import GroupReading, TopicFacts
+from lagexporter.lag.topic_history import TopicHistory
+from lagexporter.lag.track import Findings, Following, Track
+from lagexporter.lag.wall_clock import WallClock
 
 _TREND_POLLS = 24
 _GAPS_KEPT = 20  # Twenty polls back, 5% of the age is a poll interval.
 _LONGEST_GAP = 4
-
-
-@dataclass(slots=True)
-class Track:
-    """One group on one topic, once the reading is remembered."""
-
-    group: GroupReading
-    topic: TopicHistory
-    offsets: TopicOffsets
-    cleared: Cleared | None
-    progress: Progress | None = None
-    """None unless every offset was read. Then there is no status and no age."""
-    backlog: int = 0
-    """Including the partitions that have no commit."""
 
 
 class Remembered(NamedTuple):
@@ -44,6 +28,8 @@ class Remembered(NamedTuple):
     measured: Measured
     rules: Rules
     resolution: float
+    epoch_shift: float | None
+    """None while the wall clock is in doubt."""
     topics: Mapping[str, TopicHistory]
     tracks: Sequence[Track]
     """In the order of the measured groups, and of their topics."""
@@ -58,12 +44,13 @@ class History:
         self._trends: dict[str, array[float]] = {}
         self._gaps: deque[float] = deque(maxlen=_GAPS_KEPT)
         self._last_asked: float | None = None
+        self._wall_clock = WallClock()
 
     def compare(self, measured: Measured) -> Comparison:
         return Comparison(measured, self.topics, self._cluster_id)
 
-    def remember(self, comparison: Comparison, facts: TopicFacts, proofs: Mapping[str, Proofs]) -> Remembered:
-        """Take in a reading, and what was asked about its topics and tails."""
+    def remember(self, comparison: Comparison, findings: Findings) -> Remembered:
+        """Take in a reading, and the answers to the further questions about it."""
         measured = comparison.measured
         reading, now = measured.reading, measured.time
         if not comparison.same_cluster:
@@ -72,20 +59,29 @@ class History:
         self._record_trends(measured)
         self._forget_departed(measured)
 
-        continued = comparison.continued(facts)
+        continued = comparison.continued(findings.facts)
         self.topics = {name: continued.get(name) or TopicHistory() for name in [*self.topics, *measured.rows]}
-        for name, topic in self.topics.items():
-            topic.proofs = proofs.get(name, {})
-            if log := reading.topics.get(name):
-                topic.record_facts(name, facts, now)
-                topic.record_log(log, *reading.ends_read)
+        for name in self.topics.keys() & reading.topics.keys():
+            self._record_topic(name, comparison, findings)
 
+        following = Following(self.rules, now, self._usual_interval(), findings)
         tracks = [
-            self._follow(group.reading, row, now)
+            following.track(group.reading, self.topics[row.log.name], row)
             for group in measured.groups.values()
             for row in group.topics
         ]
-        return Remembered(measured, self.rules, self._resolution(), self.topics, tracks, self._trends)
+        shift = self._wall_clock.see(reading.epoch_shift, now)
+        return Remembered(measured, self.rules, self._resolution(), shift, self.topics, tracks, self._trends)
+
+    def _record_topic(self, name: str, comparison: Comparison, findings: Findings) -> None:
+        topic, reading = self.topics[name], comparison.measured.reading
+        topic.record_facts(name, findings.facts, comparison.measured.time)
+        topic.record_log(reading.topics[name], *reading.ends_read)
+        topic.ahead = comparison.ahead.get(name, set())
+        if findings.proofs is not None:
+            topic.proofs = findings.proofs.get(name, {})
+        if findings.stable and name in findings.stable:
+            topic.stable = {**topic.stable, **findings.stable[name]}
 
     def remember_search(self, narrowed: Mapping[tuple[str, int], Timeline], now: float) -> None:
         """Take in the timelines that look-ups added to, by topic and partition. Then drop the cuts not needed."""
@@ -100,13 +96,17 @@ class History:
         self._trends = {group: _extended(trend, None) for group, trend in self._trends.items()}
 
     def _record_gap(self, asked: float, answered: float) -> None:
-        if self.rules.periodic and self._last_asked is not None:
+        if self._last_asked is not None:
             self._gaps.append(answered - self._last_asked)
         self._last_asked = asked
 
     def _resolution(self) -> float:
         """Polls are never exactly an interval apart, and a healthy group must not cause look-ups for that."""
-        return min(max([self.rules.resolution, *self._gaps]), _LONGEST_GAP * self.rules.resolution)
+        gaps = self._gaps if self.rules.periodic else ()
+        return min(max([self.rules.resolution, *gaps]), _LONGEST_GAP * self.rules.resolution)
+
+    def _usual_interval(self) -> float:
+        return max(self.rules.resolution, median(self._gaps or [0.0]))
 
     def _record_trends(self, measured: Measured) -> None:
         last, empty = self._trends, array("d")
@@ -124,23 +124,6 @@ class History:
                 del topic.groups[group]
             if not (topic.groups or staying):
                 del self.topics[name]
-
-    def _follow(self, group: GroupReading, row: TopicOffsets, now: float) -> Track:
-        topic = self.topics[row.log.name]
-        cleared = tails.cleared(row, topic.proofs) if topic.proofs else None
-        if not row.wholly_read:
-            return Track(group, topic, row, cleared)
-        if (progress := topic.groups.get(group.name)) is None:
-            progress = topic.groups[group.name] = Progress(row.commits, now)
-        backlogs = offsets.backlogs(row, cleared)
-        progress.observe(row, _where_committed(backlogs, row), now, self.rules)
-        return Track(group, topic, row, cleared, progress, sum(backlogs))
-
-
-def _where_committed(backlogs: list[int], row: TopicOffsets) -> list[int]:
-    if not row.uncommitted_partitions:
-        return backlogs
-    return [backlog if commit >= 0 else 0 for backlog, commit in zip(backlogs, row.commits, strict=True)]
 
 
 def _extended(trend: array[float], lag: int | None) -> array[float]:

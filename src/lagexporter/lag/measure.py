@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from operator import le
 from typing import NamedTuple
 
+from lagexporter.lag.contradictions import without_contradictions
 from lagexporter.lag.offsets import lag_of_each, lost_of_each, owners, total_beyond_end
 from lagexporter.lag.snapshot import TopicOffsets
 from lagexporter.model.reading import (
@@ -40,10 +41,12 @@ class Measured(NamedTuple):
 
     @property
     def time(self) -> float:
+        """In steady seconds."""
         return self.reading.ends_read[1]
 
 
 def measure(reading: Reading) -> Measured:
+    reading = without_contradictions(reading)
     logs = {name: _Log(log) for name, log in reading.topics.items()}
     groups = {group.name: _measure_group(group, reading, logs) for group in reading.groups}
     rows: dict[str, dict[str, TopicOffsets]] = {}
@@ -65,7 +68,6 @@ class _Log:
         self._starts, self._ends = log.starts.tolist(), log.ends.tolist()
         self._high_watermarks = log.high_watermarks.tolist()
         self._wholly_read = UNREADABLE not in self._starts + self._ends + self._high_watermarks
-        self._sound = self._wholly_read and all(map(le, self._ends, self._high_watermarks))
         self._end_sum = sum(self._ends)
 
     def measure(self, group: GroupReading, commits: Offsets | None = None) -> TopicOffsets:
@@ -73,7 +75,7 @@ class _Log:
         if commits is None:
             commits = group.commits.get(log.name) or filled(NO_COMMIT, len(log.ends))
         listed = commits.tolist()
-        plain = self._sound and group.share_lags is None
+        plain = self._wholly_read and group.share_lags is None
         if not (plain and all(map(le, self._starts, listed)) and all(map(le, listed, self._ends))):
             return self._measure_each(group, commits, listed)
         commit_sum = sum(listed)

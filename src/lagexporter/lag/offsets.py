@@ -72,7 +72,7 @@ def lag_of_each(commits: Sequence[int], ends: Sequence[int], share_lags: Offsets
 
 def lags(row: TopicOffsets) -> Sequence[int | None]:
     if row.within_log:
-        return _differences(row)
+        return _differences(row.log.ends, row.commits)
     return lag_of_each(row.commits.tolist(), row.log.ends.tolist(), row.share_lags)
 
 
@@ -95,15 +95,24 @@ def lost_of_each(commits: Sequence[int], log: TopicReading, share_lags: Offsets 
 
 
 def backlogs(row: TopicOffsets, cleared: Cleared | None) -> list[int]:
+    return _left_of_each(row, cleared, row.log.ends)
+
+
+def unread_of_each(row: TopicOffsets, cleared: Cleared | None) -> list[int]:
+    """The backlog, and what an open transaction holds back under read_committed. Status and age go by this."""
+    return _left_of_each(row, cleared, row.log.high_watermarks)
+
+
+def _left_of_each(row: TopicOffsets, cleared: Cleared | None, ends: Offsets) -> list[int]:
     if row.within_log and not cleared:
-        return _differences(row)
-    each = zip(positions(row, cleared), row.log.ends.tolist(), strict=True)
+        return _differences(ends, row.commits)
+    each = zip(positions(row, cleared), ends.tolist(), strict=True)
     return [left_before(row, partition, first, end) for partition, (first, end) in enumerate(each)]
 
 
-def _differences(row: TopicOffsets) -> list[int]:
+def _differences(ends: Offsets, commits: Offsets) -> list[int]:
     """Making lists of the arrays first is quicker than going through them."""
-    return list(map(sub, row.log.ends.tolist(), row.commits.tolist()))
+    return list(map(sub, ends.tolist(), commits.tolist()))
 
 
 def readable(row: TopicOffsets, partition: int) -> bool:

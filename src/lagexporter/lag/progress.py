@@ -16,10 +16,14 @@ NOT_STUCK = inf
 
 _BUCKETS = 12
 """The window is kept as this many troughs, whatever the poll interval."""
+_GAP = 1.5
+"""Two polls that are more than this many usual intervals apart have a gap between them."""
 
 
 class Progress:
     __slots__ = (
+        "_gap",
+        "_last_seen",
         "_rewound",
         "_samples",
         "_share_lags",
@@ -32,7 +36,7 @@ class Progress:
     )
 
     def __init__(self, commits: Offsets, now: float) -> None:
-        self.first_seen = now
+        self.first_seen = self._last_seen = now
         self.commits = commits
         self.standing_since = self.stalled_since = [NOT_STUCK] * len(commits)
         """By partition, since when the commit has not moved: with any backlog, and with more than is tolerated."""
@@ -43,9 +47,19 @@ class Progress:
         self._share_lags: Offsets | None = None
         self._samples = array("d")
         """Triples, one for each bucket of time: when its trough was, the trough, and its largest advance."""
+        self._gap: tuple[float, int] | None = None
+        """When the last gap between polls ended, if within the window, and the largest advance over a gap."""
 
-    def observe(self, row: TopicOffsets, backlogs: Sequence[int], now: float, rules: Rules) -> None:
-        """`backlogs` holds 0 for partitions without a commit."""
+    def observe(
+        self,
+        row: TopicOffsets,
+        backlogs: Sequence[int],
+        weighed: Sequence[int],
+        now: float,
+        usual_interval: float,
+        rules: Rules,
+    ) -> None:
+        """`backlogs` holds 0 for partitions without a commit. `weighed` is what the tolerance applies to."""
         commits = row.commits
         if added := len(commits) - len(self.commits):
             self._add_partitions(added)
@@ -54,15 +68,30 @@ class Progress:
         moves = steps if row.share_lags is None else self._share_moves(steps, row.share_lags)
         self.standing_since, self.first_standing = _stuck_since(self.standing_since, moves, backlogs, 0, now)
         self.stalled_since, self.first_stalled = _stuck_since(
-            self.stalled_since, moves, backlogs, rules.tolerance, now
+            self.stalled_since, moves, weighed, rules.tolerance, now
         )
         went_back = min(steps) < 0
         if went_back or self._rewound:
             self._follow_rewinds(commits, now, rules.window)
         if went_back or NO_COMMIT in before:  # Neither that nor a first commit is an advance.
             steps = [step for step, old in zip(steps, before, strict=True) if step > 0 and old >= 0]
-        self._sample(sum(backlogs), sum(steps), now, rules.window)
-        self.commits = commits
+        advance = self._outside_gaps(sum(steps), now, usual_interval, rules.window)
+        self._sample(sum(backlogs), advance, now, rules.window)
+        self.commits, self._last_seen = commits, now
+
+    def forget(self, partition: int) -> None:
+        """Its log has shrunk, so its offsets may now be those of other records."""
+        if partition < len(self.commits):
+            self.standing_since[partition] = self.stalled_since[partition] = NOT_STUCK
+
+    def _outside_gaps(self, advance: int, now: float, usual_interval: float, window: float) -> int:
+        """An advance over a gap is kept apart, since it may be many commits and not one."""
+        if self._gap and self._gap[0] < now - window:
+            self._gap = None
+        if now - self._last_seen <= _GAP * usual_interval:
+            return advance
+        self._gap = now, max(advance, self._gap[1] if self._gap else 0)
+        return 0
 
     def _share_moves(self, steps: list[int], lags: Offsets) -> list[int]:
         """A share group also moves when its lag falls."""
@@ -82,7 +111,7 @@ class Progress:
         return bool(self._rewound)
 
     def slope(self, tolerance: int) -> float | None:
-        """Records a second by which the troughs clearly rise or fall; 0 if they do not; None if too few are known.
+        """Records a second by which the troughs clearly rise or fall; 0 if they do not; None if too little was seen.
 
         Periodic commits make a saw-tooth, and polls that beat against it sample a slow ramp. Neither can exceed
         the most that the commits advanced between two polls, so a trend has to.
@@ -92,11 +121,13 @@ class Progress:
             return None
         early, middle, late = min(troughs[:third]), min(troughs[third:-third]), min(troughs[-third:])
         first, second = middle - early, late - middle
-        if first * second <= 0:
+        if first * second <= 0 and not self._gap:
             return 0.0
-        noise = max(*self._samples[2::3], tolerance)
-        if abs(first + second) <= noise or min(abs(first), abs(second)) <= noise / 4:
-            return 0.0
+        usual_noise = max(*self._samples[2::3], tolerance)
+        noise = max(usual_noise, self._gap[1] if self._gap else 0)
+        if first * second <= 0 or abs(first + second) <= noise or min(abs(first), abs(second)) <= noise / 4:
+            hidden_by_gap = self._gap and abs(troughs[-1] - troughs[0]) > usual_noise
+            return None if hidden_by_gap else 0.0
         times = self._samples[0::3]
         return (first + second) / (times[troughs.index(late, -third)] - times[troughs.index(early)])
 
@@ -133,7 +164,7 @@ def _stuck_since(
     for since, step, backlog in zip(before, steps, backlogs, strict=True):
         if backlog <= tolerance:
             times.append(NOT_STUCK)
-        elif step or since > now:  # It moved, or was not stuck, or our clock was set back.
+        elif step or since == NOT_STUCK:
             times.append(now)
         else:
             times.append(since)

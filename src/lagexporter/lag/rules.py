@@ -1,6 +1,7 @@
 """The settings that the rules about lag go by."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,4 +13,7 @@ class Rules:
     """Seconds to which ages are narrowed."""
     periodic: bool = False
     """Reads come about a resolution apart, and a bracket between two of them is narrow enough."""
-    read_tail: bool = False
+    tails: Literal["never", "permitted", "always"] = "never"
+    """Where a fetch may look past a commit."""
+    tolerates_records: bool = True
+    """If not, the tolerance is for markers alone, and does not cover a record that a fetch has found."""

@@ -5,15 +5,17 @@ Nothing here changes once it is made. The rows are not frozen only because that 
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from lagexporter.model.reading import GroupReading, Offsets, Reading, TopicReading
+from lagexporter.model.reading import GroupReading, Offsets, Problem, Reading, TopicReading
 
 Cleared = Mapping[int, int]
 """By partition, the offset up to which a fetch found only markers and aborted records."""
+Blocked = Mapping[int, int]
+"""By partition, the offsets behind an open transaction at which the commit stands."""
 
 
 class Status(StrEnum):
@@ -79,6 +81,12 @@ class TopicLag:
     stalled_seconds: float | None = None
     retention_left_seconds: float | None = None
     catch_up_seconds: float | None = None
+    retention_seconds: float | None = None
+    blocked: Blocked | None = None
+
+    @property
+    def blocked_offsets(self) -> int | None:
+        return None if self.blocked is None else sum(self.blocked.values())
 
     @property
     def log(self) -> TopicReading:
@@ -113,8 +121,13 @@ class GroupLag:
     def status(self) -> Status:
         if self.reading.failure or self.partly_hidden:
             return Status.UNKNOWN
-        without_topics = Status.UNCOMMITTED if self.reading.consumes else Status.CAUGHT_UP
-        return min((row.status for row in self.topics), key=SEVERITY.__getitem__, default=without_topics)
+        if self.topics:
+            return min((row.status for row in self.topics), key=SEVERITY.__getitem__)
+        if self.reading.members_failure:
+            return Status.UNKNOWN
+        if self.reading.consumes:
+            return Status.UNCOMMITTED
+        return Status.STOPPED if self.reading.members == () else Status.CAUGHT_UP
 
     @property
     def age(self) -> Age | None:
@@ -132,7 +145,13 @@ class Snapshot:
     """Epoch seconds."""
     explanation: str | None = None
     """One line on why Kafka could not be read, or not wholly."""
+    may_read: Collection[str] = ()
+    """The topics on which Kafka says that the principal has Read."""
     tail_denied: bool = False
+    unproven: Mapping[tuple[str, int], str] = field(default_factory=dict)
+    """The partitions whose tail could not be fetched, with the reason."""
+    setbacks: Sequence[Problem] = ()
+    """Questions that failed and cost only precision, so that the poll is still complete."""
 
     @property
     def up(self) -> bool:

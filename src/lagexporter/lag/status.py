@@ -1,11 +1,11 @@
 """The status of a group on a topic: the first rule that fits."""
 
 from lagexporter.lag.age.unread import Ages
-from lagexporter.lag.history import Track
 from lagexporter.lag.offsets import owners
 from lagexporter.lag.progress import NOT_STUCK
 from lagexporter.lag.rules import Rules
 from lagexporter.lag.snapshot import Status
+from lagexporter.lag.track import Track
 
 
 def status_of(track: Track, ages: Ages | None, rules: Rules, now: float) -> tuple[Status, float | None]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from lagexporter.model.connection import ClientError
-from lagexporter.model.reading import LookUps, Reading, TailAnswer, TailQuery, TimeQuery, TopicFacts
+from lagexporter.model.reading import LookUps, Problem, Reading, TailAnswers, TailQuery, TimeQuery, TopicFacts
 from lagexporter.model.selection import Selection
 
 Answer = TypeVar("Answer")
@@ -55,11 +55,25 @@ class LookUpTimes(Question[LookUps]):
 
 
 @dataclass(frozen=True)
-class ReadTails(Question[tuple[list[TailAnswer], set[str]]]):
-    """The answers that came within the budget, and why any others were refused."""
-
-    queries: Sequence[TailQuery]
+class ReadTails(Question[TailAnswers]):
+    by_leader: Mapping[int, Sequence[TailQuery]]
+    brokers: Mapping[int, str]
     budget: float
+    untiered: Collection[str]
+    group: str
+    """Any that may be described. A consumer looks for its group's coordinator, even if it never joins."""
+
+
+@dataclass(frozen=True)
+class ReadStableOffsets(Question[dict[str, dict[int, int]]]):
+    """By topic and partition. What could not be read is left out."""
+
+    by_leader: Mapping[int, Sequence[tuple[str, int]]]
+
+
+@dataclass(frozen=True)
+class TellTrouble(Question[list[Problem]]):
+    """All that has failed so far in this session."""
 
 
 @dataclass(frozen=True)

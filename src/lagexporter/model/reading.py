@@ -73,10 +73,14 @@ class GroupReading:
     """Why the commits could not be read."""
     members_failure: str | None = None
     """Why the members could not be read, where they normally can."""
-    consumes: bool = True
-    """False for a group that only coordinates its members, as Kafka Connect's does."""
+    protocol: str | None = None
+    """Set for a group that only coordinates its members: "connect" for Kafka Connect's workers."""
     hides_topics: bool = False
     """The broker would not describe the group because it reads a topic that we may not see."""
+
+    @property
+    def consumes(self) -> bool:
+        return self.protocol is None
 
     @property
     def owners_known(self) -> bool:
@@ -104,7 +108,9 @@ class Reading:
     groups: Sequence[GroupReading] = ()
     filtered_groups: int = 0
     ends_read: tuple[float, float] = (0.0, 0.0)
-    """Epoch seconds between which every log end was read."""
+    """Steady seconds between which every log end was read."""
+    epoch_shift: float = 0.0
+    """See `clock.py`."""
     problems: Sequence[Problem] = ()
     client_errors: Sequence[ClientError] = ()
 
@@ -121,10 +127,16 @@ class TopicFacts(NamedTuple):
     ids: Mapping[str, str]
     retention: Mapping[str, Retention | None]
     """None where the settings may not be read. A topic that got no answer is left out."""
+    may_read: Mapping[str, bool] = {}
+    """Whether Kafka says that the principal has Read."""
+
+
+FIRST_RECORD = 0
+NEWEST_RECORD = -3
 
 
 class TimeQuery(NamedTuple):
-    """Which is the first record stamped at or after this millisecond?"""
+    """Which is the first record stamped at or after this millisecond? NEWEST_RECORD asks for the latest stamp."""
 
     topic: str
     partition: int
@@ -158,3 +170,10 @@ class TailAnswer(NamedTuple):
     clear_until: int
     """Nothing but markers and aborted records lies between the position and this offset."""
     found_record: bool
+
+
+class TailAnswers(NamedTuple):
+    """A query that missed the budget is in neither."""
+
+    answers: list[TailAnswer]
+    failures: dict[TailQuery, str]

@@ -36,7 +36,7 @@ def state_named(name: str) -> str:
 def take_protocol(group: GroupReading, protocol_type: str) -> None:
     """Of a classic group: "consumer", nothing if it commits without joining, or another such as "connect"."""
     group.type = "classic" if protocol_type else "simple"
-    group.consumes = protocol_type in ("consumer", "")
+    group.protocol = None if protocol_type in ("consumer", "") else protocol_type
 
 
 def take_classic_members(group: GroupReading, members: Iterable[tuple[str, str, str, bytes | None]]) -> None:

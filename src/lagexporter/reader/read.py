@@ -5,10 +5,10 @@ commits, one that deletes what it has read never seems to lose data. A broker th
 once for the whole read, so the stages' timeouts do not add up.
 """
 
-import time
 from collections.abc import Iterable, Sequence
 
-from lagexporter.model.questions import Read
+from lagexporter.model.clock import epoch_shift, steady_time
+from lagexporter.model.questions import Read, ReadTails
 from lagexporter.model.reading import (
     MALFORMED,
     NO_COMMIT,
@@ -17,6 +17,7 @@ from lagexporter.model.reading import (
     GroupReading,
     Offsets,
     Reading,
+    TailAnswers,
     filled,
 )
 from lagexporter.model.selection import Selection, is_topic_name
@@ -26,6 +27,8 @@ from lagexporter.reader.admin.groups import AdminGroupCalls
 from lagexporter.reader.admin.log_offsets import read_offsets
 from lagexporter.reader.admin.metadata import UnreachableError
 from lagexporter.reader.direct.groups import DirectGroupCalls
+from lagexporter.reader.direct.link import run
+from lagexporter.reader.direct.tails import fetch_tails
 from lagexporter.reader.groups import GroupCalls
 from lagexporter.reader.link import Link
 
@@ -50,6 +53,17 @@ def group_names(link: Link, client: AdminCalls, selection: Selection) -> list[st
         return []
     listed = _group_calls(link, client, catalog).start_listing()()
     return sorted(filter(selection.groups.keeps, listed))
+
+
+def read_tails(link: Link, client: AdminCalls, question: ReadTails) -> TailAnswers:
+    found: TailAnswers
+    if link.connection.direct:
+        found = client.wait_for(run(fetch_tails(link.direct, client.trouble, question)))
+    else:
+        found = link.tails.read(client, question)
+    for query, reason in found.failures.items():
+        client.trouble.note("tails", reason, f"partition {query.topic}:{query.partition}")
+    return found
 
 
 def _group_calls(link: Link, client: AdminCalls, catalog: Catalog) -> GroupCalls:
@@ -97,6 +111,7 @@ class _Reader:
             groups=[group for group in groups if _exists(group)],
             filtered_groups=len(ours) - len(groups),
             ends_read=ends_read,
+            epoch_shift=epoch_shift(),
             problems=trouble.problems(),
             client_errors=self._client.errors(),
         )
@@ -145,9 +160,9 @@ class _Reader:
             for topic in topics:
                 topic.ends = filled(UNREADABLE, len(topic.leaders))
             read_offsets(self._client, topics, "ends")
-        began = time.time()
+        began = steady_time()
         read_offsets(self._client, topics, "high_watermarks")
-        return began, time.time()
+        return began, steady_time()
 
     def _fit(self, group: GroupReading) -> None:
         """Give the commits the shape of their topics. Those of a deleted or filtered topic go."""

@@ -1,20 +1,13 @@
 """How long a poll's numbers may be served: until the next poll is due, and then while it shows signs of life."""
 
-import sys
-import time
 from math import inf
+
+from lagexporter.model.clock import steady_time as now
 
 _SILENCE = 30.0
 """Seconds beyond --kafka.timeout. More than it takes to give up on a silent worker and start another."""
 _LONGEST_EXTENSION = 600.0
 """Seconds. A poll that is busy for ever must not keep the last one's numbers alive for ever."""
-
-
-def now() -> float:
-    """Seconds that no step of the wall clock changes, and that go on while the machine is suspended."""
-    if sys.platform == "linux":
-        return time.clock_gettime(time.CLOCK_BOOTTIME)
-    return time.clock_gettime(time.CLOCK_MONOTONIC)
 
 
 class Freshness:

@@ -11,7 +11,7 @@ from lagexporter.lag.waiting.targets import Target, check_group_id
 from lagexporter.model.connection import CredentialsError, DirectLinkError
 from lagexporter.model.questions import ListGroups
 from lagexporter.service.cluster import Cluster
-from lagexporter.service.monitor import Monitor, rules_of
+from lagexporter.service.monitor import Detail, Monitor, rules_of
 from lagexporter.service.waits import Waits
 from lagexporter.settings import Settings
 from lagexporter.views.sentences import tail_hint
@@ -40,7 +40,9 @@ class Inspector:
         """The named groups, or all."""
         for group in groups:
             check_group_id(group)
-        return self._monitor.read_groups(groups, ages=ages) if groups else self._monitor.read_all(ages=ages)
+        monitor = self._monitor
+        detail: Detail = "ages" if ages else "offsets"
+        return monitor.read_groups(groups, detail=detail) if groups else monitor.read_all(detail=detail)
 
     def wait(self, target: Target, on_verdict: Callable[[Verdict], None] | None = None) -> Ending:
         ticket = Waits(self.cluster, self._worker, self._settings).submit(target, on_verdict)
@@ -60,7 +62,7 @@ class Inspector:
     def _hint(self, target: Target, verdict: Verdict) -> str | None:
         if verdict.group_missing and (nearest := self.nearest_group(target.group)):
             return f"did you mean {nearest!r}?"
-        return tail_hint(target, verdict, read_tail=self._settings.lag.read_tail)
+        return tail_hint(target, verdict, tails=self._settings.lag.tails)
 
 
 @contextmanager

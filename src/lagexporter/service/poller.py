@@ -21,7 +21,7 @@ from lagexporter.service.waits import Waits
 from lagexporter.settings import Settings
 from lagexporter.views.exposition import Options, render
 from lagexporter.views.published import OVERDUE, Published, process_metrics
-from lagexporter.views.sentences import TAIL_DENIED
+from lagexporter.views.sentences import TAIL_DENIED, failure_text
 from lagexporter.worker.supervisor import Listener, Worker
 
 _STOOD_STILL = "the exporter stood still during this poll, so what it read may be old"
@@ -112,7 +112,9 @@ class Poller:
         if self._stopping.is_set():
             return
         last = self.published
-        failures = Counter((problem.stage, problem.reason) for problem in snapshot.reading.problems)
+        failures = Counter(
+            (problem.stage, problem.reason) for problem in (*snapshot.reading.problems, *snapshot.setbacks)
+        )
         self.published = replace(
             last,
             snapshot=snapshot,
@@ -162,6 +164,11 @@ class Poller:
             self._warn(warning)
         if snapshot.tail_denied:
             self._warn(TAIL_DENIED)
+        for setback in snapshot.setbacks:
+            if times := self._repeats.count((setback.stage, setback.reason)):
+                self._log.warning(
+                    "ages or statuses may be less exact", cause=failure_text(setback), polls=times
+                )
 
     def _warn(self, event: str, **fields: object) -> None:
         if times := self._repeats.count(event):

@@ -12,7 +12,7 @@ from lagexporter.lag.snapshot import Snapshot
 from lagexporter.lag.waiting.reached import Result, Verdict, Wait
 from lagexporter.lag.waiting.targets import Target, TargetError
 from lagexporter.service.cluster import Cluster
-from lagexporter.service.monitor import Monitor, rules_of
+from lagexporter.service.monitor import Detail, Monitor, rules_of
 from lagexporter.settings import Settings
 from lagexporter.worker.supervisor import Worker
 
@@ -76,6 +76,16 @@ class Ticket:
     def fail(self, error: Exception) -> None:
         with suppress(InvalidStateError):
             self.outcome.set_exception(error)
+
+
+def _detail_for(targets: list[Target]) -> Detail:
+    if any(target.max_lag_seconds is not None for target in targets):
+        return "ages"
+    return (
+        "transactions"
+        if any(target.limits_lag or not target.asks_for_commits for target in targets)
+        else "offsets"
+    )
 
 
 class _Watch:
@@ -163,8 +173,8 @@ class Waits:
 
     def _read(self, group: str, watch: _Watch, tickets: list[Ticket]) -> None:
         topics = sorted(set().union(*(ticket.wait.topics for ticket in tickets)))
-        ages = any(ticket.target.max_lag_seconds is not None for ticket in tickets)
-        snapshot = watch.monitor.read_groups([group], topics, ages=ages)
+        detail = _detail_for([ticket.target for ticket in tickets])
+        snapshot = watch.monitor.read_groups([group], topics, detail=detail)
         ended = time.monotonic()
         for ticket in tickets:
             ticket.judge(snapshot, watch.last_read, ended)

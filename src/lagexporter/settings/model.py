@@ -45,14 +45,18 @@ class Poll(Section):
 class Lag(Section):
     """Lag"""
 
-    read_tail: bool = setting(
-        False,
-        "Prove by a fetch that only transaction markers or aborted records remain. Needs Read on the topics.",
+    read_tail: bool = Field(
+        default_factory=bool,
+        description="Fetch past a commit that stands still, to see whether only transaction markers or aborted "
+        "records remain. Needs Read on the topics. If not given, that is done for short tails, on the topics "
+        "where Kafka grants Read. --no-lag.read-tail never fetches.",
+        json_schema_extra={"metavar": ""},
     )
     tolerance: int = Field(
         default_factory=lambda lag: 0 if lag.get("read_tail") else 1,
         description="Backlog per partition that counts as none for status and lag in seconds, as a "
-        "transaction marker leaves 1 for ever. It is 1, or 0 with --lag.read-tail.",
+        "transaction marker leaves 1 for ever. If not given, it is 1, or 0 where a fetch has found a record, "
+        "and 0 everywhere with --lag.read-tail.",
         json_schema_extra={"metavar": "N"},
         ge=0,
         lt=2**63,
@@ -60,6 +64,16 @@ class Lag(Section):
     search_budget: Duration = setting(
         2.0, "Time per poll for looking up the age of backlog. 0 turns that off.", "DURATION"
     )
+
+    @property
+    def tails(self) -> Literal["never", "permitted", "always"]:
+        if "read_tail" not in self.model_fields_set:
+            return "permitted"
+        return "always" if self.read_tail else "never"
+
+    @property
+    def tolerates_records(self) -> bool:
+        return "tolerance" in self.model_fields_set
 
 
 class Status(Section):

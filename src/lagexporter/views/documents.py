@@ -28,6 +28,7 @@ def group_summary(group: GroupLag) -> Document:
     return {
         "group": group.name,
         "type": reading.type,
+        "protocol": reading.protocol,
         "state": reading.state,
         "status": group.status.value,
         "error": reading.failure,
@@ -85,6 +86,7 @@ def _topic(row: TopicLag) -> Document:
         "unassigned_partitions": row.offsets.unassigned_partitions,
         "lost_offsets": row.offsets.lost,
         "ahead_offsets": row.offsets.ahead,
+        "blocked_offsets": row.blocked_offsets,
     }
 
 

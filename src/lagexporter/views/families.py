@@ -119,6 +119,11 @@ PER_GROUP_TOPIC: list[Family[TopicLag, float | None]] = [
         lambda row: row.offsets.ahead,
     ),
     Family(
+        "kafka_consumergroup_blocked_offsets",
+        "Offsets behind an open transaction at which a commit stands.",
+        lambda row: row.blocked_offsets,
+    ),
+    Family(
         "kafka_consumergroup_lag_seconds",
         "The oldest unread record is at least this old.",
         lambda row: row.age.least if row.age else None,
@@ -132,6 +137,11 @@ PER_GROUP_TOPIC: list[Family[TopicLag, float | None]] = [
         "kafka_consumergroup_stalled_seconds",
         "Longest time that a partition was seen with a backlog and an unmoved commit.",
         lambda row: row.stalled_seconds,
+    ),
+    Family(
+        "kafka_consumergroup_retention_seconds",
+        "The topic's retention time.",
+        lambda row: row.retention_seconds,
     ),
     Family(
         "kafka_consumergroup_retention_left_seconds",

@@ -5,6 +5,7 @@ from math import inf
 from lagexporter.lag.snapshot import Age
 from lagexporter.lag.waiting.reached import Shortfall, Verdict, Why
 from lagexporter.lag.waiting.targets import Target
+from lagexporter.model.reading import Problem
 
 TAIL_DENIED = "--lag.read-tail was denied a fetch; it needs Read on the topics"
 
@@ -38,16 +39,25 @@ def reason_of(verdict: Verdict) -> str:
     return "; ".join(said) or "the target is reached"
 
 
-def tail_hint(target: Target, verdict: Verdict, *, read_tail: bool) -> str | None:
+def tail_hint(target: Target, verdict: Verdict, *, tails: str) -> str | None:
     if target.asks_for_commits or not verdict.shortfalls:
         return None
-    if read_tail:
+    if tails == "always":
         return TAIL_DENIED if verdict.tail_denied else None
-    if all(short.why is Why.BEHIND and short.behind <= _FEW_OFFSETS for short in verdict.shortfalls):
-        return (
-            "if the last offsets are transaction markers or aborted records, --lag.read-tail can prove that"
-        )
+    few = all(
+        short.why is Why.BEHIND and short.behind <= _FEW_OFFSETS and not short.blocked
+        for short in verdict.shortfalls
+    )
+    if few and not (tails == "permitted" and verdict.may_read):
+        remedy = "Read on the topics lets --lag.read-tail" if tails == "permitted" else "--lag.read-tail can"
+        return f"if the last offsets are transaction markers or aborted records, {remedy} prove that"
     return None
+
+
+def failure_text(problem: Problem) -> str:
+    stage, reason, times, example = problem
+    others = f", and {times - 1} more" if times > 1 else ""
+    return f"reading {stage.replace('_', ' ')} failed with {reason} for {example}{others}"
 
 
 def _first_few(parts: list[str]) -> list[str]:
@@ -63,4 +73,5 @@ def _shortfall(short: Shortfall) -> str:
         Why.BEYOND_END: f"is committed at {short.commit}, beyond the log end {short.target}",
     }[short.why]
     owner = f", owned by {short.owner.client_id} at {short.owner.host}" if short.owner else ""
-    return f"{short.topic}:{short.partition} {said}{owner}"
+    blocked = f", and an open transaction holds back {short.blocked} offsets" if short.blocked else ""
+    return f"{short.topic}:{short.partition} {said}{owner}{blocked}"

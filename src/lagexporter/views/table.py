@@ -34,12 +34,18 @@ def _lines(group: GroupLag, wide: bool) -> Iterator[str]:
     if reading.failure:
         yield f"Consumer group '{name}' could not be read: {reading.failure.replace('_', ' ')}."
         return
+    if reading.protocol and reading.members is not None and not group.topics:
+        yield _coordinating_group(name, reading.protocol, len(reading.members))
+        return
     if reading.members == ():
         yield from (f"Consumer group '{name}' has no active members.", "")
     elif reading.state.endswith(("Rebalance", "Assigning", "Reconciling")):
         yield from (f"Warning: Consumer group '{name}' is rebalancing.", "")
     if reading.type == "share":
         yield from (_SHARE_GROUP, "")
+    if not group.topics and not group.partly_hidden:
+        yield f"Consumer group '{name}' has no commits and no assignment."
+        return
     yield from _aligned([_COLUMNS + _WIDE_COLUMNS * wide, *_rows(group, wide)])
     if wide and group.topics:
         yield ""
@@ -56,7 +62,19 @@ def _lines(group: GroupLag, wide: bool) -> Iterator[str]:
             for row in group.topics
         ]
         yield from _aligned([_TOPIC_COLUMNS, *topics])
+    for row in group.topics:
+        if row.blocked_offsets:
+            yield from (
+                "",
+                f"An open transaction holds back {row.blocked_offsets} offsets on {row.log.name}.",
+            )
     yield from ("", f"Total lag: {_cell(group.total_lag)}{_caveat(group)}")
+
+
+def _coordinating_group(name: str, protocol: str, members: int) -> str:
+    kind = "Kafka Connect workers" if protocol == "connect" else f"the protocol '{printable(protocol)}'"
+    has = f"{members} member{'s' * (members > 1)}" if members else "no members"
+    return f"'{name}' is a group of {kind}, which consumes nothing. It has {has}."
 
 
 def _rows(group: GroupLag, wide: bool) -> Iterator[Sequence[object]]:

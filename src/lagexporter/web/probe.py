@@ -39,7 +39,7 @@ async def probe(pollers: Sequence[Poller], settings: Settings, request: web.Requ
         return web.json_response({"error": str(error)}, status=400)
     except BusyError as error:
         return web.json_response({"error": str(error)}, status=429, headers={"Retry-After": "1"})
-    hint = tail_hint(target, verdict, read_tail=settings.lag.read_tail)
+    hint = tail_hint(target, verdict, tails=settings.lag.tails)
     document = verdict_document(target, verdict, ticket.waited, hint)
     return web.json_response(
         document, status=200 if verdict.result is Result.REACHED else 503, headers=_NO_STORE

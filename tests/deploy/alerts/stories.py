@@ -43,6 +43,7 @@ class Topic:
             "current_offset_sum": self.commit,
             "lag_seconds": self.age,
             "lag_uncertainty_seconds": self.uncertainty if aged else None,
+            "retention_seconds": self.retention if aged else None,
             "retention_left_seconds": self.retention - self.age if aged and self.retention else None,
             "unassigned_partitions": self.unassigned,
             "uncommitted_partitions": self.uncommitted,

@@ -67,9 +67,9 @@ def test_the_default_target_is_the_ends_of_the_first_read():
 
 def test_a_hold_starts_over_when_the_target_is_lost():
     wait = Wait(Target(group="g", max_lag=0, hold=10))
-    reads = [(0, 5), (9, 5), (10, 6), (11, 5), (20, 5), (21, 5)]
+    reads = [(0, 5, 5), (9, 5, 5), (10, 5, 6), (11, 6, 6), (20, 6, 6), (21, 6, 6)]
 
-    results = [wait.judge(state([5], [end]), now, now).result for now, end in reads]
+    results = [wait.judge(state([commit], [end]), now, now).result for now, commit, end in reads]
 
     assert results == ["not_reached"] * 5 + ["reached"]
 

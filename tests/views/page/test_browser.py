@@ -106,7 +106,7 @@ def test_clusters_and_one_that_is_unreachable(page, exporter, lab, billing, tmp_
     expect(page.locator("#partitions")).to_be_visible()
     assert URL(page.url).query["cluster"] == "east"
     page.get_by_role("link", name="west unreachable").click()
-    expect(page.locator("#banners")).to_contain_text("Kafka is unreachable.")
+    expect(page.locator("#banners")).to_contain_text("Kafka could not be read.")
     expect(page.locator("#content")).to_be_empty()
     page.goto(f"{running.url}/?cluster=north")
     expect(page.locator("#banners")).to_contain_text("cluster must be one of: east, west")

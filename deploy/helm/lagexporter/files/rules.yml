@@ -96,7 +96,7 @@ groups:
       # How long the topic keeps records.
       - record: lagexporter_topic:retention_seconds
         expr: |-
-          max without (shard, <<replicaLabels>>) (kafka_consumergroup_lag_seconds{<<selector>>} + kafka_consumergroup_retention_left_seconds{<<selector>>})
+          max without (shard, <<replicaLabels>>) (kafka_consumergroup_retention_seconds{<<selector>>})
 
       # 1 if stalled or stopped, 0 if not, absent while the exporter cannot tell.
       - record: lagexporter_topic:stuck

@@ -6,8 +6,8 @@ from operator import le
 from lagexporter.lag.age.oldest import age_between
 from lagexporter.lag.age.timeline import Timeline, is_loose
 from lagexporter.lag.age.unread import NO_BACKLOG, Ages
-from lagexporter.lag.history import Track
 from lagexporter.lag.progress import NOT_STUCK
+from lagexporter.lag.track import Track
 
 _CAUGHT_UP = Ages(NO_BACKLOG, None)
 

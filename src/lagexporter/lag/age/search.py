@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 
 from lagexporter.lag.age.keeping_up import NewestBrackets
+from lagexporter.lag.age.narrowing import Narrowing
 from lagexporter.lag.age.oldest import OldestRecord
 from lagexporter.lag.age.timeline import Timeline, is_loose
 from lagexporter.lag.age.unread import Ages, Unread, unread_of
-from lagexporter.lag.history import Remembered, Track
+from lagexporter.lag.history import Remembered
+from lagexporter.lag.track import Track
 from lagexporter.model.reading import TimeAnswer, TimeQuery
 
 _MOST_QUERIES_A_ROUND = 5000
@@ -20,6 +22,7 @@ class Search:
         """By topic and partition, a copy of the timeline with what look-ups taught."""
         self._now, self._resolution = remembered.measured.time, remembered.resolution
         self._topics, self._rules = remembered.topics, remembered.rules
+        self._shift = remembered.epoch_shift
         self._timelines = {name: list(topic.timelines) for name, topic in self._topics.items()}
         self._loose: list[OldestRecord] = []
         self._asked: dict[TimeQuery, int] = {}
@@ -30,6 +33,8 @@ class Search:
 
     def queries(self) -> list[TimeQuery]:
         """At most one for each bracket, and those of the oldest backlogs first."""
+        if self._shift is None:
+            return []
         self._loose.sort(key=lambda record: record.earliest)
         self._asked = {}
         seen: set[tuple[Timeline, int]] = set()
@@ -43,10 +48,11 @@ class Search:
                 # A partition that cannot be much older than the oldest one known does not change the answer.
                 if not is_loose(timeline.after[bracket - 1], record.latest, self._now, self._resolution):
                     continue
-                millis = timeline.time_to_ask(bracket, record.latest, self._now, self._resolution)
+                narrowing = self._narrowing(record.topic, partition)
+                millis = narrowing.time_to_ask(bracket, record.latest, self._now, self._resolution)
                 if millis is not None and (record.topic, partition) not in self._unanswered:
                     seen.add((timeline, bracket))
-                    self._asked[TimeQuery(record.topic, partition, millis)] = first
+                    self._asked.setdefault(TimeQuery(record.topic, partition, millis), first)
         return list(self._asked)
 
     def learn(self, answers: Iterable[TimeAnswer]) -> None:
@@ -54,9 +60,8 @@ class Search:
         for answer in answers:
             topic, partition, _ = answer.query
             position = self._asked.pop(answer.query)
-            self._own_timeline(topic, partition).learn(
-                position, answer, compacted=self._topics[topic].compacted
-            )
+            self._take_copy(topic, partition)
+            self._narrowing(topic, partition).learn(position, answer)
         self._unanswered.update((query.topic, query.partition) for query in self._asked)
         loose, self._loose = self._loose, []
         for record in loose:
@@ -90,8 +95,11 @@ class Search:
         else:
             record.firsts = ()  # Settled: 100,000 of these would otherwise wait for the search.
 
-    def _own_timeline(self, topic: str, partition: int) -> Timeline:
+    def _narrowing(self, name: str, partition: int) -> Narrowing:
+        topic, shift = self._topics[name], round((self._shift or 0) * 1000)
+        return Narrowing(self._timelines[name][partition], topic.starts[partition], topic.compacted, shift)
+
+    def _take_copy(self, topic: str, partition: int) -> None:
         timelines = self._timelines[topic]
         if (topic, partition) not in self.narrowed:
             self.narrowed[topic, partition] = timelines[partition] = timelines[partition].copy()
-        return timelines[partition]

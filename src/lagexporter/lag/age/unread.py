@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import inf
 from typing import NamedTuple
 
 from lagexporter.lag.age.oldest import LEFT_OUT, OldestRecord
-from lagexporter.lag.history import Track
-from lagexporter.lag.offsets import backlogs, positions
+from lagexporter.lag.offsets import positions, unread_of_each
 from lagexporter.lag.progress import NOT_STUCK, Progress
 from lagexporter.lag.rules import Rules
 from lagexporter.lag.snapshot import Age, TopicOffsets
+from lagexporter.lag.track import Track
 
 NO_BACKLOG = Age(0.0, 0.0)
 
@@ -18,7 +19,7 @@ NO_BACKLOG = Age(0.0, 0.0)
 class Ages:
     committed: Age
     uncommitted: Age | None
-    """Of the backlog on partitions without a commit, if there is any. Narrowed only until it exceeds a window."""
+    """Of the backlog on partitions without a commit, if there is any. Narrow only if retention threatens it."""
 
 
 class Unread(NamedTuple):
@@ -49,15 +50,16 @@ def unread_of(track: Track, rules: Rules, now: float) -> Unread | None:
             for first, since in zip(firsts, progress.stalled_since, strict=True)
         ]
         committed = OldestRecord(topic, behind)
-        if (skipping := _past_acknowledged(_past_markers(behind, progress, rules, now), row)) != behind:
+        if (skipping := _past_acknowledged(_past_markers(behind, row, progress, rules, now), row)) != behind:
             at_commits, committed = committed, OldestRecord(topic, skipping)
-    if row.uncommitted_backlog:
-        each = zip(firsts, backlogs(row, track.cleared), row.commits, strict=True)
+    if row.uncommitted_partitions:
+        each = zip(firsts, track.weighed(unread_of_each(row, track.cleared), rules), row.commits, strict=True)
         behind = [
             first if backlog > rules.tolerance and commit < 0 else LEFT_OUT for first, backlog, commit in each
         ]
         if max(behind) >= 0:
-            uncommitted = OldestRecord(topic, behind, enough=rules.window)
+            expires = track.topic.retention is not None and track.topic.retention.seconds is not None
+            uncommitted = OldestRecord(topic, behind, enough=inf if expires else rules.window)
     return Unread(at_commits, committed, uncommitted)
 
 
@@ -69,16 +71,20 @@ def _past_acknowledged(firsts: Sequence[int], row: TopicOffsets) -> Sequence[int
     return [first if first == LEFT_OUT else max(first, end - lag) for first, end, lag in each]
 
 
-def _past_markers(firsts: Sequence[int], progress: Progress, rules: Rules, now: float) -> Sequence[int]:
+def _past_markers(
+    firsts: Sequence[int], row: TopicOffsets, progress: Progress, rules: Rules, now: float
+) -> Sequence[int]:
     """A tolerated offset may be a day-old transaction marker, whose age must not flare up at the next record.
 
     For one window after new records arrive, the age counts from them. Its upper bound still covers the marker.
     """
     if progress.first_standing >= now or progress.standing_since == progress.stalled_since:
         return firsts
-    each = zip(firsts, progress.standing_since, progress.stalled_since, strict=True)
+    each = zip(firsts, progress.standing_since, progress.stalled_since, row.log.high_watermarks, strict=True)
     recently = now - rules.window
     return [
-        first + rules.tolerance if first >= 0 and standing < stalled and stalled > recently else first
-        for first, standing, stalled in each
+        min(first + rules.tolerance, end - 1)
+        if first >= 0 and standing < stalled and stalled > recently
+        else first
+        for first, standing, stalled, end in each
     ]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from lagexporter.lag import offsets
 from lagexporter.lag.measure import measure_topic
 from lagexporter.lag.snapshot import GroupLag, Snapshot, TopicLag
+from lagexporter.lag.waiting.goals import Goals, stage_topics
 from lagexporter.lag.waiting.targets import At, Target, TargetError
 from lagexporter.model.reading import DENIED, Member
 
@@ -34,6 +35,8 @@ class Shortfall(NamedTuple):
     target: int
     behind: int
     owner: Member | None
+    blocked: int = 0
+    """Offsets behind an open transaction, at which the commit stands."""
 
 
 @dataclass(slots=True)
@@ -45,6 +48,8 @@ class Verdict:
     unreadable: list[str] = field(default_factory=list)
     group_missing: bool = False
     tail_denied: bool = False
+    may_read: bool = False
+    """Kafka says that the principal has Read on every topic that falls short."""
     holding: bool = False
     """The target is reached, but has not been for as long as was asked."""
 
@@ -60,7 +65,8 @@ class Wait:
 
     def __init__(self, target: Target) -> None:
         self.target = target
-        self._first_ends: dict[tuple[str, int], int] = {}
+        self._goals = Goals()
+        self._stages_done = 0
         self.topics = target.named_topics
         """What each read must cover. A topic stays in scope when the member that was assigned it crashes."""
         self._reached_since: float | None = None
@@ -68,13 +74,12 @@ class Wait:
     def judge(self, snapshot: Snapshot, read_began: float, read_ended: float) -> Verdict:
         """Raises TargetError if `offset` fits several partitions, or the group has no commits to compare it with."""
         target = self.target
-        if not target.limits_lag and not target.asks_for_commits:
-            self._note_ends(snapshot)
+        self._goals.see(snapshot.reading.topics, read_began, read_ended)
         if group := snapshot.groups.get(target.group):
             self.topics = (
                 self.topics | {row.log.name for row in group.topics} | group.unavailable_topics.keys()
             )
-        verdict = _Judgement(target, snapshot, self._first_ends, self.topics).verdict()
+        verdict = self._through_stages(snapshot)
         if verdict.result is not Result.REACHED:
             self._reached_since = None
         elif target.hold:
@@ -84,23 +89,23 @@ class Wait:
                 verdict.unmet.append(f"the target has held for {held:.1f} s of {target.hold:g} s")
         return verdict
 
-    def _note_ends(self, snapshot: Snapshot) -> None:
-        """A partition first seen later has a later end, which is stricter. One that shrank has nothing beyond."""
-        for name, log in snapshot.reading.topics.items():
-            for partition, end in enumerate(log.high_watermarks):
-                if 0 <= end < self._first_ends.get((name, partition), inf):
-                    self._first_ends[name, partition] = end
+    def _through_stages(self, snapshot: Snapshot) -> Verdict:
+        """A stage of a Streams application has written all its output by the time that it commits its input.
+
+        So the goals between its stages are taken again, once for each such topic: no chain of them is longer.
+        """
+        between = stage_topics(self.target.group, self.topics)
+        while True:
+            verdict = _Judgement(self.target, snapshot, self._goals, self.topics).verdict()
+            if verdict.result is not Result.REACHED or self._stages_done >= len(between):
+                return verdict
+            self._stages_done += 1
+            self._goals.take_again(between)
 
 
 class _Judgement:
-    def __init__(
-        self,
-        target: Target,
-        snapshot: Snapshot,
-        first_ends: dict[tuple[str, int], int],
-        seen_topics: set[str],
-    ) -> None:
-        self._target, self._snapshot, self._first_ends = target, snapshot, first_ends
+    def __init__(self, target: Target, snapshot: Snapshot, goals: Goals, seen_topics: set[str]) -> None:
+        self._target, self._snapshot, self._goals = target, snapshot, goals
         self._seen_topics = seen_topics
         self._verdict = Verdict(snapshot.groups.get(target.group), tail_denied=snapshot.tail_denied)
         self._shortfalls: dict[tuple[str, int], Shortfall] = {}
@@ -118,6 +123,7 @@ class _Judgement:
         else:
             self._judge_targets(group)
         verdict.shortfalls = [self._shortfalls[key] for key in sorted(self._shortfalls)]
+        verdict.may_read = all(topic in self._snapshot.may_read for topic, _ in self._shortfalls)
         verdict.unmet, verdict.unreadable = (
             list(dict.fromkeys(said)) for said in (verdict.unmet, verdict.unreadable)
         )
@@ -142,7 +148,10 @@ class _Judgement:
             row = self._only_fit(scope)
             self._judge_commit(group, row, At(row.log.name, target.partition or 0, target.offset))
         if target.limits_lag or not target.asks_for_commits:
+            met_so_far, unmet = not self._shortfalls, list(self._verdict.unmet)
             self._judge_backlog(group, scope)
+            if met_so_far and self._doubt_unproven_tails():
+                self._verdict.unmet = unmet
 
     def _scope(self, group: GroupLag) -> list[TopicLag]:
         if self._target.topics:
@@ -204,23 +213,41 @@ class _Judgement:
         if too_many:
             self._verdict.unmet.append(f"the backlog is {total}, and max_lag is {target.max_lag}")
         for row in scope:
-            too_old = bool(behind[row.log.name]) and self._is_too_old(row)
+            unread = list(self._unread(row)) if target.max_lag_seconds is not None else []
+            too_old = bool(unread) and self._is_too_old(row)
             if too_many or too_old or not target.limits_lag:
-                for at, count in behind[row.log.name]:
+                for at, count in unread if too_old else behind[row.log.name]:
                     self._short(group, row, at, Why.BEHIND, count)
 
     def _behind(self, group: GroupLag, row: TopicLag) -> Iterator[tuple[At, int]]:
         """The partitions that have something left to read before their goal, and how much."""
-        name = row.log.name
+        name, limits_lag = row.log.name, self._target.limits_lag
         for partition, first in enumerate(offsets.positions(row.offsets, row.cleared)):
             if not self._is_sound(group, row, partition):
                 continue
-            end = row.log.ends[partition] if self._target.limits_lag else row.log.high_watermarks[partition]
-            goal = self._first_ends.get((name, partition), end)
+            end = row.log.ends[partition] if limits_lag else row.log.high_watermarks[partition]
+            goal = end if limits_lag else self._goals.goal(name, partition)
             if row.commits[partition] < 0 and first < end:
                 self._short(group, row, At(name, partition, end), Why.UNCOMMITTED, end - first)
             if left := offsets.left_before(row.offsets, partition, first, goal):
                 yield At(name, partition, goal), left
+
+    def _unread(self, row: TopicLag) -> Iterator[tuple[At, int]]:
+        """With what an open transaction holds back. Under read_committed that is no backlog, yet it grows old."""
+        for partition, count in enumerate(offsets.unread_of_each(row.offsets, row.cleared)):
+            if count and offsets.readable(row.offsets, partition):
+                yield At(row.log.name, partition, row.log.high_watermarks[partition]), count
+
+    def _doubt_unproven_tails(self) -> bool:
+        """If all that is missing may be markers, and the fetch that would show it failed, nobody can tell."""
+        unproven, places = self._snapshot.unproven, self._shortfalls.keys()
+        if not (places and places <= unproven.keys()):
+            return False
+        for topic, partition in sorted(places):
+            what = f"the tail of {topic}:{partition}"
+            self._verdict.unreadable.append(_cannot_read(what, unproven[topic, partition]))
+        self._shortfalls.clear()
+        return True
 
     def _is_too_old(self, row: TopicLag) -> bool:
         limit, name = self._target.max_lag_seconds, row.log.name
@@ -239,6 +266,8 @@ class _Judgement:
             self._verdict.unreadable.append(f"partition {row.log.name}:{partition} could not be read")
             return False
         end = row.log.high_watermarks[partition]
+        if self._goals.in_doubt(row.log.name, partition):
+            self._verdict.unreadable.append(f"the end of {row.log.name}:{partition} has just fallen to {end}")
         if offsets.beyond_end(row.commits[partition], end):
             self._short(group, row, At(row.log.name, partition, end), Why.BEYOND_END, 0)
             return False
@@ -249,8 +278,9 @@ class _Judgement:
         if at.topic not in self._owners:
             self._owners[at.topic] = offsets.owners(group.reading, at.topic)
         owner = self._owners[at.topic].get(at.partition)
+        blocked = (row.blocked or {}).get(at.partition, 0)
         shortfall = Shortfall(
-            at.topic, at.partition, why, commit if commit >= 0 else None, at.offset, behind, owner
+            at.topic, at.partition, why, commit if commit >= 0 else None, at.offset, behind, owner, blocked
         )
         self._shortfalls.setdefault((at.topic, at.partition), shortfall)
 

@@ -1,14 +1,14 @@
 """Log starts and ends, in batches for each leader."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Literal
 
 from confluent_kafka import IsolationLevel, TopicPartition
 from confluent_kafka.admin import OffsetSpec  # type: ignore[attr-defined]
 
-from lagexporter.model.reading import NO_LEADER, TIMED_OUT, TRANSPORT, TopicReading
+from lagexporter.model.reading import NO_LEADER, TIMED_OUT, TRANSPORT, Offsets, TopicReading
 from lagexporter.reader.admin.calls import NEVER, AdminCalls, Futures, reason_of
 
 BATCH = 500  # librdkafka merges a batch's answers in quadratic time.
@@ -21,15 +21,33 @@ def read_offsets(
     client: AdminCalls, topics: Iterable[TopicReading], which: Literal["starts", "high_watermarks", "ends"]
 ) -> None:
     """Fill in one array of each topic. What cannot be read stays UNREADABLE."""
-    trouble = client.trouble
-    stage, spec = ("starts", _EARLIEST) if which == "starts" else ("ends", LATEST)
-    level = IsolationLevel.READ_COMMITTED if which == "ends" else IsolationLevel.READ_UNCOMMITTED
     arrays = {}
     wanted: defaultdict[int, list[TopicPartition]] = defaultdict(list)
     for topic in topics:
         arrays[topic.name] = getattr(topic, which)
         for partition, leader in enumerate(topic.leaders):
             wanted[leader].append(TopicPartition(topic.name, partition))
+    level = IsolationLevel.READ_COMMITTED if which == "ends" else IsolationLevel.READ_UNCOMMITTED
+    _read(client, "starts" if which == "starts" else "ends", level, wanted, arrays)
+
+
+def read_stable_offsets(
+    client: AdminCalls, by_leader: Mapping[int, Sequence[tuple[str, int]]]
+) -> dict[str, dict[int, int]]:
+    found: defaultdict[str, dict[int, int]] = defaultdict(dict)
+    wanted = {leader: [TopicPartition(*place) for place in places] for leader, places in by_leader.items()}
+    _read(client, "stable_offsets", IsolationLevel.READ_COMMITTED, wanted, found)
+    return found
+
+
+def _read(
+    client: AdminCalls,
+    stage: str,
+    level: IsolationLevel,
+    wanted: dict[int, list[TopicPartition]],
+    arrays: "Mapping[str, Offsets | dict[int, int]]",
+) -> None:
+    trouble, spec = client.trouble, _EARLIEST if stage == "starts" else LATEST
     if leaderless := wanted.pop(NO_LEADER, None):
         trouble.note(stage, "leader_not_available", _name(leaderless[0]), len(leaderless))
     owed = {leader: len(keys) for leader, keys in wanted.items()}

@@ -10,12 +10,13 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import OffsetSpec  # type: ignore[attr-defined]
 
 from lagexporter.model.questions import LookUpTimes
-from lagexporter.model.reading import TRANSPORT, LookUps, TimeAnswer, TimeQuery
+from lagexporter.model.reading import NEWEST_RECORD, TRANSPORT, LookUps, TimeAnswer, TimeQuery
 from lagexporter.reader.admin.calls import NEVER, AdminCalls, Futures, last_of, reason_of
 from lagexporter.reader.admin.log_offsets import BATCH, BATCHES_IN_FLIGHT
 
@@ -64,6 +65,10 @@ def look_up_times(client: AdminCalls, pauses: Pauses, question: LookUpTimes) -> 
     return LookUps(exchange.answers, exchange.asked, exchange.failed)
 
 
+def _spec(millis: int) -> Any:
+    return OffsetSpec.max_timestamp() if millis == NEWEST_RECORD else OffsetSpec.for_timestamp(millis)  # type: ignore[no-untyped-call]
+
+
 class _Exchange:
     def __init__(self, client: AdminCalls, pauses: Pauses, question: LookUpTimes) -> None:
         self.answers: list[TimeAnswer] = []
@@ -95,10 +100,7 @@ class _Exchange:
         return not lane.in_flight and lane.turn.acquire(blocking=False)
 
     def _send(self, lane: _Lane, batch: list[TimeQuery]) -> None:
-        questions = {
-            TopicPartition(topic, partition): OffsetSpec.for_timestamp(millis)
-            for topic, partition, millis in batch
-        }
+        questions = {TopicPartition(topic, partition): _spec(millis) for topic, partition, millis in batch}
         futures = self._client.admin.list_offsets(questions, request_timeout=NEVER)
         if turn := lane.turn:  # Until the broker has answered, even if this session has ended by then.
             last_of(futures).add_done_callback(lambda _: turn.release())
@@ -119,6 +121,7 @@ class _Exchange:
 
     def _fail(self, lane: _Lane, query: TimeQuery, reason: str) -> None:
         self.failed += 1
+        self._client.trouble.note("look_ups", reason, f"partition {query.topic}:{query.partition}")
         if reason not in _MOVED:
             self._pauses.failed(query.topic, time.monotonic())
             lane.batches.clear()

@@ -1,20 +1,19 @@
-"""Fetches that prove whether anything but transaction markers and aborted records lies past a commit."""
+"""Fetches past a commit, by a librdkafka consumer. Its records are dropped unread."""
 
 import threading
 import time
-from collections import deque
-from collections.abc import Sequence
+from itertools import chain
 
 from confluent_kafka import Consumer, KafkaError, TopicPartition
 
-from lagexporter.model.reading import TailAnswer, TailQuery
+from lagexporter.model.questions import ReadTails
+from lagexporter.model.reading import TailAnswer, TailAnswers, TailQuery
 from lagexporter.reader.admin.calls import AdminCalls, in_thread, reason_of
+from lagexporter.reader.tails import rounds
 
-_AT_ONCE = 50
-_IDLE_LIMIT = 60.0  # A consumer goes on asking for the metadata of every topic that it has read.
+_IDLE_LIMIT = 540.0  # A consumer goes on asking for the metadata of every topic that it has read.
 _CONSUMER = {
-    # Required, but never used: the consumer is assigned its partitions, joins nothing and commits nothing.
-    "group.id": "lagexporter-tail",
+    # It must have a group id, but it is assigned its partitions, joins nothing and commits nothing.
     "enable.auto.commit": False,
     "enable.auto.offset.store": False,
     "auto.offset.reset": "error",
@@ -22,6 +21,9 @@ _CONSUMER = {
     "isolation.level": "read_committed",
     "enable.partition.eof": True,
     "max.partition.fetch.bytes": 65536,
+    # The default would not fit under a lowered receive.message.max.bytes.
+    "fetch.max.bytes": 65536,
+    "message.max.bytes": 65536,
     "queued.min.messages": 1,
     "fetch.queue.backoff.ms": 10,
     "fetch.wait.max.ms": 10,
@@ -36,16 +38,17 @@ class TailReader:
         self._turn = threading.Lock()
         self._used = 0.0
 
-    def read(
-        self, client: AdminCalls, queries: Sequence[TailQuery], budget: float
-    ) -> tuple[list[TailAnswer], set[str]]:
-        deadline = time.monotonic() + budget
-        if not self._turn.acquire(timeout=budget):
-            return [], set()
+    def read(self, client: AdminCalls, question: ReadTails) -> TailAnswers:
+        found, deadline = TailAnswers([], {}), time.monotonic() + question.budget
+        if not self._turn.acquire(timeout=question.budget):
+            return found
         try:
             if self._consumer is None:
-                self._consumer = Consumer(client.handle.config() | _CONSUMER)
-            return _read(client, self._consumer, deque(queries), deadline)
+                self._consumer = Consumer(client.handle.config() | _CONSUMER | {"group.id": question.group})
+            for queries in rounds(chain.from_iterable(question.by_leader.values()), question.untiered):
+                if time.monotonic() < deadline:
+                    _read(client, self._consumer, queries, deadline, found)
+            return found
         finally:
             self._used = time.monotonic()
             self._turn.release()
@@ -62,35 +65,19 @@ class TailReader:
 
 
 def _read(
-    client: AdminCalls, consumer: Consumer, waiting: deque[TailQuery], deadline: float
-) -> tuple[list[TailAnswer], set[str]]:
-    answers: list[TailAnswer] = []
-    refusals: set[str] = set()
-    while waiting and time.monotonic() < deadline:
-        asked = _take_distinct_partitions(waiting)
-        consumer.assign([TopicPartition(q.topic, q.partition, q.position) for q in asked.values()])
-        while asked and time.monotonic() < deadline:
-            client.alive()
-            message = consumer.poll(0.05)
-            if message is None or not (query := asked.pop((message.topic(), message.partition()), None)):
-                continue
-            consumer.incremental_unassign([TopicPartition(query.topic, query.partition)])
-            error, offset = message.error(), message.offset()
-            if error is not None and error.code() != KafkaError._PARTITION_EOF:
-                refusals.add(reason_of(error))
-            elif offset is not None and offset >= query.position:
-                answers.append(TailAnswer(query, offset, found_record=error is None))
+    client: AdminCalls, consumer: Consumer, queries: list[TailQuery], deadline: float, found: TailAnswers
+) -> None:
+    asked: dict[object, TailQuery] = {(query.topic, query.partition): query for query in queries}
+    consumer.assign([TopicPartition(query.topic, query.partition, query.position) for query in queries])
+    while asked and time.monotonic() < deadline:
+        client.alive()
+        message = consumer.poll(0.05)
+        if message is None or not (query := asked.pop((message.topic(), message.partition()), None)):
+            continue
+        consumer.incremental_unassign([TopicPartition(query.topic, query.partition)])
+        error, offset = message.error(), message.offset()
+        if error is not None and error.code() != KafkaError._PARTITION_EOF:
+            found.failures[query] = reason_of(error)
+        elif offset is not None and offset >= query.position:
+            found.answers.append(TailAnswer(query, offset, found_record=error is None))
     consumer.unassign()
-    return answers, refusals
-
-
-def _take_distinct_partitions(waiting: deque[TailQuery]) -> dict[tuple[str | None, int | None], TailQuery]:
-    """An assignment cannot hold a partition twice."""
-    taken: dict[tuple[str | None, int | None], TailQuery] = {}
-    put_off = []
-    while waiting and len(taken) < _AT_ONCE:
-        query = waiting.popleft()
-        if taken.setdefault((query.topic, query.partition), query) is not query:
-            put_off.append(query)
-    waiting.extendleft(reversed(put_off))
-    return taken

@@ -1,4 +1,4 @@
-"""Topic ids and settings. Both are extras: what does not come in time is done without."""
+"""Topic ids, rights and settings. All are extras: what does not come in time is done without."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,28 +6,59 @@ from typing import Any
 from confluent_kafka import TopicCollection
 from confluent_kafka.admin import ConfigResource, ResourceType  # type: ignore[attr-defined]
 
-from lagexporter.model.reading import Retention, TopicFacts
-from lagexporter.reader.admin.calls import NEVER, AdminCalls
+from lagexporter.model.reading import DENIED, TIMED_OUT, Retention, TopicFacts
+from lagexporter.reader.admin.calls import NEVER, AdminCalls, Futures, reason_of
 from lagexporter.reader.trouble import LATE
 
 _TIERING = ("remote.storage.enable", "confluent.tier.enable", "redpanda.remote.read")
+_NO_ID = "A" * 22  # From a broker before Kafka 2.8.
 
 
 def read_facts(client: AdminCalls, ids_of: Sequence[str], retention_of: Sequence[str]) -> TopicFacts:
-    admin = client.admin
-    resources = [ConfigResource(ResourceType.TOPIC, name) for name in retention_of]
-    ids = admin.describe_topics(TopicCollection(list(ids_of)), request_timeout=NEVER) if ids_of else {}
-    configs = admin.describe_configs(resources, request_timeout=NEVER) if resources else {}
-    patience = min(client.timeout, LATE + (len(ids) + len(configs)) / 1000)
-    client.wait_while_heard([futures for futures in (ids, configs) if futures], patience)
-    return TopicFacts(
-        ids={name: str(f.result().topic_id) for name, f in ids.items() if f.done() and not f.exception()},
-        retention={
-            resource.name: None if future.exception() else _retention(future.result())
-            for resource, future in configs.items()
-            if future.done()
-        },
+    """Rights come first, so that no request is sent that would be denied."""
+    names = TopicCollection(sorted({*ids_of, *retention_of}))
+    asked = client.admin.describe_topics(
+        names, include_authorized_operations=bool(retention_of), request_timeout=NEVER
     )
+    described = {name: found for name, found in _answers(client, asked).items() if found}
+    rights = {name: _operations(described[name]) for name in retention_of if name in described}
+    # A broker before Kafka 2.3 tells no rights at all.
+    allowed = [name for name, may in rights.items() if not may or "DESCRIBE_CONFIGS" in may]
+    denied = dict.fromkeys(rights.keys() - set(allowed))
+    return TopicFacts(
+        ids={name: id_ for name, found in described.items() if (id_ := str(found.topic_id)) != _NO_ID},
+        retention=denied | _retentions(client, allowed),
+        may_read={name: "READ" in may for name, may in rights.items()},
+    )
+
+
+def _retentions(client: AdminCalls, names: Sequence[str]) -> dict[str, Retention | None]:
+    if not names:
+        return {}
+    resources = [ConfigResource(ResourceType.TOPIC, name) for name in names]
+    futures = client.admin.describe_configs(resources, request_timeout=NEVER)
+    configs = _answers(client, {resource.name: future for resource, future in futures.items()})
+    return {name: _retention(config or {}) for name, config in configs.items()}
+
+
+def _answers(client: AdminCalls, futures: Futures) -> dict[str, Any]:
+    """By topic. None for a denial. Any other failure is noted and left out, so that it is asked again."""
+    client.wait_while_heard([futures], min(client.timeout, LATE + len(futures) / 1000))
+    answers = {}
+    for name, future in futures.items():
+        if not future.done():
+            client.trouble.note("topic_facts", TIMED_OUT, f"topic {name}")
+        elif not (error := future.exception()):
+            answers[name] = future.result()
+        elif (reason := reason_of(error)) == DENIED:
+            answers[name] = None
+        else:
+            client.trouble.note("topic_facts", reason, f"topic {name}")
+    return answers
+
+
+def _operations(description: Any) -> set[str]:
+    return {operation.name for operation in description.authorized_operations or ()}
 
 
 def _retention(config: Mapping[str, Any]) -> Retention | None:

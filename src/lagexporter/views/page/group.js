@@ -16,7 +16,7 @@ function groupHeading(cluster, status) {
 function groupView(group) {
   return [
     groupHeading(group.cluster, group.status),
-    h("p.meaning", meaningOf(group.status), group.members === 0 && " The group has no active members."),
+    h("p.meaning", groupMeaning(group), group.members === 0 && " The group has no active members."),
     h("div", groupWarnings(group)),
     groupFacts(group),
     group.topics.length > 0 && [
@@ -29,6 +29,12 @@ function groupView(group) {
       pager(group.partition_count, PARTITIONS_PER_PAGE, "partition"),
     ],
   ];
+}
+
+function groupMeaning({ protocol, status }) {
+  if (protocol === null) return meaningOf(status);
+  const kind = protocol === "connect" ? "Kafka Connect workers" : `the protocol ${printable(protocol)}`;
+  return `This is a group of ${kind}, which consumes nothing.`;
 }
 
 function groupWarnings({ error, unknown_partitions: unread, unavailable_topics: topics }) {
@@ -75,12 +81,13 @@ function topicNotes(topic) {
   const notes = [
     topic.lost_offsets > 0 && `${counted(topic.lost_offsets, "offset")} deleted unread`,
     topic.ahead_offsets > 0 && `${counted(topic.ahead_offsets, "offset")} beyond the log end`,
+    topic.blocked_offsets > 0 && `an open transaction holds back ${counted(topic.blocked_offsets, "offset")}`,
     topic.uncommitted_partitions > 0 &&
       `${counted(topic.uncommitted_partitions, "partition")} without a commit`,
     topic.uncommitted_backlog > 0 && `${counted(topic.uncommitted_backlog, "offset")} waiting there`,
     ["stalled", "stopped"].includes(topic.status) && `no progress for ${duration(topic.stalled_seconds)}`,
     topic.catch_up_seconds !== null && `catches up in about ${duration(topic.catch_up_seconds)}`,
-    topic.lag > 0 &&
+    (topic.lag > 0 || topic.uncommitted_backlog > 0) &&
       topic.retention_left_seconds !== null &&
       `${duration(topic.retention_left_seconds)} of retention left`,
   ];

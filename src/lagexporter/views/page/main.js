@@ -90,7 +90,7 @@ function pollBanner({ status, body }) {
     );
   if (body.timestamp === null) return banner("info", "Starting.", problem);
   if (!body.up)
-    return banner("bad", "Kafka is unreachable.", problem, " No numbers are shown until it can be read.");
+    return banner("bad", "Kafka could not be read.", problem, " No numbers are shown until it can be read.");
   return (
     !body.complete && banner("warn", "Partial data.", problem, " Groups may be missing or show as unknown.")
   );
