@@ -8,7 +8,7 @@ from functools import partial
 
 from lagexporter.model.connection import Connection
 from lagexporter.reader.admin.keeper import Keeper
-from lagexporter.reader.admin.look_ups import Pauses
+from lagexporter.reader.admin.pauses import Pauses
 from lagexporter.reader.admin.tails import TailReader
 from lagexporter.reader.direct.link import DirectLink
 

@@ -2,7 +2,6 @@
 
 import json
 import math
-import threading
 import time
 from collections import deque
 from collections.abc import Callable
@@ -38,12 +37,14 @@ class Handle:
         self.listing_took = 0.0
         self.coordinators: Offsets | None = None
         """The leaders of the offsets topic when it last made group calls."""
-        self.look_up_turns: dict[int, threading.Lock] = {}
         self.users = 0
         self._connection, self._log = connection, log
         self._errors: deque[tuple[float, ClientError]] = deque(maxlen=_MOST_CLIENT_ERRORS)
         self._statistics = -math.inf, "{}"
-        config: dict[str, Any] = {**self.config(), **_ADMIN_CLIENT, "stats_cb": self._on_statistics}
+        self._throttles: dict[int, float] = {}
+        """By broker: for how many seconds it said, with its last answer, that it would not read."""
+        listeners = {"stats_cb": self._on_statistics, "throttle_cb": self._on_throttle}
+        config: dict[str, Any] = {**self.config(), **_ADMIN_CLIENT, **listeners}
         try:
             self.admin = AdminClient(config)
         except KafkaException as error:
@@ -72,20 +73,26 @@ class Handle:
         return [error for when, error in list(self._errors) if when >= moment]
 
     def last_heard(self, broker: int | None = None) -> float:
-        """When bytes last came from that broker, or from any. One that refuses login after login does not count."""
+        """When bytes last came from that broker, or from any, or when the throttle that came with them ends.
+
+        A broker that refuses login after login does not count.
+        """
         self.drain()
         taken, text = self._statistics
-        idle_micros = [
-            each["rxidle"]
+        quiet_for = [
+            each["rxidle"] / 1e6 - self._throttles.get(each["nodeid"], 0)
             for each in json.loads(text).get("brokers", {}).values()
             if broker in (None, each["nodeid"])
             and each["rxidle"] >= 0
             and (each["state"] == "UP" or not each["disconnects"])
         ]
-        return taken - float(min(idle_micros, default=math.inf)) / 1e6
+        return taken - float(min(quiet_for, default=math.inf))
 
     def _on_statistics(self, text: str) -> None:
         self._statistics = time.monotonic(), text
+
+    def _on_throttle(self, event: Any) -> None:
+        self._throttles[event.broker_id] = event.throttle_time
 
     def _on_error(self, error: KafkaError) -> None:
         self._errors.append((time.monotonic(), ClientError(error.name(), error.str())))

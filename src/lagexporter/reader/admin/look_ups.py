@@ -4,7 +4,6 @@ On a tiered topic each one may be a remote read. A broker has ten threads and a 
 and when they are taken it fails the fetches of real consumers.
 """
 
-import threading
 import time
 from collections import deque
 from collections.abc import Iterable
@@ -16,52 +15,33 @@ from confluent_kafka import TopicPartition
 from confluent_kafka.admin import OffsetSpec  # type: ignore[attr-defined]
 
 from lagexporter.model.questions import LookUpTimes
-from lagexporter.model.reading import NEWEST_RECORD, TRANSPORT, LookUps, TimeAnswer, TimeQuery
-from lagexporter.reader.admin.calls import NEVER, AdminCalls, Futures, last_of, reason_of
+from lagexporter.model.reading import NEWEST_RECORD, TIMED_OUT, TRANSPORT, LookUps, TimeAnswer, TimeQuery
+from lagexporter.reader.admin.calls import NEVER, AdminCalls, Futures, reason_of
 from lagexporter.reader.admin.log_offsets import BATCH, BATCHES_IN_FLIGHT
+from lagexporter.reader.admin.pauses import Flight, Pauses, Turn
 
 _MOST_REMOTE = 16  # For each broker. The poll's worker and the probes' worker together stay within 32.
 _NO_RECORD = -1
-_FIRST_PAUSE, _LONGEST_PAUSE = 30.0, 600.0
 # These tell of a leader that moved, and not of a broker that is asked too much.
 _MOVED = (TRANSPORT, "not_leader_for_partition", "leader_not_available", "fenced_leader_epoch")
-
-
-class Pauses:
-    """After a failed look-up a topic is left alone, for twice as long each time."""
-
-    def __init__(self) -> None:
-        self._pauses: dict[str, tuple[float, float]] = {}
-
-    def holds(self, topic: str, now: float) -> bool:
-        return topic in self._pauses and now < self._pauses[topic][0]
-
-    def failed(self, topic: str, now: float) -> None:
-        if not self.holds(topic, now):
-            self._forget_quiet_topics(now)
-            length = (
-                min(2 * self._pauses[topic][1], _LONGEST_PAUSE) if topic in self._pauses else _FIRST_PAUSE
-            )
-            self._pauses[topic] = now + length, length
-
-    def _forget_quiet_topics(self, now: float) -> None:
-        pauses = list(self._pauses.items())
-        self._pauses = {topic: pause for topic, pause in pauses if now < pause[0] + _LONGEST_PAUSE}
 
 
 @dataclass(slots=True)
 class _Lane:
     leader: int
     batches: deque[list[TimeQuery]]
-    turn: "threading.Lock | None"
-    """Held, by whichever session, while look-ups that may be remote are in flight."""
+    turn: Turn | None
+    """For look-ups that may be remote."""
     in_flight: int = 0
+    latest: Flight | None = None
 
 
 def look_up_times(client: AdminCalls, pauses: Pauses, question: LookUpTimes) -> LookUps:
     exchange = _Exchange(client, pauses, question)
-    client.wait(exchange.advance)
-    exchange.listening = False
+    try:
+        client.wait(exchange.advance)
+    finally:
+        exchange.end()
     return LookUps(exchange.answers, exchange.asked, exchange.failed)
 
 
@@ -73,49 +53,77 @@ class _Exchange:
     def __init__(self, client: AdminCalls, pauses: Pauses, question: LookUpTimes) -> None:
         self.answers: list[TimeAnswer] = []
         self.asked = self.failed = 0
-        self.listening = True
+        self._ended = False
         self._client, self._pauses = client, pauses
         self._deadline = time.monotonic() + question.budget
         self._lanes = []
         for leader, queries in question.by_leader.items():
             local = [query for query in queries if query.topic in question.untiered]
             maybe_remote = [query for query in queries if query.topic not in question.untiered]
-            turn = client.handle.look_up_turns.setdefault(leader, threading.Lock())
             self._lanes.append(_Lane(leader, self._batches(local, BATCH), None))
-            self._lanes.append(_Lane(leader, self._batches(maybe_remote, _MOST_REMOTE), turn))
+            self._lanes.append(
+                _Lane(leader, self._batches(maybe_remote, _MOST_REMOTE), pauses.turn_at(leader))
+            )
 
     def advance(self) -> bool:
         """Send what may be sent. Returns whether there is nothing left worth waiting for."""
-        if time.monotonic() > self._deadline:
+        if (now := time.monotonic()) > self._deadline:
             return True
         lanes = [lane for lane in self._lanes if lane.leader not in self._client.trouble.silent]
         for lane in lanes:
-            while lane.batches and self._has_room(lane):
+            if lane.turn:
+                self._settle(lane, lane.turn, now)
+            while lane.batches and self._has_room(lane, now):
                 self._send(lane, lane.batches.popleft())
         return not any(lane.batches or lane.in_flight for lane in lanes)
 
-    def _has_room(self, lane: _Lane) -> bool:
-        if lane.turn is None:
-            return lane.in_flight < BATCHES_IN_FLIGHT
-        return not lane.in_flight and lane.turn.acquire(blocking=False)
+    def end(self) -> None:
+        self._ended = True
+        for lane in self._lanes:
+            if lane.turn and lane.in_flight and lane.latest:
+                lane.turn.leave(lane.latest)
+
+    def _settle(self, lane: _Lane, turn: Turn, now: float) -> None:
+        """Account for the look-ups that an earlier exchange could not wait for."""
+        if flight := turn.settle(now, self._client.timeout):
+            for query, future in zip(flight.queries, flight.futures, strict=True):
+                if not future.done():
+                    self._fail(lane, query, TIMED_OUT)
+                elif error := future.exception():
+                    self._fail(lane, query, reason_of(error))
+        if now < turn.closed_until:
+            lane.batches.clear()
+
+    def _has_room(self, lane: _Lane, now: float) -> bool:
+        return lane.turn.take(now) if lane.turn else lane.in_flight < BATCHES_IN_FLIGHT
 
     def _send(self, lane: _Lane, batch: list[TimeQuery]) -> None:
         questions = {TopicPartition(topic, partition): _spec(millis) for topic, partition, millis in batch}
-        futures = self._client.admin.list_offsets(questions, request_timeout=NEVER)
-        if turn := lane.turn:  # Until the broker has answered, even if this session has ended by then.
-            last_of(futures).add_done_callback(lambda _: turn.release())
+        try:
+            futures = self._client.admin.list_offsets(questions, request_timeout=NEVER)
+        except Exception:
+            if lane.turn:
+                lane.turn.release()
+            raise
+        if lane.turn:
+            lane.latest = Flight(batch, list(futures.values()), time.monotonic())
+            futures = dict(futures)  # A session empties what it still expects, and then no answer is told.
         lane.in_flight += 1
         self.asked += len(batch)
         self._client.expect(futures, partial(self._receive, lane, batch), lane.leader)
 
     def _receive(self, lane: _Lane, batch: list[TimeQuery], futures: Futures) -> None:
+        if self._ended:
+            return
         lane.in_flight -= 1
+        if lane.turn:
+            lane.turn.release()
         for query, future in zip(batch, futures.values(), strict=True):
             if error := future.exception():
                 self._fail(lane, query, reason_of(error))
             elif (found := future.result()).offset < _NO_RECORD:
                 self._fail(lane, query, TRANSPORT)
-            elif self.listening:
+            else:
                 offset = None if found.offset == _NO_RECORD else found.offset
                 self.answers.append(TimeAnswer(query, offset, found.timestamp))
 
