@@ -4,7 +4,7 @@ import asyncio
 import threading
 import time
 from collections.abc import Collection, Coroutine
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
@@ -20,6 +20,9 @@ Started = set[tuple[object, int]]
 _MOST_BYTES = 100_000_000  # librdkafka's default for receive.message.max.bytes
 _PAUSE_AFTER_REFUSAL = 1.0
 _MOST_REMEMBERED = 10_000
+_MOST_THREADS = 512  # Each is started only when all others are busy.
+
+_starting = threading.Lock()
 
 
 class Broker(NamedTuple):
@@ -29,12 +32,16 @@ class Broker(NamedTuple):
 
 def run(work: Coroutine[Any, Any, Result]) -> Future[Result]:
     """Start work on the process's one event loop."""
-    return asyncio.run_coroutine_threadsafe(work, _event_loop())
+    with _starting:  # `cache` alone would let two clusters that begin together each make a loop.
+        loop = _event_loop()
+    return asyncio.run_coroutine_threadsafe(work, loop)
 
 
 @cache
 def _event_loop() -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
+    # Name look-ups and SASL steps share these threads. One cluster's hanging DNS must not take them all.
+    loop.set_default_executor(ThreadPoolExecutor(_MOST_THREADS))
     threading.Thread(target=loop.run_forever, daemon=True).start()
     return loop
 
@@ -59,7 +66,6 @@ class DirectLink:
         self._timeout = timeout
         self._most_bytes = int(connection.properties.get("receive.message.max.bytes", _MOST_BYTES))
         self._wires: dict[tuple[Broker, bool], Wire] = {}
-        _event_loop()  # Made here, under the caller's lock, so that there is only one.
 
     def wire(self, broker: Broker, *, aside: bool = False) -> Wire:
         """A broker answers a connection's requests in order, so those that may be slow go `aside`."""

@@ -61,7 +61,9 @@ def _tls(properties: Mapping[str, str]) -> ssl.SSLContext:
 def _trust(context: ssl.SSLContext, pem: str | None, location: str | None) -> None:
     """As in librdkafka, the roots that are given take the place of the system's."""
     if pem:
-        context.load_verify_locations(cadata=pem)
+        context.load_verify_locations(
+            cadata=pem.encode("ascii", "ignore").decode()
+        )  # Comments may not be ASCII.
     if location and location != "probe":
         if Path(location).is_dir():
             context.load_verify_locations(capath=location)

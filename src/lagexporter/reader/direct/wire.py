@@ -9,8 +9,8 @@ from collections.abc import Awaitable, Callable
 from types import SimpleNamespace
 from typing import Any, Self
 
-from aiokafka.conn import AIOKafkaConnection
-from aiokafka.errors import KafkaError
+from aiokafka.conn import AIOKafkaConnection, OAuthAuthenticator
+from aiokafka.errors import KafkaError, SaslAuthenticationFailed
 
 from lagexporter.model.connection import split_address
 from lagexporter.model.reading import MALFORMED, TIMED_OUT, TRANSPORT
@@ -51,6 +51,14 @@ class _Carrier:
         return self._schema.decode_header(frame.getvalue())[0]
 
 
+class _TokenLogin(OAuthAuthenticator):  # type: ignore[misc]
+    async def step(self, payload: bytes | None) -> Any:
+        """A broker refuses a token with a message and no error code, which aiokafka takes for success."""
+        if payload:
+            raise SaslAuthenticationFailed
+        return await super().step(payload)
+
+
 class _Connection(AIOKafkaConnection):  # type: ignore[misc]
     on_send: Callable[[], None] | None = None
 
@@ -58,6 +66,9 @@ class _Connection(AIOKafkaConnection):  # type: ignore[misc]
         if self.on_send:
             self.on_send()
         return super().send(request, expect_response)
+
+    def authenticator_oauth(self) -> _TokenLogin:
+        return _TokenLogin(sasl_oauth_token_provider=self._sasl_oauth_token_provider)
 
     def offered(self, key: int) -> range:
         oldest, newest = self._versions.get(key, (0, -1))
@@ -102,7 +113,7 @@ class Wire:
         try:
             frame = await self._while_heard(self._connection.send(carrier))
         except (KafkaError, OSError):
-            # This is all that aiokafka shows of a token that was refused.
+            # No answer yet: it took the login, and still would not have us.
             self.close(CallError(TRANSPORT, None if self.answered else "the broker hung up after the login"))
             raise self.failure or CallError(TRANSPORT) from None
         self.answered, self._received = True, 0
