@@ -296,4 +296,4 @@ def test_javas_names_for_cipher_suites(commits, config, pki):
         ssl.truststore.location={pki.bundle}
         ssl.cipher.suites=TLS_AES_256_GCM_SHA384, TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384
     """
-    assert commits("TLS", config(text)) == [4, 3]
+    assert commits("TLS", config(text), auto="admin-client") == [4, 3]

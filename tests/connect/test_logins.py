@@ -13,6 +13,11 @@ def test_tls_with_a_bundle(commits, tls):
     assert commits("TLS", *tls) == [4, 3]
 
 
+def test_roots_in_a_property_with_a_comment(commits, pki):
+    roots = f"# Autorit\u00e9\n{pki.bundle.read_text()}"
+    assert commits("TLS", "--tls.enabled", f"--kafka.property=ssl.ca.pem={roots}") == [4, 3]
+
+
 def test_mutual_tls_with_an_intermediate(commits, tls, pki):
     assert commits("MUTUAL", *tls, *client_certificate(pki.client)) == [4, 3]
 

@@ -1,8 +1,10 @@
 """Getting and keeping OAUTHBEARER tokens."""
 
 import base64
+import contextlib
 import os
 import time
+from email.utils import formatdate
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -13,6 +15,8 @@ from lagexporter.lab.ports import HOST, free_port
 from lagexporter.model.connection import CredentialsError
 from tests.support.pki import replace
 from tests.support.secure import PASSWORD, TokenEndpoint, jwt, sasl
+
+NOW = 1_800_000_000
 
 
 def oauth(url, password=PASSWORD):
@@ -35,6 +39,34 @@ def test_a_token_is_reused_then_renewed_and_outlasts_an_outage(endpoint):
 
     endpoint.canned, endpoint.lifetime, now = None, 2000, start + 603
     assert cache.token(source)[0] == endpoint.issued[1]
+
+
+def seconds_of_requests(endpoint, start, seconds):
+    """When the endpoint is asked, if a token is wanted every second."""
+    source = ClientCredentials(endpoint.url, "exporter", PASSWORD, "kafka", None, 60)
+    second, asked = 0, []
+    cache = TokenCache(clock=lambda: start + second)
+    while second < seconds:
+        before = len(endpoint.paths)
+        with contextlib.suppress(CredentialsError):
+            cache.token(source)
+        asked += [second] * (len(endpoint.paths) - before)
+        second += 1
+    return asked
+
+
+def test_a_failing_endpoint_is_asked_less_and_less_often(endpoint):
+    endpoint.canned = 503, ""
+    assert seconds_of_requests(endpoint, NOW, 200) == [0, 1, 3, 7, 15, 31, 63, 123, 183]
+
+
+@pytest.mark.parametrize(
+    ("header", "second_request"),
+    [("90", 90), (formatdate(NOW + 90, usegmt=True), 90), ("999999", 3600), ("soon", 1), ("-5", 1)],
+)
+def test_retry_after_is_honoured_for_up_to_an_hour(endpoint, header, second_request):
+    endpoint.canned, endpoint.retry_after = (429, ""), header
+    assert seconds_of_requests(endpoint, NOW, second_request + 1) == [0, second_request]
 
 
 def test_a_provider_that_takes_the_secret_only_in_the_form(commits, endpoint, tls):

@@ -98,6 +98,7 @@ class TokenEndpoint(ThreadingHTTPServer):
     def __init__(self, identity=None):
         super().__init__((HOST, 0), _Grant)
         self.lifetime, self.takes_basic, self.canned = 600, True, None
+        self.retry_after = None
         self.issued, self.paths = [], []
         if identity:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -121,6 +122,8 @@ class _Grant(BaseHTTPRequestHandler):
         status, body = self.server.canned or self._grant(form)
         self.send_response(status)
         self.send_header("Location", "/elsewhere")
+        if self.server.retry_after:
+            self.send_header("Retry-After", self.server.retry_after)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body.encode())
@@ -146,6 +149,10 @@ class _Grant(BaseHTTPRequestHandler):
 def sasl(mechanism="plain", user="exporter", password=PASSWORD):
     flags = ["--sasl.enabled", f"--sasl.mechanism={mechanism}", f"--sasl.username={user}"]
     return [*flags, f"--sasl.password={password}"] if password else flags
+
+
+def token_file(path):
+    return ["--sasl.enabled", "--sasl.mechanism=oauthbearer", f"--sasl.oauthbearer-token-file={path}"]
 
 
 def client_certificate(identity):

@@ -1,0 +1,125 @@
+"""The direct link is as strict as the AdminClient, and is chosen only where it can be."""
+
+import re
+
+import pytest
+import yaml
+
+from lagexporter.connect.paths import PathChoice
+from lagexporter.reader.direct.brokers import outcome_of
+from lagexporter.reader.direct.codec import LIST_GROUPS
+from lagexporter.reader.direct.link import Broker, DirectLink, run
+from tests.support.pki import replace
+from tests.support.secure import PASSWORD, client_certificate, jwt, sasl, token_file
+
+ANY_NAME = "--kafka.property=ssl.endpoint.identification.algorithm=none"
+
+
+@pytest.fixture
+def refusal(broker, connector):
+    """Why the link alone gets no answer from that listener. In a read, the AdminClient would fail before it."""
+
+    def attempt(listener, *flags):
+        address = broker.address(listener)
+        link = DirectLink(connector(*flags, server=address).connection(), 60)
+
+        async def ask():
+            wire = await link.wire(Broker(1, address)).opened()
+            return await wire.ask(wire.schema(LIST_GROUPS))
+
+        try:
+            outcome = run(outcome_of(ask())).result()
+        finally:
+            link.close()
+        return outcome.refusal or outcome.reason if isinstance(outcome, Exception) else None
+
+    return attempt
+
+
+def test_an_unknown_ca_is_refused(refusal, tls, pki):
+    other = ["--tls.enabled", f"--tls.ca-file={pki.other_root.cert_file}"]
+    assert refusal("TLS", *tls) is None
+    for flags in (other, [*other, ANY_NAME], ["--tls.enabled"]):
+        assert "unable to get local issuer certificate" in refusal("TLS", *flags)
+
+
+def test_given_roots_take_the_place_of_the_systems(refusal, pki, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(pki.root.cert_file))
+    assert refusal("TLS", "--tls.enabled") is None
+    for flag in ("--tls.ca-file", "--kafka.property=ssl.ca.location"):
+        assert "issuer" in refusal("TLS", "--tls.enabled", f"{flag}={pki.other_root.cert_file}")
+
+
+def test_a_wrong_host_name_is_refused(refusal, tls):
+    assert "mismatch" in refusal("MISNAMED", *tls)
+    assert refusal("MISNAMED", *tls, ANY_NAME) is None
+
+
+def test_bad_credentials_count_as_a_refusal_and_are_not_shown(refusal, tls, pki, tmp_path):
+    by_token = token_file(replace(tmp_path / "token", jwt(scope="MARKED")))
+    for listener, flags in (
+        ("SECURE", sasl("plain", password="MARKED-wrong")),
+        ("SECURE", sasl("scram-sha512", password="MARKED-wrong")),
+        ("SECURE", by_token),
+        ("MUTUAL", client_certificate(pki.stranger)),
+    ):
+        why = refusal(listener, *tls, *flags)
+        assert re.search("login|TLS", why or ""), flags
+        assert "MARKED" not in why
+
+
+def test_the_daemon_goes_direct_under_every_login(broker, exporter, endpoint, pki, tmp_path):
+    def entry(listener, **more):
+        return {"kafka": {"server": broker.address(listener)}, **more}
+
+    def login(mechanism, **more):
+        return {"enabled": True, "mechanism": mechanism, "username": "exporter", "password": PASSWORD, **more}
+
+    tls = {"enabled": True, "ca-file": str(pki.bundle)}
+    mutual = tls | {"cert-file": str(pki.client.cert_file), "key-file": str(pki.client.key_file)}
+    oauth = login("oauthbearer", oauthbearer_token_url=endpoint.url, oauthbearer_scopes="kafka")
+    entries = {
+        "none": entry("PLAINTEXT"),
+        "tls": entry("TLS", tls=tls),
+        "mutual": entry("MUTUAL", tls=mutual),
+        "plain": entry("SASL", sasl=login("plain")),
+        "scram": entry("SECURE", tls=tls, sasl=login("scram-sha512")),
+        "oauth": entry("SECURE", tls=tls, sasl=oauth),
+    }
+    settings = {"clusters": [{"name": name, **each} for name, each in entries.items()]}
+    daemon = exporter(f"--config.file={replace(tmp_path / 'settings.yaml', yaml.safe_dump(settings))}")
+
+    def lags(scrape):
+        return scrape.by("kafka_cluster", "kafka_consumergroup_total_lag", consumergroup="billing")
+
+    scrape = daemon.scrape_until(lambda scrape: lags(scrape) == dict.fromkeys(entries, 3))
+    assert scrape.by("kafka_cluster", "lagexporter_group_calls_info", path="direct").keys() == entries.keys()
+    assert daemon.get("/probe/offset?cluster=oauth&group=billing&max_lag=3").status == 200
+    assert len(endpoint.paths) == 1  # Polls and probes, both clients: one token.
+
+
+@pytest.mark.parametrize(
+    ("setting", "why"),
+    [
+        ("ssl.crl.location=revoked.pem", "it cannot honour the property ssl.crl.location"),
+        ("ssl.curves.list=P-384", "it cannot honour the property ssl.curves.list"),
+        ("broker.address.family=v4", "it cannot honour the property broker.address.family"),
+        ("sasl.mechanism=GSSAPI", "it cannot log in with Kerberos"),
+        ("broker.address.family=any", None),
+        ("socket.nagle.disable=true", None),
+    ],
+)
+def test_what_rules_the_link_out(connector, setting, why):
+    login = ["--sasl.enabled", "--sasl.mechanism=gssapi"] if "GSSAPI" in setting else []
+    made = connector("--tls.enabled", *login, f"--kafka.property={setting}")
+    assert (made.paths.why_not_direct, made.connection().direct) == (why, why is None)
+
+
+def test_auto_tries_the_link_again_after_ten_minutes():
+    now = 0
+    choice = PathChoice("auto", clock=lambda: now)
+    assert choice.fall_back("the login failed")
+    now = 599
+    assert choice.choose(None) == "admin-client"
+    now = 601
+    assert (choice.choose(None), choice.fallback_note()) == ("direct", None)

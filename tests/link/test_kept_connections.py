@@ -1,0 +1,108 @@
+"""Connections are opened once, and closed when they are of no more use."""
+
+import time
+from dataclasses import replace as with_fields
+
+import pytest
+from confluent_kafka.admin import ScramCredentialInfo, ScramMechanism, UserScramCredentialUpsertion
+
+from lagexporter.model.questions import Read
+from lagexporter.model.selection import NameFilter, Selection
+from lagexporter.reader import link as link_module
+from lagexporter.reader.admin.calls import AdminCalls
+from lagexporter.reader.read import read
+from lagexporter.reader.trouble import Trouble
+from tests.support.exporter import run
+from tests.support.kafka import admin
+from tests.support.pki import replace
+from tests.support.relay import OFFSET_FETCH
+from tests.support.relayed import PATHS, after_polls, errors, is_whole, probe, through
+from tests.support.secure import PASSWORD, jwt, sasl, token_file
+from tests.support.waiting import until
+
+pytestmark = pytest.mark.cluster
+
+# The AdminClient's to the bootstrap address and to the broker, and the direct link's.
+CONNECTIONS_OF_A_WORKER = 3
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_steady_polls_probes_and_waits_open_nothing(relay, exporter, path):
+    daemon = exporter(*through(relay), f"--kafka.group-calls={path}", interval="200ms")
+    daemon.scrape_until(is_whole)
+    assert probe(daemon) == 200
+    opened = relay.connections, relay.logins
+    assert all(opened)
+
+    assert probe(daemon) == 200
+    assert probe(daemon, "max_lag_seconds=1h") == 200
+    assert probe(daemon, "max_lag=0&timeout=1s") == 503
+    assert probe(daemon, "topic=absent&max_lag=0") == 503
+    assert daemon.get("/probe/offset?group=absent").status == 503
+    assert errors(after_polls(daemon, 3)) == {}
+    assert (relay.connections, relay.logins) == opened
+
+
+def test_the_wait_command_logs_in_once_with_one_token(relay, endpoint):
+    oidc = {
+        "method": "oidc",
+        "grant.type": "client_credentials",
+        "token.endpoint.url": endpoint.url,
+        "client.id": "exporter",
+        "client.secret": PASSWORD,
+        "scope": "kafka",
+    }
+    login = ["--sasl.enabled", "--sasl.mechanism=oauthbearer"]
+    login += [f"--kafka.property=sasl.oauthbearer.{key}={value}" for key, value in oidc.items()]
+
+    waited = run("wait", "billing", "--max-lag=3", "--hold=2s", *through(relay, login))
+
+    assert waited.returncode == 0, waited.stderr
+    assert len(relay.of(OFFSET_FETCH)) > 1
+    assert relay.logins <= relay.connections <= CONNECTIONS_OF_A_WORKER
+    assert len(endpoint.paths) == 1
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_a_rotated_password_replaces_every_connection(cluster, relay, exporter, tmp_path, path):
+    def rotate(password):
+        how = ScramCredentialInfo(ScramMechanism.SCRAM_SHA_256, 4096)
+        with admin(cluster) as client:
+            change = UserScramCredentialUpsertion(path, how, password.encode())
+            client.alter_user_scram_credentials([change])[path].result()
+        return replace(tmp_path / "password", password)
+
+    login = [*sasl("scram-sha256", user=path, password=None), f"--sasl.password-file={rotate('first')}"]
+    daemon = exporter(*through(relay, login), f"--kafka.group-calls={path}", interval="200ms")
+    daemon.scrape_until(is_whole)
+    assert probe(daemon) == 200
+    with_the_first = set(relay.open)
+
+    rotate("second")
+
+    until(lambda: probe(daemon) == 200 and not relay.open & with_the_first)
+    scrape = daemon.next_poll()
+    assert is_whole(scrape)
+    assert scrape.by("path", "lagexporter_group_calls_info") == {path: 1}
+
+
+@pytest.mark.parametrize("cause", ["idle", "lapsed token"])
+def test_an_unused_link_is_closed(relay, connector, monkeypatch, tmp_path, cause):
+    """In this process, so as not to wait nine minutes."""
+    login = token_file(replace(tmp_path / "token", jwt()))
+    connection = connector(*login, server=relay.address).connection()
+    monkeypatch.setattr(link_module, "_TEND_EVERY", 0.05)
+
+    with link_module.Links(lambda *_: None).use(connection, 60) as link:
+        client = AdminCalls(link.keeper, Trouble(60), lambda: None)
+        question = Read(Selection(NameFilter(), NameFilter()), list_groups=False, groups=["billing"])
+        assert list(read(link, client, question).groups[0].commits["orders"]) == [4, 3]
+        client.close()
+        assert not link.stale
+        if cause == "idle":
+            monkeypatch.setattr(link_module, "_IDLE_LIMIT", 0)
+        else:
+            link.connection = with_fields(connection, token=(connection.token[0], time.time()))
+        assert len(relay.open) >= 2
+
+    until(lambda: not relay.open)
