@@ -71,8 +71,8 @@ class Manifests:
 
     @property
     def container(self):
-        (container,) = self.workload["spec"]["template"]["spec"]["containers"]
-        return container
+        """The first, which is also the one that `kubectl exec` and `kubectl logs` pick."""
+        return self.workload["spec"]["template"]["spec"]["containers"][0]
 
     def pods(self, secrets=None):
         """`secrets` holds each Secret's keys and values, by its name."""

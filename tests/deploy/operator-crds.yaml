@@ -24,6 +24,8 @@ spec:
                   type: object
                   properties:
                     matchNames: &strings {type: array, items: {type: string}}
+                sampleLimit: {type: integer, format: int64}
+                targetLabels: *strings
                 selector:
                   type: object
                   properties:

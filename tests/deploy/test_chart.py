@@ -118,6 +118,53 @@ def test_probes_and_scrapes_follow_the_exporters_tls(values, probe, scrape):
     assert manifests.one("ServiceMonitor")["spec"]["endpoints"][0]["scheme"] == scrape
 
 
+def test_the_ingress_leads_to_the_service():
+    manifests = render("platform")
+    service, ingress = manifests.one("Service"), manifests.one("Ingress")["spec"]
+    backend = {"name": service["metadata"]["name"], "port": {"name": service["spec"]["ports"][0]["name"]}}
+    assert [
+        (rule["host"], path["path"], path["pathType"], path["backend"]["service"])
+        for rule in ingress["rules"]
+        for path in rule["http"]["paths"]
+    ] == [("lag.example.com", "/", "Prefix", backend), ("probes.example.com", "/probe/offset", "Exact", backend)]
+    assert (ingress["ingressClassName"], ingress["tls"][0]["secretName"]) == ("internal", "lag-tls")
+
+
+def test_a_network_policy_without_rules_opens_one_port_and_leaves_kafka_in_reach():
+    manifests = render(values={"networkPolicy": {"enabled": True}})
+    policy = manifests.one("NetworkPolicy")["spec"]
+    assert policy["podSelector"] == manifests.workload["spec"]["selector"]
+    assert policy["policyTypes"] == ["Ingress"]
+    assert policy["ingress"] == [{"ports": [{"port": manifests.container["ports"][0]["name"]}]}]
+
+
+def test_a_network_policy_with_rules_adds_only_dns():
+    policy = render("platform").one("NetworkPolicy")["spec"]
+    assert policy["policyTypes"] == ["Ingress", "Egress"]
+    assert ["from" in rule for rule in policy["ingress"]] == [True]
+    assert [port["port"] for rule in policy["egress"] for port in rule["ports"]] == [53, 53, 9092]
+
+
+@pytest.mark.parametrize("shards", [1, 2])
+def test_what_is_passed_on_arrives(shards):
+    manifests = render("platform", {"shards": shards})
+    monitor, workload = manifests.one("ServiceMonitor")["spec"], manifests.workload
+    containers = workload["spec"]["template"]["spec"]["containers"]
+    own = {each["metadata"]["name"]: each["data"] for each in manifests.all("ConfigMap")}
+    assert workload["metadata"]["annotations"] == {"reloader.stakater.com/auto": "true"}
+    assert [each["name"] for each in containers] == ["lagexporter", "token-refresher"]
+    assert manifests.all("Service")[0]["metadata"]["labels"]["owner"] == "streaming"
+    assert (monitor["sampleLimit"], monitor["targetLabels"]) == (1_000_000, ["owner"])
+    assert own["lag-owner"] == {"team": "streaming"}
+    assert own["lag-lagexporter-address"] == {"url": "http://lag-lagexporter:9308"}
+
+
+def test_values_that_an_earlier_release_lacked_may_be_absent():
+    """As they are under `helm upgrade --reuse-values`, which takes no defaults from the new chart."""
+    absent = dict.fromkeys(["ingress", "networkPolicy", "extraObjects", "extraContainers", "annotations"])
+    assert render(values=absent | {"service": {"labels": None}}).text == render().text
+
+
 def test_only_replicas_get_a_disruption_budget():
     assert render("sharded").one("PodDisruptionBudget")["spec"]["maxUnavailable"] == 1
     assert not render("sharded", {"replicas": 1}).all("PodDisruptionBudget")
@@ -135,6 +182,9 @@ def test_only_replicas_get_a_disruption_budget():
         ({"serviceMonitor": {"interval": "soon"}}, "interval"),
         ({"podLabels": {"on": True}}, "podLabels"),
         ({"secretMounts": ["../up"]}, "secretMounts"),
+        ({"ingress": {"enabled": True}}, "ingress.hosts is required"),
+        ({"ingress": {"hosts": [{"hostname": "a"}]}}, "hostname"),
+        ({"serviceMonitor": {"sampleLimit": -1}}, "sampleLimit"),
     ],
 )
 def test_wrong_values_are_refused_by_name(values, complaint):

@@ -1,11 +1,14 @@
 """What the chart renders is accepted by a real API server, under the restricted Pod Security Standard."""
 
+import json
 from pathlib import Path
 
 import pytest
 
+from lagexporter.settings.cluster import Kafka
 from tests.deploy.chart import CHART, NAMESPACE, SCENARIOS, helm, render
 from tests.deploy.kubernetes import ApiServer
+from tests.deploy.recipes import init_containers, startup_probes
 from tests.support.tools import ROOT
 from tests.support.waiting import until
 
@@ -68,3 +71,39 @@ def test_a_release_installs_and_can_be_sharded_and_resharded(api):
     assert deploy() == "Deployment 2"
     assert deploy(shards=3) == "StatefulSet 6"
     assert deploy(shards=4, replicas=1, commonLabels={"team": "streaming"}) == "StatefulSet 4"
+
+
+@pytest.fixture(scope="module")
+def create_pod(api):
+    """Offers a pod to a namespace that enforces `restricted`, with the securityContext that this asks for."""
+    api.must("create", "namespace", "shop")
+    api.must("label", "namespace", "shop", "pod-security.kubernetes.io/enforce=restricted")
+    api.must("create", "serviceaccount", "default", "--namespace=shop")
+    context = {
+        "runAsNonRoot": True,
+        "allowPrivilegeEscalation": False,
+        "capabilities": {"drop": ["ALL"]},
+        "seccompProfile": {"type": "RuntimeDefault"},
+    }
+
+    def create(**lists):
+        spec = {key: [each | {"securityContext": context} for each in some] for key, some in lists.items()}
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "billing"}, "spec": spec}
+        return api.kubectl(*VALIDATE, "--namespace=shop", "--output=json", stdin=json.dumps(pod))
+
+    return create
+
+
+@pytest.mark.parametrize("containers", startup_probes(), ids=["curl", "sidecar"])
+def test_a_restricted_namespace_admits_the_recipes(create_pod, containers):
+    result = create_pod(containers=containers, initContainers=init_containers())
+    assert result.returncode == 0, result.stderr
+    probe = json.loads(result.stdout)["spec"]["containers"][-1]["startupProbe"]
+    assert probe["timeoutSeconds"] > Kafka().timeout
+
+
+def test_it_refuses_a_probe_of_another_host(create_pod):
+    probe = {"httpGet": {"host": "10.96.0.12", "port": 9308}}
+    result = create_pod(containers=[{"name": "billing", "image": "billing", "startupProbe": probe}])
+    assert "violates PodSecurity" in result.stderr
+    assert "10.96.0.12" in result.stderr

@@ -37,6 +37,10 @@ extraEnv: []
 extraEnvFrom: []
 extraVolumes: []
 extraVolumeMounts: []
+# More containers for each pod. In a restricted namespace, each needs a securityContext like the one below.
+extraContainers: []
+# More manifests, each a map or a string. They are rendered as templates.
+extraObjects: []
 
 # The port of the container.
 port: 9308
@@ -44,7 +48,26 @@ port: 9308
 service:
   type: ClusterIP
   port: 9308
+  labels: {}
   annotations: {}
+
+# The exporter asks for no password unless config.web.config.file lists users.
+ingress:
+  enabled: false
+  className: ""
+  labels: {}
+  annotations: {}
+  hosts: []
+  #   - host: lag.example.com
+  #     paths: [{path: /, pathType: Prefix}]  # the default
+  tls: []
+
+networkPolicy:
+  enabled: false
+  # NetworkPolicy rules. If empty, anyone may connect to the exporter's port, and to no other.
+  ingress: []
+  # NetworkPolicy rules, to which DNS is added. If empty, this policy says nothing about outgoing traffic.
+  egress: []
 
 probes:
   # HTTP, HTTPS, or TCP where the exporter asks for a client certificate. If empty, it follows config.server.tls.
@@ -96,6 +119,8 @@ podDisruptionBudget:
 nameOverride: ""
 fullnameOverride: ""
 commonLabels: {}
+# Of the Deployment or StatefulSet.
+annotations: {}
 podLabels: {}
 podAnnotations: {}
 nodeSelector: {}
@@ -119,6 +144,10 @@ serviceMonitor:
   basicAuth: {}
   relabelings: []
   metricRelabelings: []
+  # Prometheus drops the whole of a scrape that has more samples than this. 0 sets no limit.
+  sampleLimit: 0
+  # Labels of the Service to copy to every series.
+  targetLabels: []
 
 # Alerts, explained in docs/alerts.md.
 prometheusRule:

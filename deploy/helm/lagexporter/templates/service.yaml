@@ -4,7 +4,7 @@ metadata:
   name: {{ include "lagexporter.fullname" . }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- include "lagexporter.labels" . | nindent 4 }}
+    {{- include "lagexporter.labelsWith" (list . .Values.service.labels) | nindent 4 }}
   {{- with .Values.service.annotations }}
   annotations:
     {{- toYaml . | nindent 4 }}

@@ -15,6 +15,13 @@ spec:
   selector:
     matchLabels:
       {{- include "lagexporter.selectorLabels" . | nindent 6 }}
+  {{- with $monitor.sampleLimit }}
+  sampleLimit: {{ int . }}
+  {{- end }}
+  {{- with $monitor.targetLabels }}
+  targetLabels:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
   endpoints:
     - port: metrics
       path: {{ get (include "lagexporter.settings" . | fromYaml) "web.telemetry-path" | default "/metrics" | quote }}
