@@ -77,7 +77,7 @@ def _added(costs: Costs) -> float:
 
 def _offsets_alone(snapshot: Snapshot) -> Snapshot:
     groups = {
-        name: replace(group, topics=[TopicLag(row.offsets) for row in group.topics])
+        name: replace(group, topics=[TopicLag(row.offsets, row.rules) for row in group.topics])
         for name, group in snapshot.groups.items()
     }
     return replace(snapshot, groups=groups)

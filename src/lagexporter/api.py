@@ -52,6 +52,9 @@ class Topic:
     lost_offsets: int | None
     ahead_offsets: int | None
     blocked_offsets: int | None = None
+    objective_seconds: float | None = None
+    late: bool | None = None
+    alerts: str = "all"
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +76,8 @@ class Group:
     partitions: tuple[Partition, ...]
     table: str = field(repr=False)
     protocol: str | None = None
+    late: bool | None = None
+    labels: Mapping[str, str] = field(default_factory=dict, hash=False)
 
     def __str__(self) -> str:
         return self.table

@@ -16,10 +16,15 @@ from lagexporter.lab.traffic import READERS, SHARE_READER, live_traffic
 from lagexporter.model.connection import join_address
 from lagexporter.settings import Settings, SettingsError
 from lagexporter.settings.addresses import listen_address
+from lagexporter.settings.policies import read_policies
 from lagexporter.web.listen import open_port
 from lagexporter.web.policy import read_policy
 
 _Section = TypeVar("_Section", bound=BaseModel)
+_POLICIES = [
+    {"group": "^payments-", "objective": "10s", "labels": {"tier": "gold"}},
+    {"group": "^(?P<team>[a-z]+)"},
+]
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -70,6 +75,7 @@ def _for_demo(settings: Settings, bootstrap: str) -> Settings:
             "web": web.model_copy(update={"listen_address": join_address(host or "127.0.0.1", port)}),
             # Short enough that every status shows within a minute.
             "poll": _with_defaults(settings.poll, interval=2.0),
+            "policies": settings.policies or read_policies(_POLICIES, ""),
             "status": _with_defaults(settings.status, window=30.0),
         }
     )

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from lagexporter.lag.age.timeline import Timeline
 from lagexporter.lag.comparison import Comparison
 from lagexporter.lag.measure import Measured
+from lagexporter.lag.policies import GroupPolicy, Policies
 from lagexporter.lag.rules import Rules
 from lagexporter.lag.topic_history import TopicHistory
 from lagexporter.lag.track import Findings, Following, Track
@@ -27,6 +28,7 @@ class Remembered(NamedTuple):
 
     measured: Measured
     rules: Rules
+    policies: Mapping[str, GroupPolicy]
     resolution: float
     epoch_shift: float | None
     """None while the wall clock is in doubt."""
@@ -37,8 +39,11 @@ class Remembered(NamedTuple):
 
 
 class History:
-    def __init__(self, rules: Rules) -> None:
+    def __init__(self, rules: Rules, cluster_name: str = "") -> None:
         self.rules = rules
+        """May be replaced between two polls."""
+        self._cluster_name = cluster_name
+        self._policies = Policies(rules, cluster_name)
         self.topics: dict[str, TopicHistory] = {}
         self._cluster_id: str | None = None
         self._trends: dict[str, array[float]] = {}
@@ -64,14 +69,19 @@ class History:
         for name in self.topics.keys() & reading.topics.keys():
             self._record_topic(name, comparison, findings)
 
-        following = Following(self.rules, now, self._usual_interval(), findings)
+        if self._policies.defaults is not self.rules:
+            self._policies = Policies(self.rules, self._cluster_name)
+        policies = self._policies.of(measured.groups)
+        following = Following(now, self._usual_interval(), findings)
         tracks = [
-            following.track(group.reading, self.topics[row.log.name], row)
-            for group in measured.groups.values()
+            following.track(group.reading, self.topics[row.log.name], row, policies[name].rules(row.log.name))
+            for name, group in measured.groups.items()
             for row in group.topics
         ]
         shift = self._wall_clock.see(reading.epoch_shift, now)
-        return Remembered(measured, self.rules, self._resolution(), shift, self.topics, tracks, self._trends)
+        return Remembered(
+            measured, self.rules, policies, self._resolution(), shift, self.topics, tracks, self._trends
+        )
 
     def _record_topic(self, name: str, comparison: Comparison, findings: Findings) -> None:
         topic, reading = self.topics[name], comparison.measured.reading

@@ -31,12 +31,15 @@ class Progress:
         "first_seen",
         "first_stalled",
         "first_standing",
+        "last_used",
         "stalled_since",
         "standing_since",
     )
 
     def __init__(self, commits: Offsets, now: float) -> None:
         self.first_seen = self._last_seen = now
+        self.last_used: float | None = None
+        """When a commit last moved, or a member last owned a partition."""
         self.commits = commits
         self.standing_since = self.stalled_since = [NOT_STUCK] * len(commits)
         """By partition, since when the commit has not moved: with any backlog, and with more than is tolerated."""
@@ -71,6 +74,8 @@ class Progress:
             self.stalled_since, moves, weighed, rules.tolerance, now
         )
         went_back = min(steps) < 0
+        if any(moves) and (not went_back or _any_committed(moves, commits)):
+            self.last_used = now
         if went_back or self._rewound:
             self._follow_rewinds(commits, now, rules.window)
         if went_back or NO_COMMIT in before:  # Neither that nor a first commit is an advance.
@@ -151,6 +156,11 @@ class Progress:
             samples.extend((now, backlog, advance))
             while len(samples) > 9 and samples[0] < now - window:
                 del samples[:3]
+
+
+def _any_committed(moves: Sequence[int], commits: Offsets) -> bool:
+    """A commit that Kafka expires moves too, but nobody made that move."""
+    return any(move and commit >= 0 for move, commit in zip(moves, commits, strict=True))
 
 
 def _stuck_since(

@@ -1,7 +1,10 @@
-"""The settings that the rules about lag go by."""
+"""The settings that the rules about lag go by: for a whole cluster or, with policies applied, for one group on a topic."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
+
+from lagexporter.model.policies import Entry
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,3 +20,11 @@ class Rules:
     """Where a fetch may look past a commit."""
     tolerates_records: bool = True
     """If not, the tolerance is for markers alone, and does not cover a record that a fetch has found."""
+    for_waits: bool = False
+    """No policy may then raise the tolerance."""
+    policies: Sequence[Entry] = ()
+
+    # Only a policy sets these.
+    objective: float | None = None
+    alerts: Literal["all", "late", "none"] = "all"
+    detail: Literal["partition", "topic"] | None = None

@@ -10,10 +10,12 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
+from lagexporter.lag.rules import Rules
 from lagexporter.model.reading import GroupReading, Offsets, Problem, Reading, TopicReading
 
 Cleared = Mapping[int, int]
 """By partition, the offset up to which a fetch found only markers and aborted records."""
+Labels = tuple[tuple[str, str], ...]
 Blocked = Mapping[int, int]
 """By partition, the offsets behind an open transaction at which the commit stands."""
 
@@ -75,6 +77,7 @@ class TopicLag:
     """One group on one topic, with what only the history tells."""
 
     offsets: TopicOffsets
+    rules: Rules
     cleared: Cleared | None = None
     status: Status = Status.UNKNOWN
     age: Age | None = None
@@ -83,6 +86,10 @@ class TopicLag:
     catch_up_seconds: float | None = None
     retention_seconds: float | None = None
     blocked: Blocked | None = None
+    late: bool | None = None
+    """None without an objective, and while the objective lies within the bounds of the age."""
+    last_used: float | None = None
+    """Epoch seconds."""
 
     @property
     def blocked_offsets(self) -> int | None:
@@ -108,6 +115,15 @@ class GroupLag:
     idle_members: int | None
     trend: Sequence[float]
     """The total lag at recent polls, oldest first; NaN where it was unknown."""
+    labels: Labels = ()
+
+    @property
+    def late(self) -> bool | None:
+        """False if none of its topics has an objective."""
+        each = {row.late for row in self.topics if row.rules.objective is not None}
+        if True in each:
+            return True
+        return None if None in each or self.reading.failure or self.partly_hidden else False
 
     @property
     def name(self) -> str:
@@ -145,6 +161,8 @@ class Snapshot:
     """Epoch seconds."""
     explanation: str | None = None
     """One line on why Kafka could not be read, or not wholly."""
+    rules: Rules | None = None
+    """The cluster's, before any policy is applied."""
     may_read: Collection[str] = ()
     """The topics on which Kafka says that the principal has Read."""
     tail_denied: bool = False

@@ -3,14 +3,13 @@
 from lagexporter.lag.age.unread import Ages
 from lagexporter.lag.offsets import owners
 from lagexporter.lag.progress import NOT_STUCK
-from lagexporter.lag.rules import Rules
 from lagexporter.lag.snapshot import Status
 from lagexporter.lag.track import Track
 
 
-def status_of(track: Track, ages: Ages | None, rules: Rules, now: float) -> tuple[Status, float | None]:
+def status_of(track: Track, ages: Ages | None, now: float) -> tuple[Status, float | None]:
     """With the seconds until it has caught up, if it is catching up."""
-    group, row, progress = track.group, track.offsets, track.progress
+    group, row, progress, rules = track.group, track.offsets, track.progress, track.rules
     if progress is None or group.members_failure:
         return Status.UNKNOWN, None
     if row.ahead:

@@ -30,6 +30,7 @@ class Track:
     group: GroupReading
     topic: TopicHistory
     offsets: TopicOffsets
+    rules: Rules
     cleared: Cleared | None = None
     blocked: Blocked | None = None
     progress: Progress | None = None
@@ -37,9 +38,9 @@ class Track:
     backlog: int = 0
     """Including the partitions that have no commit."""
 
-    def weighed(self, backlogs: list[int], rules: Rules) -> list[int]:
+    def weighed(self, backlogs: list[int]) -> list[int]:
         """The backlogs as they are held against the tolerance: a record that a fetch has found exceeds it."""
-        proofs = self.topic.proofs
+        proofs, rules = self.topic.proofs, self.rules
         if rules.tolerates_records or not proofs or self.offsets.share_lags is not None:
             return backlogs
         if min(filter(None, backlogs), default=0) > rules.tolerance:
@@ -54,14 +55,14 @@ class Track:
 class Following:
     """Makes one poll's tracks."""
 
-    def __init__(self, rules: Rules, now: float, usual_interval: float, findings: Findings) -> None:
-        self._rules, self._now, self._usual_interval = rules, now, usual_interval
+    def __init__(self, now: float, usual_interval: float, findings: Findings) -> None:
+        self._now, self._usual_interval = now, usual_interval
         self._stable = findings.stable
         self._prepared: dict[str, tuple[Proofs, Mapping[int, int]]] = {}
 
-    def track(self, group: GroupReading, topic: TopicHistory, row: TopicOffsets) -> Track:
+    def track(self, group: GroupReading, topic: TopicHistory, row: TopicOffsets, rules: Rules) -> Track:
         clearing_proofs, open_at = self._transactions(topic, row)
-        track = Track(group, topic, row, cleared(row, clearing_proofs) if clearing_proofs else None)
+        track = Track(group, topic, row, rules, cleared(row, clearing_proofs) if clearing_proofs else None)
         if not row.wholly_read:
             return track
         if self._stable is not None and row.share_lags is None:
@@ -70,8 +71,10 @@ class Following:
             progress = topic.groups[group.name] = Progress(row.commits, self._now)
         backlogs = unread_of_each(row, track.cleared)
         committed = _where_committed(backlogs, row)
-        weighed = track.weighed(committed, self._rules)
-        progress.observe(row, committed, weighed, self._now, self._usual_interval, self._rules)
+        weighed = track.weighed(committed)
+        progress.observe(row, committed, weighed, self._now, self._usual_interval, rules)
+        if group.members and any(row.log.name in member.assignment for member in group.members):
+            progress.last_used = self._now
         track.progress, track.backlog = progress, sum(backlogs)
         return track
 

@@ -29,8 +29,15 @@ Detail = Literal["offsets", "transactions", "ages"]
 
 def rules_of(settings: Settings, resolution: float, *, periodic: bool = False) -> Rules:
     lag = settings.lag
+    policies = [policy.entry() for policy in settings.policies]
     return Rules(
-        lag.tolerance, settings.status.window, resolution, periodic, lag.tails, lag.tolerates_records
+        lag.tolerance,
+        settings.status.window,
+        resolution,
+        periodic,
+        lag.tails,
+        lag.tolerates_records,
+        policies=policies,
     )
 
 
@@ -41,7 +48,7 @@ class Monitor:
         self.lookups = self.failed_lookups = 0
         """How many look-ups by timestamp were sent so far, and how many of those failed."""
         self._cluster, self._worker, self._search_budget = cluster, worker, search_budget
-        self._history = History(rules)
+        self._history = History(rules, cluster.name or "")
         self._last_groups: Sequence[str] = ()
 
     def read_all(self, shard: Shard | None = None, *, detail: Detail = "ages") -> Snapshot:

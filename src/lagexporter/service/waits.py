@@ -147,7 +147,7 @@ class Waits:
                 busy = self._busy_groups()
                 for idle in [name for name in self._watches if name not in busy][:1]:
                     del self._watches[idle]
-            rules = replace(rules_of(self._settings, _AGE_RESOLUTION), tolerance=0)
+            rules = replace(rules_of(self._settings, _AGE_RESOLUTION), tolerance=0, for_waits=True)
             monitor = Monitor(self._cluster, self._worker, rules, self._settings.lag.search_budget)
             self._watches[group] = _Watch(monitor)
         self._watches.move_to_end(group)

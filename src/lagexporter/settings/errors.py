@@ -27,3 +27,9 @@ def key_only(text: str) -> str:
 def suggestion(unknown: str, known: Iterable[str]) -> str:
     close = get_close_matches(unknown, list(known), n=1, cutoff=0.8)
     return f"; did you mean {close[0]}?" if close else ""
+
+
+def reason_of(message: str) -> str:
+    """One of pydantic's messages, in our words."""
+    reason = message.removeprefix("Value error, ").replace("Input should", "must")
+    return reason.partition(", unable to")[0].replace("a valid boolean", "true or false")

@@ -10,12 +10,13 @@ from pydantic import ValidationError
 from lagexporter.settings import environment
 from lagexporter.settings.cluster import ClusterSettings
 from lagexporter.settings.compatibility import REFUSED
-from lagexporter.settings.errors import SettingsError, quoted
+from lagexporter.settings.errors import SettingsError, quoted, reason_of
 from lagexporter.settings.files import MIB
 from lagexporter.settings.flags import flag_layer
 from lagexporter.settings.layers import Given, Layer, flatten, layer_of, merge, nest
 from lagexporter.settings.model import Settings
 from lagexporter.settings.notes import notes_on
+from lagexporter.settings.policies import Policy, read_policies, refuse_clashes
 from lagexporter.settings.properties_file import read_properties
 from lagexporter.settings.yaml_file import read_yaml
 
@@ -32,7 +33,7 @@ def load_settings(namespace: Namespace, *, require_server: bool = True) -> Setti
         environment.own_layer(),
         flag_layer(namespace),
     )
-    return _build(environment.named_layer(environment.AMBIENT), given, [], require_server)
+    return _build(environment.named_layer(environment.AMBIENT), given, [], [], require_server)
 
 
 def settings_from(mapping: Mapping[str, Any], *, require_server: bool = True) -> Settings:
@@ -40,15 +41,17 @@ def settings_from(mapping: Mapping[str, Any], *, require_server: bool = True) ->
     return _build({}, *_read_tree(mapping, ""), require_server)
 
 
-def _build(fallback: Layer, given: Layer, entries: list[Layer], require_server: bool) -> Settings:
+def _build(
+    fallback: Layer, given: Layer, entries: list[Layer], policies: list[Policy], require_server: bool
+) -> Settings:
     from_file: Layer = {}
     if (file := given.get("config.file")) and file.value:
         path = Path(str(file.value))
-        from_file, file_entries = _read_tree(read_yaml(path, file.origin), f"{path}: ")
+        from_file, file_entries, file_policies = _read_tree(read_yaml(path, file.origin), f"{path}: ")
         if "config.file" in from_file:
             raise SettingsError(f"{path}: config.file: one settings file cannot name another")
         _refuse_bloated([from_file, *file_entries])
-        entries = entries or file_entries
+        entries, policies = entries or file_entries, policies or file_policies
     top = merge(fallback, from_file, given)
     settings = _validate(Settings, top)
     if settings.verbosity and "log.level" not in top:
@@ -59,7 +62,8 @@ def _build(fallback: Layer, given: Layer, entries: list[Layer], require_server: 
         settings = settings.model_copy(update={"clusters": clusters})
     else:
         settings = _with_server(settings, top, required=require_server)
-    return settings.model_copy(update={"notes": notes_on(settings, [top, *entries])})
+    refuse_clashes(policies, {name for cluster in settings.each_cluster() for name in cluster.kafka.labels})
+    return settings.model_copy(update={"policies": policies, "notes": notes_on(settings, [top, *entries])})
 
 
 def _refuse_bloated(layers: list[Layer]) -> None:
@@ -73,19 +77,25 @@ def _refuse_bloated(layers: list[Layer]) -> None:
                 )
 
 
-def _read_tree(tree: Mapping[Any, Any], where: str) -> tuple[Layer, list[Layer]]:
-    """The top-level settings, and those of each entry of `clusters`."""
-    rest, listed = _take(tree, "clusters")
+def _read_tree(tree: Mapping[Any, Any], where: str) -> tuple[Layer, list[Layer], list[Policy]]:
+    """The top-level settings, those of each entry of `clusters`, and the policies."""
+    rest, policies = _take(tree, "policies")
+    rest, listed = _take(rest, "clusters")
     top = flatten(rest, lambda key: where + key)
     if not isinstance(listed, list | None) or not all(isinstance(entry, Mapping) for entry in listed or []):
         raise SettingsError(f"{where}clusters: must be a list whose entries start with `- name: NAME`")
     if len(listed or []) > MOST_CLUSTERS:
         raise SettingsError(f"{where}clusters: more than the limit of {MOST_CLUSTERS}")
-    return top, [_read_entry(entry, f"{where}clusters[{index}].") for index, entry in enumerate(listed or [])]
+    entries = [_read_entry(entry, f"{where}clusters[{index}].") for index, entry in enumerate(listed or [])]
+    return top, entries, read_policies(policies, where)
 
 
 def _read_entry(entry: Mapping[Any, Any], where: str) -> Layer:
     rest, name = _take(entry, "name")
+    if _take(entry, "policies")[1] is not None:
+        raise SettingsError(
+            f"{where}policies: set them at the top level, where an entry can name its `cluster`"
+        )
     layer = flatten(rest, lambda key: where + key)
     named = layer_of("kafka.name", name, f"{where}name")
     if not (name and named):
@@ -146,8 +156,7 @@ def _validate(model: type[_Model], layer: Layer, where: str = "") -> _Model:
         validated = model.model_validate(nest(layer))
     except ValidationError as failure:
         error = failure.errors(include_input=False)[0]
-        reason = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
-        reason = reason.partition(", unable to")[0].replace("a valid boolean", "true or false")
+        reason = reason_of(error["msg"])
         place = ".".join(map(str, error["loc"])) + "."
         origin = next((given.origin for path, given in layer.items() if place.startswith(f"{path}.")), None)
         raise SettingsError(f"{origin}: {reason}" if origin else where + reason) from None

@@ -23,6 +23,7 @@ from lagexporter.settings.fields import (
     Text,
     setting,
 )
+from lagexporter.settings.policies import Policy
 
 ENV_PREFIX = "LAGEXPORTER_"
 _OTHER_ROUTES = re.compile(r"/healthz|/-/healthy|/-/ready|/probe/offset|/api/v1/.*")
@@ -232,7 +233,8 @@ class Settings(ClusterSettings, BaseSettings):
     use: Use = Field(default_factory=Use)
     zookeeper: Zookeeper = Field(default_factory=Zookeeper)
 
-    # Filled by load.py: the `clusters:` list with what each entry inherits, and lines to log once.
+    # Filled by load.py: the `clusters:` list with what each entry inherits, `policies:`, and lines to log once.
+    policies: list[Policy] = Field(default_factory=list)
     clusters: list[ClusterSettings] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)
 

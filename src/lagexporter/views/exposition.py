@@ -6,11 +6,12 @@ The text is written directly, since prometheus-client takes thirty times as long
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from math import inf
 from typing import TypeVar
 
 from lagexporter.lag.measure import assigned_part
-from lagexporter.lag.snapshot import Snapshot, TopicOffsets
+from lagexporter.lag.snapshot import GroupLag, Labels, Snapshot, TopicLag, TopicOffsets
 from lagexporter.model.reading import TopicReading
 from lagexporter.model.selection import NameFilter, Shard
 from lagexporter.views import families
@@ -58,25 +59,34 @@ def escape(value: str) -> str:
     return value.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n")
 
 
+@lru_cache(maxsize=4096)
+def _label_text(labels: Labels) -> str:
+    return "".join(f',{name}="{escape(value)}"' for name, value in labels)
+
+
 class _Lines:
     """Label text is made once for each group and topic, and shared by all families."""
 
     def __init__(self, snapshot: Snapshot, options: Options) -> None:
         self._reading, self._options = snapshot.reading, options
-        self._labels = "".join(f',{name}="{escape(value)}"' for name, value in sorted(options.labels.items()))
+        self._labels = _label_text(tuple(sorted(options.labels.items())))
         self._groups = [
-            (f'consumergroup="{escape(name)}"', group)
+            (f'consumergroup="{escape(name)}"{_label_text(group.labels)}', group)
             for name, group in snapshot.groups.items()
             if not group.reading.failure
         ]
         self._topic_labels = {name: f'topic="{escape(name)}"{self._labels}' for name in self._reading.topics}
         self._formats: dict[str, list[bytes]] = {}
-        chosen = NameFilter(options.detail_groups) if options.detail_groups else None
-        self._detailed = {
-            label
-            for label, group in self._groups
-            if options.partitions or (chosen and chosen.keeps(group.name))
-        }
+        self._chosen = NameFilter(options.detail_groups) if options.detail_groups else None
+        policies = snapshot.rules.policies if snapshot.rules else ()
+        self._some_detail = self._chosen or any(
+            entry.values.get("detail") == "partition" for entry in policies
+        )
+
+    def _is_detailed(self, group: GroupLag, row: TopicLag) -> bool:
+        if row.rules.detail:
+            return row.rules.detail == "partition"
+        return self._options.partitions or (self._chosen is not None and self._chosen.keeps(group.name))
 
     def by_family(self) -> _Families:
         if self._options.shard.index == 0:
@@ -102,7 +112,7 @@ class _Lines:
         yield name, map(str.encode, lines)
         for name, _, values in families.PER_PARTITION:
             # The groups that keep their detail need the log ends beside it, and may be another shard's.
-            if self._options.partitions or (self._options.detail_groups and name == families.LOG_END):
+            if self._options.partitions or (self._some_detail and name == families.LOG_END):
                 start = f"{name}{{".encode()
                 yield name, (self._partitions(start, log, values(log)) for log in logs)
 
@@ -127,7 +137,8 @@ class _Lines:
             shown = [
                 assigned_part(group.reading, row.offsets) for _, group in self._groups for row in group.topics
             ]
-        yield from self._group_partitions(group_labels, shown)
+        detailed = [self._is_detailed(group, row) for _, group in self._groups for row in group.topics]
+        yield from self._group_partitions(itertools.compress(zip(group_labels, shown, strict=True), detailed))
 
         labels = [
             f"{{{group},{topic}}} ".encode() for group, topic in zip(group_labels, topic_labels, strict=True)
@@ -140,9 +151,20 @@ class _Lines:
         lines = (f'{name}{{{group},status="{row.status!s}",{topic}}} 1\n' for group, row, topic in each)
         yield name, map(str.encode, lines)
 
-    def _group_partitions(self, group_labels: Sequence[str], rows: Sequence[TopicOffsets]) -> _Families:
-        each = zip(group_labels, rows, strict=True)
-        detailed = [(_literal(f"{{{label},"), row) for label, row in each if label in self._detailed]
+        limits = [None if row.rules.alerts == "all" else row.rules.alerts for row in rows]
+        yield families.ALERTS, self._with_label(families.ALERTS, "alerts", limits, labels)
+
+    def _with_label(
+        self, family: str, label: str, values: Sequence[str | None], labels: Sequence[bytes]
+    ) -> Iterator[bytes]:
+        """--kafka.labels may hold the same label, which then gives way as it would in Prometheus."""
+        ours = self._labels.encode()
+        moved = ours.replace(f',{label}="'.encode(), f',exported_{label}="'.encode())
+        for value, text in itertools.compress(zip(values, labels, strict=True), values):
+            yield f'{family}{{{label}="{value}",'.encode() + text[1 : -len(ours) - 2] + moved + b"} 1\n"
+
+    def _group_partitions(self, rows: Iterable[tuple[str, TopicOffsets]]) -> _Families:
+        detailed = [(_literal(f"{{{label},"), row) for label, row in rows]
         for name, _, values in families.PER_GROUP_PARTITION:
             start = name.encode()
             yield name, (self._partitions(start + label, row.log, values(row)) for label, row in detailed)
@@ -169,7 +191,7 @@ class _Lines:
 
     def _owners(self) -> Iterator[str]:
         for label, group in self._groups:
-            for row in group.topics if label in self._detailed else ():
+            for row in (row for row in group.topics if self._is_detailed(group, row)):
                 # Members of a share group have partitions in common, and may have the same labels.
                 owned = {
                     (partition, member.client_id, member.host)

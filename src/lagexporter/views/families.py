@@ -23,6 +23,7 @@ TOPIC_PARTITIONS = "kafka_topic_partitions"
 LOG_END = "kafka_topic_partition_current_offset"
 INFO = "kafka_consumergroup_info"
 STATUS = "kafka_consumergroup_status"
+ALERTS = "kafka_consumergroup_alerts"
 OWNER = "kafka_consumergroup_partition_owner"
 
 PER_PARTITION: list[Family[TopicReading, Sequence[int | None]]] = [
@@ -153,6 +154,21 @@ PER_GROUP_TOPIC: list[Family[TopicLag, float | None]] = [
         "Time to drain the backlog at the recent net rate, while catching up.",
         lambda row: row.catch_up_seconds,
     ),
+    Family(
+        "kafka_consumergroup_objective_seconds",
+        "How old the backlog may be, by the group's policy.",
+        lambda row: row.rules.objective,
+    ),
+    Family(
+        "kafka_consumergroup_late",
+        "1 if the oldest unread record is provably older than the objective, and 0 if it is provably not.",
+        lambda row: None if row.late is None else int(row.late),
+    ),
+    Family(
+        "kafka_consumergroup_last_used_timestamp_seconds",
+        "When this exporter last saw a member own a partition of the topic, or a commit move.",
+        lambda row: row.last_used,
+    ),
 ]
 
 HELP = {
@@ -166,6 +182,7 @@ HELP = {
     **{family.name: family.help for family in SUMS},
     **{family.name: family.help for family in PER_GROUP_TOPIC},
     STATUS: "1 for the current status of the group on the topic.",
+    ALERTS: "1 where a policy limits the alerts: to those of late and lost records, or to none.",
     OWNER: "Which member owns the partition.",
 }
 """Every family, in the order of the exposition."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from lagexporter.lag.offsets import partitions
 from lagexporter.lag.snapshot import GroupLag
 from lagexporter.text import printable
-from lagexporter.views.sentences import age_range
+from lagexporter.views.sentences import age_range, duration
 
 _COLUMNS = (
     "GROUP",
@@ -20,6 +20,7 @@ _COLUMNS = (
 )
 _WIDE_COLUMNS = ("LOG-START-OFFSET", "BACKLOG")
 _TOPIC_COLUMNS = ("TOPIC", "LAG", "AGE", "STATUS", "UNCOMMITTED", "LOST", "AHEAD")
+_OBJECTIVE_COLUMNS = ("OBJECTIVE", "LATE")
 _SHARE_GROUP = (
     "This is a share group: CURRENT-OFFSET is its start offset, and LAG counts unacknowledged records."
 )
@@ -48,20 +49,12 @@ def _lines(group: GroupLag, wide: bool) -> Iterator[str]:
         return
     yield from _aligned([_COLUMNS + _WIDE_COLUMNS * wide, *_rows(group, wide)])
     if wide and group.topics:
-        yield ""
-        topics = [
-            (
-                row.log.name,
-                row.offsets.lag,
-                age_range(row.age),
-                row.status,
-                row.offsets.uncommitted_backlog,
-                row.offsets.lost,
-                row.offsets.ahead,
-            )
-            for row in group.topics
-        ]
-        yield from _aligned([_TOPIC_COLUMNS, *topics])
+        yield from ("", *_aligned(_topic_rows(group)))
+    if wide and group.labels:
+        yield from (
+            "",
+            printable("Labels: " + ", ".join(f"{label}={value}" for label, value in group.labels)),
+        )
     for row in group.topics:
         if row.blocked_offsets:
             yield from (
@@ -69,6 +62,18 @@ def _lines(group: GroupLag, wide: bool) -> Iterator[str]:
                 f"An open transaction holds back {row.blocked_offsets} offsets on {row.log.name}.",
             )
     yield from ("", f"Total lag: {_cell(group.total_lag)}{_caveat(group)}")
+
+
+def _topic_rows(group: GroupLag) -> list[Sequence[object]]:
+    has_objective = any(row.rules.objective for row in group.topics)
+    rows: list[Sequence[object]] = [_TOPIC_COLUMNS + _OBJECTIVE_COLUMNS * has_objective]
+    for row in group.topics:
+        offsets, objective = row.offsets, row.rules.objective
+        cells = (row.log.name, offsets.lag, age_range(row.age), row.status)
+        counts = (offsets.uncommitted_backlog, offsets.lost, offsets.ahead)
+        lateness = (objective and duration(objective), {True: "yes", False: "no", None: None}[row.late])
+        rows.append(cells + counts + lateness * has_objective)
+    return rows
 
 
 def _coordinating_group(name: str, protocol: str, members: int) -> str:

@@ -21,7 +21,7 @@ class Search:
         self.narrowed: dict[tuple[str, int], Timeline] = {}
         """By topic and partition, a copy of the timeline with what look-ups taught."""
         self._now, self._resolution = remembered.measured.time, remembered.resolution
-        self._topics, self._rules = remembered.topics, remembered.rules
+        self._topics = remembered.topics
         self._shift = remembered.epoch_shift
         self._timelines = {name: list(topic.timelines) for name, topic in self._topics.items()}
         self._loose: list[OldestRecord] = []
@@ -83,7 +83,7 @@ class Search:
         return self._newest[name].ages(track)
 
     def _unread(self, track: Track) -> Unread | None:
-        unread = unread_of(track, self._rules, self._now)
+        unread = unread_of(track, self._now)
         for record in filter(None, unread or ()):
             self._locate(record)
         return unread

@@ -19,7 +19,13 @@ NO_BACKLOG = Age(0.0, 0.0)
 class Ages:
     committed: Age
     uncommitted: Age | None
-    """Of the backlog on partitions without a commit, if there is any. Narrow only if retention threatens it."""
+    """Of the backlog on partitions without a commit, if there is any. Narrowed only as far as matters."""
+
+    def oldest(self) -> Age:
+        committed, uncommitted = self.committed, self.uncommitted
+        if uncommitted is None:
+            return committed
+        return Age(max(committed.least, uncommitted.least), max(committed.most, uncommitted.most))
 
 
 class Unread(NamedTuple):
@@ -37,10 +43,10 @@ class Unread(NamedTuple):
         return Ages(age, self.uncommitted.age(now) if self.uncommitted else None)
 
 
-def unread_of(track: Track, rules: Rules, now: float) -> Unread | None:
-    """None if the age cannot be told: something was not read, or there are no commits."""
-    row, progress = track.offsets, track.progress
-    if progress is None or row.lag is None:
+def unread_of(track: Track, now: float) -> Unread | None:
+    """None if the age cannot be told: something was not read."""
+    row, progress, rules = track.offsets, track.progress, track.rules
+    if progress is None:
         return None
     topic, firsts = row.log.name, positions(row, track.cleared)
     at_commits = committed = uncommitted = None
@@ -53,13 +59,15 @@ def unread_of(track: Track, rules: Rules, now: float) -> Unread | None:
         if (skipping := _past_acknowledged(_past_markers(behind, row, progress, rules, now), row)) != behind:
             at_commits, committed = committed, OldestRecord(topic, skipping)
     if row.uncommitted_partitions:
-        each = zip(firsts, track.weighed(unread_of_each(row, track.cleared), rules), row.commits, strict=True)
+        each = zip(firsts, track.weighed(unread_of_each(row, track.cleared)), row.commits, strict=True)
         behind = [
             first if backlog > rules.tolerance and commit < 0 else LEFT_OUT for first, backlog, commit in each
         ]
         if max(behind) >= 0:
             expires = track.topic.retention is not None and track.topic.retention.seconds is not None
-            uncommitted = OldestRecord(topic, behind, enough=inf if expires else rules.window)
+            uncommitted = OldestRecord(
+                topic, behind, enough=inf if expires else max(rules.window, rules.objective or 0)
+            )
     return Unread(at_commits, committed, uncommitted)
 
 

@@ -8,10 +8,13 @@ from typing import NamedTuple
 
 from lagexporter.lag import offsets
 from lagexporter.lag.measure import measure_topic
+from lagexporter.lag.rules import Rules
 from lagexporter.lag.snapshot import GroupLag, Snapshot, TopicLag
 from lagexporter.lag.waiting.goals import Goals, stage_topics
 from lagexporter.lag.waiting.targets import At, Target, TargetError
 from lagexporter.model.reading import DENIED, Member
+
+_NO_RULES = Rules(tolerance=0, window=inf, resolution=inf)
 
 
 class Result(StrEnum):
@@ -172,7 +175,9 @@ class _Judgement:
         reading, used = self._snapshot.reading, {row.log.name: row for row in group.topics}
         for name in names:
             if name in reading.topics:
-                yield used.get(name) or TopicLag(measure_topic(group.reading, reading.topics[name]))
+                yield used.get(name) or TopicLag(
+                    measure_topic(group.reading, reading.topics[name]), _NO_RULES
+                )
             elif name in reading.unavailable_topics:
                 self._verdict.unreadable.append(
                     _cannot_read(f"topic {name!r}", reading.unavailable_topics[name])

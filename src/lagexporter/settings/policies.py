@@ -1,0 +1,112 @@
+"""The `policies:` list of the settings file."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Annotated, Any, Literal, Self
+
+import re2
+from pydantic import Field, ValidationError, model_validator
+
+from lagexporter.model.policies import Entry, Matcher
+from lagexporter.settings.cluster import OWN_LABELS
+from lagexporter.settings.errors import SettingsError, key_only, quoted, reason_of, suggestion
+from lagexporter.settings.fields import AnyCase, Pattern, Period, Section, Text
+from lagexporter.settings.line_ends import without_line_end
+
+_MATCHED = ("group", "topic", "cluster")
+_TAKEN_LABELS = OWN_LABELS | {"alerts", "cause", "kafka_cluster"}
+_ALERTS_LABELS = {"alertname", "alertstate", "instance", "job", "namespace", "severity", "shard"}
+
+
+class Policy(Section):
+    group: Pattern | None = None
+    topic: Pattern | None = None
+    cluster: Pattern | None = None
+    labels: dict[Text, Text] = Field(default_factory=dict)
+    objective: Period | None = None
+    window: Period | None = None
+    tolerance: int | None = Field(None, ge=0, lt=2**63)
+    detail: Annotated[Literal["partition", "topic"] | None, AnyCase] = None
+    alerts: Annotated[Literal["all", "late", "none"] | None, AnyCase] = None
+
+    @property
+    def label_names(self) -> list[str]:
+        patterns = filter(None, (self.group, self.topic, self.cluster))
+        return [*self.labels, *(name for pattern in patterns for name in re2.compile(pattern).groupindex)]
+
+    @model_validator(mode="after")
+    def _labels(self) -> Self:
+        names = self.label_names
+        if names and self.topic is not None:
+            raise ValueError("labels belong to a whole group, so an entry with `topic` can set none")
+        for name in names:
+            if not re.fullmatch(r"(?!__)[A-Za-z_][A-Za-z0-9_]*", name):
+                raise ValueError(f"{quoted(name)} is not a Prometheus label name")
+            if name in _TAKEN_LABELS:
+                raise ValueError(f"the label {quoted(name)} clashes with one of the exporter's own")
+            if name in _ALERTS_LABELS:
+                raise ValueError(f"the label {quoted(name)} clashes with one that the alerts depend on")
+            if names.count(name) > 1:
+                raise ValueError(f"the label {quoted(name)} is set twice")
+        if empty := [name for name, value in self.labels.items() if not value]:
+            raise ValueError(f"the label {quoted(empty[0])} is empty, and Prometheus drops an empty label")
+        if not (names or self.entry().values):
+            raise ValueError("sets nothing; give it labels, objective, window, tolerance, detail or alerts")
+        return self
+
+    def entry(self) -> Entry:
+        values = self.model_dump(exclude={*_MATCHED, "labels"}, exclude_none=True)
+        return Entry(self.group, self.topic, self.cluster, self.labels, values)
+
+
+def read_policies(listed: object, where: str) -> list[Policy]:
+    if not isinstance(listed, list | None):
+        raise SettingsError(f"{where}policies: must be a list whose entries look like `- group: REGEX`")
+    policies = [_read_entry(entry, f"{where}policies[{at}]") for at, entry in enumerate(listed or ())]
+    for key in _MATCHED if policies else ():
+        try:
+            Matcher([getattr(policy, key) for policy in policies])
+        except re2.error:
+            raise SettingsError(f"{where}policies: the `{key}` patterns are too large together") from None
+    return policies
+
+
+def refuse_clashes(policies: Sequence[Policy], cluster_labels: Collection[str]) -> None:
+    for at, policy in enumerate(policies if cluster_labels else ()):
+        for name in policy.label_names:
+            if name in cluster_labels:
+                raise SettingsError(f"policies[{at}]: the label {quoted(name)} clashes with --kafka.labels")
+
+
+def _read_entry(entry: object, where: str) -> Policy:
+    if not isinstance(entry, Mapping):
+        raise SettingsError(f"{where}: must have keys, as in `- group: REGEX`")
+    fields = _tidied(entry.items(), where)
+    try:
+        return Policy.model_validate(fields)
+    except ValidationError as failure:
+        error = failure.errors(include_input=False)[0]
+        key = f".{error['loc'][0]}" if error["loc"] else ""
+        raise SettingsError(f"{where}{key}: {reason_of(error['msg'])}") from None
+
+
+def _tidied(items: Iterable[tuple[Any, Any]], where: str) -> dict[str, Any]:
+    """Keys may be in any letter case, and a value may be a YAML block, which ends with a line break."""
+    fields: dict[str, Any] = {}
+    for written, value in items:
+        key = str(written).strip().lower()
+        if key not in Policy.model_fields:
+            raise SettingsError(f"{where}.{key_only(key)}: no such key{suggestion(key, Policy.model_fields)}")
+        if key in fields:
+            raise SettingsError(f"{where}.{key}: given twice")
+        if key in _MATCHED and not _one_line(value):
+            raise SettingsError(f"{where}.{key}: is empty; leave it out to match every {key}")
+        if key == "labels" and isinstance(value, Mapping | None):
+            fields[key] = {name: _one_line(text) or "" for name, text in (value or {}).items()}
+        else:
+            fields[key] = _one_line(value)
+    return fields
+
+
+def _one_line(value: object) -> object:
+    return without_line_end(value) if isinstance(value, str) else value
