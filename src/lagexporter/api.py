@@ -34,6 +34,16 @@ class Partition:
     lag: int | None
     backlog: int | None
     owner: Owner | None
+    lag_seconds: float | None = None
+    lag_uncertainty_seconds: float | None = None
+    stalled_seconds: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class MemberLag:
+    owner: Owner
+    partitions: int
+    lag: int | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +65,12 @@ class Topic:
     objective_seconds: float | None = None
     late: bool | None = None
     alerts: str = "all"
+    input_rate: float | None = None
+    output_rate: float | None = None
+    cause: str | None = None
+    evidence: Mapping[str, Any] | None = field(default=None, hash=False)
+    finding: str | None = None
+    advice: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +94,10 @@ class Group:
     protocol: str | None = None
     late: bool | None = None
     labels: Mapping[str, str] = field(default_factory=dict, hash=False)
+    cause: str | None = None
+    members_needed: int | None = None
+    rebalances: int | None = None
+    member_lags: tuple[MemberLag, ...] | None = None
 
     def __str__(self) -> str:
         return self.table
@@ -209,4 +229,8 @@ def _group(group: GroupLag) -> Group:
     document["partitions"] = tuple(
         Partition(**one | {"owner": one["owner"] and Owner(**one["owner"])}) for one in document["partitions"]
     )
+    if (members := document["member_lags"]) is not None:
+        document["member_lags"] = tuple(
+            MemberLag(**one | {"owner": Owner(**one["owner"])}) for one in members
+        )
     return Group(**document, table=table(group))

@@ -126,7 +126,10 @@ def test_the_ingress_leads_to_the_service():
         (rule["host"], path["path"], path["pathType"], path["backend"]["service"])
         for rule in ingress["rules"]
         for path in rule["http"]["paths"]
-    ] == [("lag.example.com", "/", "Prefix", backend), ("probes.example.com", "/probe/offset", "Exact", backend)]
+    ] == [
+        ("lag.example.com", "/", "Prefix", backend),
+        ("probes.example.com", "/probe/offset", "Exact", backend),
+    ]
     assert (ingress["ingressClassName"], ingress["tls"][0]["secretName"]) == ("internal", "lag-tls")
 
 

@@ -12,6 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lagexporter.lag.causes.cause import UNCLEAR
 from lagexporter.lag.snapshot import Age
 from lagexporter.model.reading import NO_LEADER, UNREADABLE, GroupReading, Member
 from lagexporter.model.selection import Shard
@@ -56,6 +57,9 @@ def snapshot():
         retention_left_seconds=3479.5,
         catch_up_seconds=42.0,
     )
+    rules = replace(rows[0].rules, objective=60.0, alerts="late")
+    rows[0] = replace(rows[0], rules=rules, late=True, cause=UNCLEAR)
+    snapshot.groups["billing"].members_needed = 2
     return snapshot
 
 

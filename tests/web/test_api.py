@@ -1,5 +1,6 @@
 import gc
 import json
+import os
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -44,11 +45,15 @@ def test_the_fields_are_pinned(mixed, path):
         assert body["now"] > START
         body |= {"version": "any", "now": "any"}
     assert response.headers["Content-Type"] == "application/json"
-    assert {"status": response.status, "body": body} == GOLDEN[path]
+    answer = {"status": response.status, "body": body}
+    if os.environ.get("UPDATE_GOLDEN"):
+        GOLDEN[path] = answer
+        Path(__file__).with_name("golden.json").write_text(json.dumps(GOLDEN, indent=2) + "\n")
+    assert answer == GOLDEN[path]
 
 
 def test_every_field_is_documented():
-    manual = (ROOT / "docs/status-page.md").read_text()
+    manual = "".join((ROOT / "docs" / page).read_text() for page in ("status-page.md", "causes.md"))
     fields = field_names([each["body"] for each in GOLDEN.values()])
     assert {field for field in fields if f"`{field}`" not in manual} == set()
 

@@ -10,6 +10,7 @@ from statistics import median
 from typing import NamedTuple
 
 from lagexporter.lag.age.timeline import Timeline
+from lagexporter.lag.causes.membership import Membership
 from lagexporter.lag.comparison import Comparison
 from lagexporter.lag.measure import Measured
 from lagexporter.lag.policies import GroupPolicy, Policies
@@ -36,6 +37,8 @@ class Remembered(NamedTuple):
     tracks: Sequence[Track]
     """In the order of the measured groups, and of their topics."""
     trends: Mapping[str, Sequence[float]]
+    memberships: Mapping[str, Membership | None]
+    usual_interval: float
 
 
 class History:
@@ -48,6 +51,8 @@ class History:
         self._cluster_id: str | None = None
         self._trends: dict[str, array[float]] = {}
         self._gaps: deque[float] = deque(maxlen=_GAPS_KEPT)
+        self._memberships: dict[str, Membership | None] = {}
+        """None for a group that has never been seen with members."""
         self._last_asked: float | None = None
         self._wall_clock = WallClock()
 
@@ -59,9 +64,10 @@ class History:
         measured = comparison.measured
         reading, now = measured.reading, measured.time
         if not comparison.same_cluster:
-            self._cluster_id, self.topics, self._trends = reading.cluster_id, {}, {}
+            self._cluster_id, self.topics, self._trends, self._memberships = reading.cluster_id, {}, {}, {}
         self._record_gap(*reading.ends_read)
         self._record_trends(measured)
+        self._record_memberships(measured)
         self._forget_departed(measured)
 
         continued = comparison.continued(findings.facts)
@@ -80,7 +86,16 @@ class History:
         ]
         shift = self._wall_clock.see(reading.epoch_shift, now)
         return Remembered(
-            measured, self.rules, policies, self._resolution(), shift, self.topics, tracks, self._trends
+            measured,
+            self.rules,
+            policies,
+            self._resolution(),
+            shift,
+            self.topics,
+            tracks,
+            self._trends,
+            self._memberships,
+            self._usual_interval(),
         )
 
     def _record_topic(self, name: str, comparison: Comparison, findings: Findings) -> None:
@@ -123,6 +138,17 @@ class History:
         self._trends = {
             name: _extended(last.get(name, empty), group.total_lag) for name, group in measured.groups.items()
         }
+
+    def _record_memberships(self, measured: Measured) -> None:
+        last, self._memberships = self._memberships, {}
+        for group in measured.reading.groups:
+            membership = last.get(group.name)
+            if group.members and membership is None:
+                membership = Membership(group, was_empty=group.name in last)
+            if group.members is not None and membership:
+                membership.observe(group, measured.time)
+            if group.members is not None or group.name in last:
+                self._memberships[group.name] = membership
 
     def _forget_departed(self, measured: Measured) -> None:
         """A group or topic that could not be read has not departed."""

@@ -9,23 +9,11 @@ count, and its backlog is no more than that.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from operator import gt, sub
-from typing import NamedTuple
 
-from lagexporter.lag.snapshot import Cleared, TopicLag, TopicOffsets
+from lagexporter.lag.snapshot import Cleared, TopicOffsets, Totals
 from lagexporter.model.reading import UNREADABLE, GroupReading, Member, Offsets, TopicReading
-
-
-class PartitionLag(NamedTuple):
-    partition: int
-    commit: int | None
-    commit_read: bool
-    start: int | None
-    end: int | None
-    lag: int | None
-    backlog: int | None
-    owner: Member | None
 
 
 def beyond_end(offset: int, high_watermark: int) -> int:
@@ -132,18 +120,19 @@ def owners(group: GroupReading, topic: str) -> dict[int, Member]:
     return {p: member for member in group.members or () for p in member.assignment.get(topic, ())}
 
 
-def partitions(group: GroupReading, row: TopicLag) -> Iterator[PartitionLag]:
-    log, owned = row.log, owners(group, row.log.name)
-    commits, starts, ends = known(row.commits), known(log.starts), known(log.ends)
-    each = zip(lags(row.offsets), backlogs(row.offsets, row.cleared), strict=True)
-    for partition, (lag, backlog) in enumerate(each):
-        yield PartitionLag(
-            partition=partition,
-            commit=commits[partition],
-            commit_read=row.commits[partition] != UNREADABLE,
-            start=starts[partition],
-            end=ends[partition],
-            lag=lag,
-            backlog=backlog if readable(row.offsets, partition) else None,
-            owner=owned.get(partition),
-        )
+def totals(row: TopicOffsets, now: float) -> Totals:
+    """Over the partitions that have a commit, for a row that was wholly read."""
+    if row.within_log and row.log.ends is row.log.high_watermarks:
+        return Totals(now, (row.commit_sum or 0) + (row.lag or 0), row.commit_sum or 0)
+    arrived = sum(
+        end for end, commit in zip(row.log.high_watermarks, row.commits, strict=True) if commit >= 0
+    )
+    return Totals(now, arrived, (row.commit_sum or 0) if row.share_lags is None else arrived - (row.lag or 0))
+
+
+def rates(row: TopicOffsets, earlier: Totals, now: float) -> tuple[float, float] | None:
+    """Offsets a second that came in and were read. None if the totals cannot be compared."""
+    seconds, arrived, read = map(sub, totals(row, now), earlier)
+    if row.lag is None or seconds <= 0 or arrived < 0:
+        return None
+    return arrived / seconds, max(read, 0) / seconds

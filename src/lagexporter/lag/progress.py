@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from math import inf
 from operator import sub
 
+from lagexporter.lag.causes.trace import Trace
 from lagexporter.lag.rules import Rules
 from lagexporter.lag.snapshot import TopicOffsets
 from lagexporter.model.reading import NO_COMMIT, Offsets, filled
@@ -34,10 +35,12 @@ class Progress:
         "last_used",
         "stalled_since",
         "standing_since",
+        "trace",
     )
 
     def __init__(self, commits: Offsets, now: float) -> None:
         self.first_seen = self._last_seen = now
+        self.trace = Trace()
         self.last_used: float | None = None
         """When a commit last moved, or a member last owned a partition."""
         self.commits = commits
@@ -61,8 +64,11 @@ class Progress:
         now: float,
         usual_interval: float,
         rules: Rules,
-    ) -> None:
-        """`backlogs` holds 0 for partitions without a commit. `weighed` is what the tolerance applies to."""
+    ) -> Sequence[int]:
+        """`backlogs` holds 0 for partitions without a commit. `weighed` is what the tolerance applies to.
+
+        Returns how far each partition has moved.
+        """
         commits = row.commits
         if added := len(commits) - len(self.commits):
             self._add_partitions(added)
@@ -83,10 +89,15 @@ class Progress:
         advance = self._outside_gaps(sum(steps), now, usual_interval, rules.window)
         self._sample(sum(backlogs), advance, now, rules.window)
         self.commits, self._last_seen = commits, now
+        return moves
 
     def forget(self, partition: int) -> None:
         """Its log has shrunk, so its offsets may now be those of other records."""
         if partition < len(self.commits):
+            self.standing_since, self.stalled_since = (
+                self.standing_since[:],
+                self.stalled_since[:],
+            )  # Still served.
             self.standing_since[partition] = self.stalled_since[partition] = NOT_STUCK
 
     def _outside_gaps(self, advance: int, now: float, usual_interval: float, window: float) -> int:

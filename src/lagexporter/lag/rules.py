@@ -1,4 +1,4 @@
-"""The settings that the rules about lag go by: for a whole cluster or, with policies applied, for one group on a topic."""
+"""The settings that the rules go by: a whole cluster's or, with policies applied, one group's on a topic."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

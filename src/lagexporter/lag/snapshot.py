@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
+from lagexporter.lag.causes.cause import Cause
 from lagexporter.lag.rules import Rules
 from lagexporter.model.reading import GroupReading, Offsets, Problem, Reading, TopicReading
 
@@ -48,6 +49,28 @@ class Age(NamedTuple):
     @property
     def uncertainty(self) -> float:
         return self.most - self.least
+
+
+class Totals(NamedTuple):
+    """Sums of offsets over a row's partitions, at a steady time."""
+
+    time: float
+    arrived: float
+    read: float
+
+
+Cuts = tuple[Sequence[int], Sequence[float], Sequence[float]]
+"""A timeline's offsets, `before` and `after`. Later polls only add to their ends."""
+
+
+class Past(NamedTuple):
+    """What a row's rates and its partitions' ages are worked out from, when somebody asks. Times are steady."""
+
+    now: float
+    oldest: Totals | None
+    cuts: Sequence[Cuts]
+    standing_since: Sequence[float]
+    stalled_since: Sequence[float]
 
 
 @dataclass(slots=True)
@@ -90,6 +113,8 @@ class TopicLag:
     """None without an objective, and while the objective lies within the bounds of the age."""
     last_used: float | None = None
     """Epoch seconds."""
+    cause: Cause | None = None
+    past: Past | None = None
 
     @property
     def blocked_offsets(self) -> int | None:
@@ -116,6 +141,14 @@ class GroupLag:
     trend: Sequence[float]
     """The total lag at recent polls, oldest first; NaN where it was unknown."""
     labels: Labels = ()
+    rebalances: int | None = None
+    members_needed: int | None = None
+
+    @property
+    def cause(self) -> Cause | None:
+        """That of its worst topic, of those that have one."""
+        explained = [row for row in self.topics if row.cause]
+        return min(explained, key=lambda row: SEVERITY[row.status]).cause if explained else None
 
     @property
     def late(self) -> bool | None:

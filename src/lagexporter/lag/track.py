@@ -72,7 +72,10 @@ class Following:
         backlogs = unread_of_each(row, track.cleared)
         committed = _where_committed(backlogs, row)
         weighed = track.weighed(committed)
-        progress.observe(row, committed, weighed, self._now, self._usual_interval, rules)
+        moves = progress.observe(row, committed, weighed, self._now, self._usual_interval, rules)
+        progress.trace.observe(row, moves, backlogs, self._now, rules.window)
+        if progress.first_stalled < self._now:
+            progress.trace.look_closer(backlogs)
         if group.members and any(row.log.name in member.assignment for member in group.members):
             progress.last_used = self._now
         track.progress, track.backlog = progress, sum(backlogs)

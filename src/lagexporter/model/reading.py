@@ -67,6 +67,8 @@ class GroupReading:
     """For a share group, its start offsets."""
     share_lags: dict[str, Offsets] | None = None
     """For a share group, the broker's own lag, in the shape of `commits`. UNREADABLE where it gave none."""
+    epoch: int | None = None
+    """Rises with each rebalance. Classic groups tell none."""
     ownership_known: bool = True
     """False where the members' assignments are blank only because the broker or the client cannot tell them."""
     failure: str | None = None
@@ -81,6 +83,10 @@ class GroupReading:
     @property
     def consumes(self) -> bool:
         return self.protocol is None
+
+    @property
+    def is_rebalancing(self) -> bool:
+        return self.state in ("PreparingRebalance", "CompletingRebalance", "Assigning", "Reconciling")
 
     @property
     def owners_known(self) -> bool:

@@ -35,7 +35,7 @@ from lagexporter.reader.link import Link
 
 def read(link: Link, client: AdminCalls, question: Read) -> Reading:
     if question.afresh:
-        link.keeper.keep(None)
+        client.drop_client()
     catalog = Catalog(client, question.selection.topics, all_topics=question.list_groups)
     try:
         catalog.connect(question.known_cluster_id, question.known_brokers)

@@ -3,11 +3,13 @@
 from math import isfinite
 from typing import Any
 
-from lagexporter.lag.offsets import PartitionLag, partitions
+from lagexporter.lag.offsets import rates
+from lagexporter.lag.partitions import PartitionLag, member_lags, partitions
 from lagexporter.lag.snapshot import Age, GroupLag, Snapshot, TopicLag
 from lagexporter.lag.waiting.reached import Verdict
 from lagexporter.lag.waiting.targets import Target
 from lagexporter.model.reading import Member
+from lagexporter.views.causes import words_for
 from lagexporter.views.sentences import reason_of
 
 Document = dict[str, Any]
@@ -18,7 +20,7 @@ def poll_document(cluster: str | None, snapshot: Snapshot | None) -> Document:
         "cluster": cluster,
         "up": bool(snapshot and snapshot.up),
         "complete": bool(snapshot and snapshot.complete),
-        "timestamp": _seconds(snapshot.time) if snapshot else None,
+        "timestamp": _rounded(snapshot.time) if snapshot else None,
         "problem": snapshot.explanation if snapshot else "the first poll has not ended yet",
     }
 
@@ -31,6 +33,7 @@ def group_summary(group: GroupLag) -> Document:
         "protocol": reading.protocol,
         "state": reading.state,
         "status": group.status.value,
+        "cause": group.cause.name.value if group.cause else None,
         "late": group.late,
         "labels": dict(group.labels),
         "error": reading.failure,
@@ -38,13 +41,16 @@ def group_summary(group: GroupLag) -> Document:
         **_age(group.age),
         "members": None if reading.members is None else len(reading.members),
         "idle_members": group.idle_members,
+        "members_needed": group.members_needed,
+        "rebalances": group.rebalances,
         "unknown_partitions": None if reading.failure else group.unknown_partitions,
     }
 
 
 def group_document(group: GroupLag) -> Document:
     return group_summary(group) | {
-        "topics": [_topic(row) for row in group.topics],
+        "topics": [_topic(row) | _cause(group, row) for row in group.topics],
+        "member_lags": _member_lags(group),
         "partitions": [
             _partition(row, one) for row in group.topics for one in partitions(group.reading, row)
         ],
@@ -70,22 +76,29 @@ def verdict_document(target: Target, verdict: Verdict, waited: float, hint: str 
         ],
         "unreadable": verdict.unreadable,
         "hint": hint,
-        "waited_seconds": _seconds(waited),
+        "waited_seconds": _rounded(waited),
     }
 
 
 def _topic(row: TopicLag) -> Document:
+    past = row.past
+    input_rate, output_rate = (past and past.oldest and rates(row.offsets, past.oldest, past.now)) or (
+        None,
+        None,
+    )
     return {
         "topic": row.log.name,
         "status": row.status.value,
         "lag": row.offsets.lag,
         **_age(row.age),
+        "input_rate": _rounded(input_rate),
+        "output_rate": _rounded(output_rate),
         "objective_seconds": row.rules.objective,
         "late": row.rules.objective is not None and row.late,
         "alerts": row.rules.alerts,
-        "stalled_seconds": _seconds(row.stalled_seconds),
-        "retention_left_seconds": _seconds(row.retention_left_seconds),
-        "catch_up_seconds": _seconds(row.catch_up_seconds),
+        "stalled_seconds": _rounded(row.stalled_seconds),
+        "retention_left_seconds": _rounded(row.retention_left_seconds),
+        "catch_up_seconds": _rounded(row.catch_up_seconds),
         "uncommitted_partitions": row.offsets.uncommitted_partitions,
         "uncommitted_backlog": row.offsets.uncommitted_backlog,
         "unassigned_partitions": row.offsets.unassigned_partitions,
@@ -104,8 +117,29 @@ def _partition(row: TopicLag, one: PartitionLag) -> Document:
         "log_end_offset": one.end,
         "lag": one.lag,
         "backlog": one.backlog,
+        **_age(one.age),
+        "stalled_seconds": _rounded(one.stalled_seconds),
         "owner": _owner(one.owner),
     }
+
+
+def _cause(group: GroupLag, row: TopicLag) -> Document:
+    if row.cause is None:
+        return dict.fromkeys(("cause", "evidence", "finding", "advice"))
+    evidence = {key: _plain(value) for key, value in row.cause.evidence.items()}
+    return {"cause": row.cause.name.value, "evidence": evidence, **words_for(row.cause, group, row)._asdict()}
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Member):
+        return _owner(value)
+    return _rounded(value) if isinstance(value, float) else value
+
+
+def _member_lags(group: GroupLag) -> list[Document] | None:
+    if (members := member_lags(group)) is None:
+        return None
+    return [{"owner": _owner(member), "partitions": count, "lag": lag} for member, count, lag in members]
 
 
 def _owner(member: Member | None) -> Document | None:
@@ -114,10 +148,10 @@ def _owner(member: Member | None) -> Document | None:
 
 def _age(age: Age | None) -> Document:
     return {
-        "lag_seconds": _seconds(age.least if age else None),
-        "lag_uncertainty_seconds": _seconds(age.uncertainty if age else None),
+        "lag_seconds": _rounded(age.least if age else None),
+        "lag_uncertainty_seconds": _rounded(age.uncertainty if age else None),
     }
 
 
-def _seconds(value: float | None) -> float | None:
+def _rounded(value: float | None) -> float | None:
     return round(value, 3) if value is not None and isfinite(value) else None

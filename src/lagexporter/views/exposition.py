@@ -22,7 +22,7 @@ _Families = Iterator[tuple[str, Iterable[bytes]]]
 
 _LINES_AT_ONCE = 500
 _HEADERS = {
-    name: compress([f"# HELP {name} {text}\n# TYPE {name} gauge\n".encode()])
+    name: compress([f"# HELP {name} {text}\n# TYPE {name} {families.kind_of(name)}\n".encode()])
     for name, text in families.HELP.items()
 }
 
@@ -151,6 +151,8 @@ class _Lines:
         lines = (f'{name}{{{group},status="{row.status!s}",{topic}}} 1\n' for group, row, topic in each)
         yield name, map(str.encode, lines)
 
+        causes = [row.cause.name if row.cause else None for row in rows]
+        yield families.CAUSE, self._with_label(families.CAUSE, "cause", causes, labels)
         limits = [None if row.rules.alerts == "all" else row.rules.alerts for row in rows]
         yield families.ALERTS, self._with_label(families.ALERTS, "alerts", limits, labels)
 

@@ -1,4 +1,4 @@
-"""The Kafka metric families: their names, help texts and values. All are gauges."""
+"""The Kafka metric families: their names, help texts and values."""
 
 from collections.abc import Callable, Sequence
 from typing import Generic, NamedTuple, TypeVar
@@ -23,6 +23,7 @@ TOPIC_PARTITIONS = "kafka_topic_partitions"
 LOG_END = "kafka_topic_partition_current_offset"
 INFO = "kafka_consumergroup_info"
 STATUS = "kafka_consumergroup_status"
+CAUSE = "kafka_consumergroup_cause"
 ALERTS = "kafka_consumergroup_alerts"
 OWNER = "kafka_consumergroup_partition_owner"
 
@@ -70,6 +71,16 @@ PER_GROUP: list[Family[GroupLag, float | None]] = [
         "kafka_consumergroup_unknown_partitions",
         "Committed partitions whose end could not be read.",
         lambda group: group.unknown_partitions,
+    ),
+    Family(
+        "kafka_consumergroup_members_needed",
+        "Members that would keep up with the input, at the rate that the busy ones show.",
+        lambda group: group.members_needed,
+    ),
+    Family(
+        "kafka_consumergroup_rebalances_total",
+        "Rebalances seen. Exact where Kafka gives an epoch, and otherwise a lower bound.",
+        lambda group: group.rebalances,
     ),
 ]
 
@@ -182,7 +193,12 @@ HELP = {
     **{family.name: family.help for family in SUMS},
     **{family.name: family.help for family in PER_GROUP_TOPIC},
     STATUS: "1 for the current status of the group on the topic.",
+    CAUSE: "1 for the reason why the group is behind on the topic.",
     ALERTS: "1 where a policy limits the alerts: to those of late and lost records, or to none.",
     OWNER: "Which member owns the partition.",
 }
 """Every family, in the order of the exposition."""
+
+
+def kind_of(name: str) -> str:
+    return "counter" if name.endswith("_total") else "gauge"

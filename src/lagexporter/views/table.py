@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from lagexporter.lag.offsets import partitions
+from lagexporter.lag.partitions import partitions
 from lagexporter.lag.snapshot import GroupLag
 from lagexporter.text import printable
+from lagexporter.views.causes import words_for
 from lagexporter.views.sentences import age_range, duration
 
 _COLUMNS = (
@@ -40,7 +41,7 @@ def _lines(group: GroupLag, wide: bool) -> Iterator[str]:
         return
     if reading.members == ():
         yield from (f"Consumer group '{name}' has no active members.", "")
-    elif reading.state.endswith(("Rebalance", "Assigning", "Reconciling")):
+    elif reading.is_rebalancing:
         yield from (f"Warning: Consumer group '{name}' is rebalancing.", "")
     if reading.type == "share":
         yield from (_SHARE_GROUP, "")
@@ -50,6 +51,14 @@ def _lines(group: GroupLag, wide: bool) -> Iterator[str]:
     yield from _aligned([_COLUMNS + _WIDE_COLUMNS * wide, *_rows(group, wide)])
     if wide and group.topics:
         yield from ("", *_aligned(_topic_rows(group)))
+    for row in group.topics if wide else ():
+        if row.cause:
+            words = words_for(row.cause, group, row)
+            yield from (
+                "",
+                f"Cause on {row.log.name}: {row.cause.name.replace('_', ' ')}.",
+                *map(printable, words),
+            )
     if wide and group.labels:
         yield from (
             "",

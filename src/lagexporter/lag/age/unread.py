@@ -56,7 +56,7 @@ def unread_of(track: Track, now: float) -> Unread | None:
             for first, since in zip(firsts, progress.stalled_since, strict=True)
         ]
         committed = OldestRecord(topic, behind)
-        if (skipping := _past_acknowledged(_past_markers(behind, row, progress, rules, now), row)) != behind:
+        if (skipping := past_acknowledged(_past_markers(behind, row, progress, rules, now), row)) != behind:
             at_commits, committed = committed, OldestRecord(topic, skipping)
     if row.uncommitted_partitions:
         each = zip(firsts, track.weighed(unread_of_each(row, track.cleared)), row.commits, strict=True)
@@ -71,7 +71,7 @@ def unread_of(track: Track, now: float) -> Unread | None:
     return Unread(at_commits, committed, uncommitted)
 
 
-def _past_acknowledged(firsts: Sequence[int], row: TopicOffsets) -> Sequence[int]:
+def past_acknowledged(firsts: Sequence[int], row: TopicOffsets) -> Sequence[int]:
     """A share group's oldest unacknowledged record is, at the latest, its lag short of the log end."""
     if row.share_lags is None:
         return firsts

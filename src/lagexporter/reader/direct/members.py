@@ -117,5 +117,6 @@ class Describing:
             return False
         else:
             group.type, group.state = kind, state_named(found.group_state)
+            group.epoch = getattr(found, "group_epoch", None)
             _KINDS[kind].take_members(group, found)
         return True

@@ -1,0 +1,118 @@
+"""What the causes need to remember of one group on one topic.
+
+Every row keeps a few totals. Only a row that lags keeps anything for each partition.
+"""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Sequence
+from itertools import compress
+from math import inf
+from operator import sub
+from typing import NamedTuple
+
+from lagexporter.lag.offsets import totals
+from lagexporter.lag.snapshot import TopicOffsets, Totals
+from lagexporter.model.reading import Offsets
+
+MARKS = 6
+"""A window is kept as this many steps."""
+_KEPT_UP = 0.97
+"""A group that reads this share of what arrives keeps up."""
+
+
+class Mark(NamedTuple):
+    time: float
+    ends: Offsets
+    troughs: Offsets
+
+
+class Detail:
+    __slots__ = ("marks", "moved_at", "troughs")
+
+    def __init__(self, backlogs: Sequence[int]) -> None:
+        self.marks: tuple[Mark, ...] = ()
+        self.moved_at: array[float] | None = None
+        """By partition, when its commit last moved. None until one has."""
+        self.troughs = array("q", backlogs)
+        """By partition, the backlog just after its last commit, which is free of the saw-tooth."""
+
+    def observe(self, moves: Sequence[int], backlogs: Sequence[int], now: float) -> None:
+        if not any(moves):
+            return
+        if all(moves):
+            self.moved_at, self.troughs = array("d", [now]) * len(moves), array("q", backlogs)
+            return
+        self.moved_at = self.moved_at or array("d", [-inf]) * len(moves)
+        self.troughs = self.troughs[:]  # The marks share the old one.
+        for partition in compress(range(len(moves)), moves):
+            self.moved_at[partition], self.troughs[partition] = now, backlogs[partition]
+
+
+class Trace:
+    __slots__ = ("_marked_ends", "_next_mark", "_shape", "_totals", "detail", "oldest", "usual_input")
+
+    def __init__(self) -> None:
+        self.oldest: Totals | None = None
+        """About a window ago."""
+        self.usual_input: float | None = None
+        """Records a second, in the last window in which the group kept up."""
+        self.detail: Detail | None = None
+        self._totals = array("d")
+        self._marked_ends: Offsets | None = None
+        self._next_mark = -inf
+        self._shape = 0, 0
+
+    def observe(
+        self, row: TopicOffsets, moves: Sequence[int], backlogs: Sequence[int], now: float, window: float
+    ) -> None:
+        """For a row that was wholly read. `moves` are negative where a commit went back."""
+        shape = len(moves), row.uncommitted_partitions or 0
+        if shape != self._shape or row.ahead or min(moves) < 0:
+            self._start_over(shape)
+        if self.detail:
+            self.detail.observe(moves, backlogs, now)
+        if now >= self._next_mark:
+            self._mark(row, backlogs, now, window)
+
+    def look_closer(self, backlogs: Sequence[int]) -> None:
+        """For a row on which some commit has begun to stand."""
+        self.detail = self.detail or Detail(backlogs)
+
+    def _start_over(self, shape: tuple[int, int]) -> None:
+        """The totals before and after such a change cannot be compared."""
+        if self.detail and shape[0] != self._shape[0]:
+            self.detail = None
+        elif self.detail:
+            self.detail.marks = ()
+        self._shape, self._totals, self._next_mark = shape, array("d"), -inf
+
+    def _mark(self, row: TopicOffsets, backlogs: Sequence[int], now: float, window: float) -> None:
+        step, ends = window / MARKS, row.log.high_watermarks
+        self._next_mark = now + 0.9 * step  # Or polls that are a step apart would miss every other one.
+        since = now - window - step / 2
+        self._add_totals(totals(row, now), since, shortest=window / 3)
+        if self._marked_ends is not None and not _is_lagging(backlogs, ends, self._marked_ends):
+            self.detail = None
+        elif self._marked_ends is not None:
+            detail = self.detail = self.detail or Detail(backlogs)
+            kept = [mark for mark in detail.marks if mark.time >= since]
+            detail.marks = (*kept, Mark(now, ends, detail.troughs))
+        self._marked_ends = ends
+
+    def _add_totals(self, latest: Totals, since: float, shortest: float) -> None:
+        kept = self._totals
+        while len(kept) > len(latest) and kept[0] < since:
+            del kept[: len(latest)]
+        kept.extend(latest)
+        self.oldest = Totals(*kept[: len(latest)])
+        seconds, arrived, read = map(sub, latest, self.oldest)
+        if seconds >= shortest and read >= _KEPT_UP * arrived >= 0:
+            self.usual_input = arrived / seconds
+
+
+def _is_lagging(backlogs: Sequence[int], ends: Offsets, earlier_ends: Offsets) -> bool:
+    """Whether a good part of what some partition got since the last mark, or more, is still unread."""
+    arrived = map(sub, ends, earlier_ends)
+    return any(2 * backlog > max(count, 1) for backlog, count in zip(backlogs, arrived, strict=False))

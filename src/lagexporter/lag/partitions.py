@@ -1,0 +1,95 @@
+"""A row's figures for each partition and each member. They are worked out only when somebody asks."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from lagexporter.lag.age.oldest import age_between
+from lagexporter.lag.age.unread import NO_BACKLOG, past_acknowledged
+from lagexporter.lag.offsets import backlogs, known, lags, owners, positions, readable, unread_of_each
+from lagexporter.lag.progress import NOT_STUCK
+from lagexporter.lag.snapshot import Age, GroupLag, TopicLag
+from lagexporter.model.reading import UNREADABLE, GroupReading, Member
+
+
+class PartitionLag(NamedTuple):
+    partition: int
+    commit: int | None
+    commit_read: bool
+    start: int | None
+    end: int | None
+    lag: int | None
+    backlog: int | None
+    owner: Member | None
+    age: Age | None
+    stalled_seconds: float | None
+
+
+class MemberLag(NamedTuple):
+    member: Member
+    partitions: int
+    lag: int | None
+    """Over its partitions that have a commit. None if one of them could not be read."""
+
+
+def partitions(group: GroupReading, row: TopicLag) -> Iterator[PartitionLag]:
+    log, owned, past = row.log, owners(group, row.log.name), row.past
+    commits, starts, ends = known(row.commits), known(log.starts), known(log.ends)
+    each = zip(lags(row.offsets), backlogs(row.offsets, row.cleared), _ages(row), strict=True)
+    for partition, (lag, backlog, age) in enumerate(each):
+        stood = max(past.now - past.standing_since[partition], 0.0) if past and lag is not None else None
+        yield PartitionLag(
+            partition=partition,
+            commit=commits[partition],
+            commit_read=row.commits[partition] != UNREADABLE,
+            start=starts[partition],
+            end=ends[partition],
+            lag=lag,
+            backlog=backlog if readable(row.offsets, partition) else None,
+            owner=owned.get(partition),
+            age=age,
+            stalled_seconds=stood,
+        )
+
+
+def member_lags(group: GroupLag) -> list[MemberLag] | None:
+    """None if the owners are unknown, and for a share group, whose members have partitions in common."""
+    reading = group.reading
+    if not (reading.owners_known and reading.consumes) or reading.failure or reading.type == "share":
+        return None
+    rows = {row.log.name: (row.offsets, lags(row.offsets)) for row in group.topics}
+    found = []
+    for member in reading.members or ():
+        terms: list[int | None] = []
+        for topic, owned in member.assignment.items():
+            if topic in group.unavailable_topics:
+                terms += [None] * len(owned)
+            elif topic in rows:
+                offsets, lag_of = rows[topic]
+                within = [partition for partition in owned if 0 <= partition < len(lag_of)]
+                terms += [(lag_of[p] or 0) if readable(offsets, p) else None for p in within]
+        found.append(MemberLag(member, len(terms), None if None in terms else sum(filter(None, terms))))
+    return found
+
+
+def _ages(row: TopicLag) -> Iterator[Age | None]:
+    """As the cuts stand. Only the oldest partition's were narrowed, so the others' bounds may be wide."""
+    past, firsts = row.past, positions(row.offsets, row.cleared)
+    each = zip(
+        firsts, past_acknowledged(firsts, row.offsets), unread_of_each(row.offsets, row.cleared), strict=True
+    )
+    for partition, (first, latest_first, unread) in enumerate(each):
+        committed = row.commits[partition] >= 0
+        if past is None:
+            yield None
+        elif not unread or (committed and past.stalled_since[partition] == NOT_STUCK):
+            yield NO_BACKLOG
+        else:
+            offsets, before, after = past.cuts[partition]
+            earliest, latest = (
+                after[bisect_right(offsets, first) - 1],
+                before[bisect_right(offsets, latest_first)],
+            )
+            age = age_between(earliest, latest, past.now)
+            # The topic's age knows when the first offset may be an old marker.
+            yield Age(min(age.least, row.age.least), age.most) if committed and row.age else age

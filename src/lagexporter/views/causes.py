@@ -1,0 +1,145 @@
+"""A cause in words: what was seen, and what to do about it."""
+
+import shlex
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from lagexporter.lag.causes.cause import Cause, CauseName
+from lagexporter.lag.snapshot import GroupLag, TopicLag
+from lagexporter.views.sentences import duration
+
+_MOST_NAMED = 5
+
+Evidence = Mapping[str, Any]
+
+
+class Words(NamedTuple):
+    finding: str
+    advice: str
+
+
+def words_for(cause: Cause, group: GroupLag, row: TopicLag) -> Words:
+    seen, topic = cause.evidence, row.log.name
+    match cause.name:
+        case CauseName.OPEN_TRANSACTION:
+            return Words(
+                f"An open transaction holds back {seen['blocked_offsets']:,} offsets "
+                f"on {_partitions(seen)}{_for(seen)}.",
+                f"The fault is the producer's. Find it with: kafka-transactions.sh find-hanging --topic {topic}",
+            )
+        case CauseName.NO_MEMBERS:
+            return Words("The group has no members.", "Start the consumer.")
+        case CauseName.LEFT_TOPIC:
+            return Words(
+                f"The group has {_count(seen['members'], 'member')}, and none reads {topic}.",
+                "Start that listener, or delete these offsets with: kafka-consumer-groups.sh --delete-offsets "
+                f"--group {shlex.quote(group.name)} --topic {topic}",
+            )
+        case CauseName.REBALANCING:
+            return Words(
+                f"The group does not settle: at least {_count(max(seen['rebalances'], 1), 'rebalance')} "
+                f"in {duration(seen['window_seconds'])}.",
+                "Look for members that restart, and for ones that exceed max.poll.interval.ms.",
+            )
+        case CauseName.STUCK_GROUP:
+            return Words(
+                f"No commit has moved{_for(seen)}, although {seen['partition_count']} partitions have a backlog.",
+                "Look at what all members depend on, such as a database or another service.",
+            )
+        case CauseName.STUCK_MEMBER:
+            return Words(
+                f"{_who(seen, 'Several members')} committed nothing{_for(seen)} on {_partitions(seen)}, "
+                "while others did.",
+                f"That client hangs, perhaps on one of these records: {_records(seen)}. Look at its log and threads.",
+            )
+        case CauseName.STUCK_PARTITION:
+            return Words(
+                f"The commit has not moved{_for(seen)} on {_partitions(seen)}, "
+                "while the others move or have nothing to read.",
+                f"Look at the record at {_records(seen)}. To see it: kafka-console-consumer.sh --topic {topic} "
+                f"--partition {seen['partitions'][0]} --offset {seen['offsets'][0]} --max-messages 1",
+            )
+        case CauseName.HOT_PARTITION:
+            return Words(
+                _hot(seen), "More members will not help. Spread the key, or make the consumer faster."
+            )
+        case CauseName.SLOW_MEMBER:
+            return Words(
+                f"{_who(seen, 'One member')} gets {_rate(seen['member_input_rate'])} records/s and takes "
+                f"{_rate(seen['member_output_rate'])}. The others keep up, "
+                f"at up to {_rate(seen['others_output_rate'])}.",
+                "Look at that client and its host.",
+            )
+        case CauseName.SURGE:
+            return Words(
+                f"{_rates(seen)} The input was {_rate(seen['usual_rate'])} when the group last kept up.",
+                f"Wait for it to pass, or {_more_members(group)}.",
+            )
+        case CauseName.SLOWDOWN:
+            return Words(
+                f"{_rates(seen)} It took {_rate(seen['usual_rate'])} when it last kept up.",
+                "Look at the last deploy, and at the services that it calls.",
+            )
+        case CauseName.TOO_FEW_MEMBERS:
+            return Words(f"{_rates(seen)} {_headcount(seen)}", f"To keep up, {_more_members(group)}.")
+        case CauseName.TOO_FEW_PARTITIONS:
+            return Words(
+                f"{_rates(seen)} {_headcount(seen)}",
+                "More members would be idle. Add partitions, or make the members faster.",
+            )
+    if row.offsets.lag is None:
+        return Words(
+            "The group has never committed on this topic.",
+            "Either it fails on its first record, or it does not commit. Look at a member's log.",
+        )
+    return Words("What was seen so far fits no single cause.", "Compare its partitions and its members.")
+
+
+def _hot(seen: Evidence) -> str:
+    hot, total, several = seen["partitions_input_rate"], seen["input_rate"], len(seen["partitions"]) > 1
+    return (
+        f"{_partitions(seen).capitalize()} {'get' if several else 'gets'} {hot / total:.0%} of the input "
+        f"({_rate(hot)} of {_rate(total)} records/s), and {'the owner of the hottest' if several else 'its owner'} "
+        f"takes {_rate(seen['member_output_rate'])} a second."
+    )
+
+
+def _rates(seen: Evidence) -> str:
+    return f"{_rate(seen['input_rate'])} records/s come in, and the group takes {_rate(seen['output_rate'])}."
+
+
+def _headcount(seen: Evidence) -> str:
+    return f"It has {_count(seen['members'], 'member')} for {_count(seen['partition_count'], 'partition')}."
+
+
+def _more_members(group: GroupLag) -> str:
+    more = (group.members_needed or 0) - len(group.reading.members or ())
+    return f"add {_count(more, 'member')}" if more > 0 else "add members"
+
+
+def _who(seen: Evidence, otherwise: str) -> str:
+    member = seen["member"]
+    return f"Client {member.client_id} at {member.host}" if member else otherwise
+
+
+def _partitions(seen: Evidence) -> str:
+    named, count = seen["partitions"][:_MOST_NAMED], seen.get("partition_count", len(seen["partitions"]))
+    more = f" and {count - len(named)} more" if count > len(named) else ""
+    return f"partition{'s' * (count > 1)} {', '.join(map(str, named))}{more}"
+
+
+def _records(seen: Evidence) -> str:
+    places = list(zip(seen["partitions"], seen["offsets"], strict=True))[:_MOST_NAMED]
+    return ", ".join(f"offset {offset} of partition {partition}" for partition, offset in places)
+
+
+def _for(seen: Evidence) -> str:
+    return f" for {duration(seen['stalled_seconds'])}" if seen["stalled_seconds"] else ""
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def _rate(per_second: float) -> str:
+    return f"{per_second:,.0f}" if per_second >= 10 else f"{per_second:.2g}"
