@@ -4,6 +4,7 @@ import asyncio
 import base64
 import contextlib
 import http.client
+import json
 import socket
 import ssl
 import threading
@@ -18,9 +19,10 @@ from structlog.testing import capture_logs
 from lagexporter.lab.ports import free_port
 from lagexporter.settings import SettingsError
 from lagexporter.settings.load import settings_from
-from lagexporter.web import live_policy, policy
+from lagexporter.web import live_policy, policy, security, tls_section
 from lagexporter.web.listen import listen
 from lagexporter.web.security import protect
+from tests.support.exporter import get
 from tests.support.pki import replace
 from tests.support.waiting import until
 
@@ -203,9 +205,31 @@ def test_a_read_that_failed_for_a_passing_reason_is_tried_again(serve, tmp_path,
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("rate_limit: {burst: 1}", "rate_limit is not supported"),
-        ("tls_server_config: {PAIR, cipher_suites: [x]}", "cipher_suites is not supported"),
-        ("tls_server_config: {PAIR, min_version: TLS10}", "min_version: 'TLS10' is not supported"),
+        ("rate_limits: {burst: 1}", "rate_limits is not supported; did you mean rate_limit?"),
+        ("rate_limit: {interval: 1s}", "rate_limit.burst: must be a whole number above 0"),
+        ("rate_limit: {interval: soon, burst: 1}", "rate_limit.interval: 'soon' is not a duration"),
+        ("http_server_config: {headers: {Server: x}}", "headers: Server is not supported"),
+        ('http_server_config: {headers: {X-Frame-Options: "\\0"}}', "holds a control character"),
+        ("http_server_config: {http2: maybe}", "http2: must be true or false"),
+        ("tls_server_config: {PAIR, cipher_suites: [x]}", "cipher_suites: 'x' is not supported"),
+        ("tls_server_config: {PAIR, cipher_suites: x}", "cipher_suites: must be a list"),
+        (
+            "tls_server_config: {PAIR, cipher_suites: [TLS_AES_128_GCM_SHA256], max_version: TLS12}",
+            "no suite",
+        ),
+        ("tls_server_config: {PAIR, curve_preferences: [P256]}", "'P256' is not supported"),
+        ("tls_server_config: {PAIR, max_version: TLS11}", "max_version: 'TLS11' is not supported"),
+        ("tls_server_config: {cert_file: server.crt, key: MARKED}", "key holds no PEM private key"),
+        ("tls_server_config: {cert_file: server.crt, key: [MARKED]}", "key: must be one value"),
+        (
+            "tls_server_config: {PAIR, client_auth_type: RequestClientCert, client_allowed_sans: [a]}",
+            "is not supported without client_ca_file",
+        ),
+        (
+            "tls_server_config: {PAIR, client_auth_type: VerifyClientCertIfGiven, client_ca_file: root.crt, "
+            "client_allowed_sans: []}",
+            "would admit nobody",
+        ),
         ("tls_server_config: {PAIR, client_auth_type: RequireAnyClientCert}", "is not supported"),
         ("tls_server_config: {PAIR, client_ca_file: root.crt}", "go together"),
         ("tls_server_config: {cert_file: server.crt}", "key_file is required"),
@@ -220,6 +244,132 @@ def test_what_the_web_file_may_not_hold(serve, pki, text, cause):
         serve({"web.config.file": replace(pki.bundle.with_name("bad.yaml"), text)})
     assert cause in str(raised.value)
     assert "MARKED" not in str(raised.value)
+
+
+@pytest.fixture
+def serve_tls(serve, pki, tmp_path):
+    """Serves with these keys in `tls_server_config`. Returns the URL, and the warnings from the key's name on."""
+
+    def start(**keys):
+        pair = {"cert_file": str(pki.server.cert_file), "key_file": str(pki.server.key_file)}
+        file = replace(tmp_path / "web.yaml", json.dumps({"tls_server_config": pair | keys}))
+        with capture_logs() as logged:
+            url = serve({"web.config.file": file})
+        return url, [line["event"].partition("tls_server_config.")[2] for line in logged]
+
+    return start
+
+
+def agreed(url, pki, suites=None, curve=None):
+    """The suite of a handshake, or "refused". A client that names suites speaks TLS 1.2."""
+    context = ssl.create_default_context(cafile=pki.root.cert_file)
+    if suites:
+        context.maximum_version = ssl.TLSVersion.TLSv1_2
+        context.set_ciphers(suites)
+    if curve:
+        context.set_ecdh_curve(curve)
+    try:
+        plain = socket.create_connection(("127.0.0.1", urlsplit(url).port))
+        with plain, context.wrap_socket(plain, server_hostname="127.0.0.1") as secured:
+            return secured.cipher()[0]
+    except OSError:
+        return "refused"
+
+
+def test_only_the_listed_suites_are_served_in_their_order(serve_tls, pki):
+    listed = ["TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256", "TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256"]
+    chacha, aes = "ECDHE-ECDSA-CHACHA20-POLY1305", "ECDHE-ECDSA-AES128-GCM-SHA256"
+    url, warnings = serve_tls(cipher_suites=listed)
+    assert (agreed(url, pki, f"{aes}:{chacha}"), warnings) == (chacha, [])
+    assert agreed(url, pki, "ECDHE-ECDSA-AES256-GCM-SHA384") == "refused"
+
+    url, _ = serve_tls(cipher_suites=listed, prefer_server_cipher_suites=False)
+    assert agreed(url, pki, f"{aes}:{chacha}") == aes
+
+
+def test_openssl_knows_every_suite_by_the_name_that_we_give_it():
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.set_ciphers("ALL")
+    assert set(tls_section._SUITES.values()) - {each["name"] for each in context.get_ciphers()} == {""}
+
+
+def test_a_list_of_tls_13_suites_leaves_none_for_tls_12(serve_tls, pki):
+    url, _ = serve_tls(cipher_suites=["TLS_AES_256_GCM_SHA384"])
+    assert (agreed(url, pki, "ALL"), status(url, root=pki.root)) == ("refused", 200)
+
+
+def test_no_curve_is_served_that_is_not_listed(serve_tls, pki):
+    url, warnings = serve_tls(curve_preferences=["CurveP521", "CurveP256"])
+    assert [agreed(url, pki, curve=each) == "refused" for each in ("prime256v1", "secp384r1")] == [
+        False,
+        True,
+    ]
+    assert warnings == ["curve_preferences is narrowed to CurveP256: only one curve can be chosen"]
+
+
+def test_certificates_given_inline(serve_tls, pki):
+    files = {"cert": pki.server.cert_file, "key": pki.server.key_file, "client_ca": pki.root.cert_file}
+    inline = {key: file.read_text() for key, file in files.items()}
+    url, _ = serve_tls(**inline, cert_file="", key_file="", client_auth_type="RequireAndVerifyClientCert")
+    assert [status(url, root=pki.root, identity=each) for each in (pki.client, None)] == [200, "refused"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "names", "answers", "warned"),
+    [
+        ("RequireAndVerifyClientCert", ["exporter.invalid"], [200, 403, "refused", "refused"], False),
+        ("RequireAndVerifyClientCert", ["127.0.0.1"], [403, 200, "refused", "refused"], False),
+        ("VerifyClientCertIfGiven", ["exporter.invalid"], [200, 403, "refused", 403], False),
+        ("RequestClientCert", ["exporter.invalid"], [200, 403, "refused", "refused"], True),
+        ("RequestClientCert", None, [200, 200, 200, 200], True),
+        ("RequireAnyClientCert", None, [200, 200, "refused", "refused"], True),
+    ],
+)
+def test_which_clients_are_admitted(serve_tls, pki, kind, names, answers, warned):
+    url, warnings = serve_tls(
+        client_ca_file=str(pki.root.cert_file), client_auth_type=kind, client_allowed_sans=names
+    )
+    clients = pki.client, pki.server, pki.stranger, None
+    assert [status(url, root=pki.root, identity=each) for each in clients] == answers
+    assert [warning.split()[0] for warning in warnings] == ["client_auth_type"] * warned
+
+
+@pytest.mark.parametrize("keys", [{"min_version": "TLS10"}, {"client_allowed_sans": ["a"]}])
+def test_a_key_that_changes_nothing_gets_a_warning(serve_tls, pki, keys):
+    url, warnings = serve_tls(**keys)
+    assert status(url, root=pki.root) == 200
+    assert [warning.split()[0] for warning in warnings] == [*keys]
+
+
+def test_headers_are_on_every_answer(serve, tmp_path):
+    text = (
+        "http_server_config:\n  http2: true\n  headers:\n    X-Frame-Options: deny\n    X-XSS-Protection:\n"
+    )
+    text += "    Content-Security-Policy: |\n      img-src a;\n      font-src b\n"
+    with capture_logs() as logged:
+        url = serve({"web.config.file": replace(tmp_path / "web.yaml", text + user("prom", "secret"))})
+    for path, code in ("/healthz", 200), ("/metrics", 401):
+        answer = get(url + path)
+        assert (answer.status, answer.headers["X-Frame-Options"]) == (code, "deny")
+        assert answer.headers["Content-Security-Policy"] == "img-src a; font-src b"
+        assert "X-XSS-Protection" not in answer.headers
+    assert [line["event"].rpartition(".http2 ")[2] for line in logged] == [
+        "is ignored: only HTTP/1.1 is served"
+    ]
+
+
+def test_the_rate_limit_spares_the_health_routes(serve, tmp_path, monkeypatch):
+    clock = mock.Mock(**{"monotonic.return_value": 0})
+    monkeypatch.setattr(security, "time", clock)
+    url = serve({"web.config.file": replace(tmp_path / "web.yaml", "rate_limit: {interval: 1m, burst: 2}")})
+
+    def three_requests(at):
+        clock.monotonic.return_value = at
+        return [status(url) for _ in range(3)]
+
+    assert (three_requests(at=0), status(url, "/healthz")) == ([200, 200, 429], 200)
+    assert three_requests(at=60) == [200, 429, 429]
+    assert three_requests(at=6000) == [200, 200, 429]
 
 
 def test_values_in_the_web_file_may_be_blocks(serve, pki):

@@ -1,10 +1,13 @@
-"""TLS and basic authentication on the exporter's port."""
+"""Enforces the policy of the exporter's port: TLS, client names, a rate limit, passwords and headers."""
 
 import asyncio
 import base64
 import hmac
 import os
 import ssl
+import time
+from functools import partial
+from ipaddress import ip_address
 from typing import Any
 
 from aiohttp import hdrs, web
@@ -12,8 +15,9 @@ from aiohttp.typedefs import Handler, Middleware
 
 from lagexporter.settings import Settings
 from lagexporter.web.live_policy import LivePolicy
+from lagexporter.web.policy import RateLimit
 
-# They say nothing about Kafka, and a kubelet has no password.
+# They say nothing about Kafka, a kubelet has no password, and a refused probe would restart the pod.
 OPEN_ROUTES = frozenset({"/healthz", "/-/healthy", "/-/ready"})
 _POLICY = web.AppKey("policy", LivePolicy)
 _BCRYPT_BYTES = 72
@@ -35,7 +39,8 @@ def protect(app: web.Application, settings: Settings) -> None:
     """Read the policy, which the passwords and `server_context` then share."""
     policy = app[_POLICY] = LivePolicy(settings)
     if settings.web.config.file:
-        app.middlewares.append(_basic_auth(policy))
+        app.middlewares.extend([_known_clients(policy), _rate_limit(policy), _basic_auth(policy)])
+        app.on_response_prepare.append(partial(_add_headers, policy))
 
 
 def server_context(app: web.Application) -> ssl.SSLContext | None:
@@ -45,6 +50,63 @@ def server_context(app: web.Application) -> ssl.SSLContext | None:
     context = _LiveContext(ssl.PROTOCOL_TLS_SERVER)
     context.policy = policy
     return context
+
+
+async def _add_headers(policy: LivePolicy, _: web.Request, response: web.StreamResponse) -> None:
+    for name, value in policy.current().headers.items():
+        if name == "Content-Security-Policy":  # The page keeps its own, and a browser enforces both.
+            response.headers.add(name, value)
+        else:
+            response.headers[name] = value
+
+
+def _known_clients(policy: LivePolicy) -> Middleware:
+    """Python has no hook into the handshake, so the names are checked at each request."""
+
+    @web.middleware
+    async def known_clients(request: web.Request, handler: Handler) -> web.StreamResponse:
+        allowed = policy.current().client_names
+        if allowed and allowed.isdisjoint(_names(request.get_extra_info("peercert") or {})):
+            raise web.HTTPForbidden(text="the client certificate has none of client_allowed_sans")
+        return await handler(request)
+
+    return known_clients
+
+
+def _names(certificate: dict[str, Any]) -> list[str]:
+    """As Go writes them."""
+    names = certificate.get("subjectAltName", ())
+    addresses = [str(ip_address(name.strip())) for kind, name in names if kind == "IP Address"]
+    return addresses + [name for kind, name in names if kind in ("DNS", "email", "URI")]
+
+
+def _rate_limit(policy: LivePolicy) -> Middleware:
+    bucket = _Bucket()
+
+    @web.middleware
+    async def rate_limit(request: web.Request, handler: Handler) -> web.StreamResponse:
+        limit = policy.current().rate_limit
+        if limit and request.path not in OPEN_ROUTES and not bucket.take(limit):
+            raise web.HTTPTooManyRequests
+        return await handler(request)
+
+    return rate_limit
+
+
+class _Bucket:
+    """Holds up to `burst` tokens, and gains one in each interval. All clients share it."""
+
+    def __init__(self) -> None:
+        self._tokens, self._counted_at = float("inf"), time.monotonic()
+
+    def take(self, limit: RateLimit) -> bool:
+        now = time.monotonic()
+        self._tokens = min(limit.burst, self._tokens + (now - self._counted_at) / limit.interval)
+        self._counted_at = now
+        if self._tokens < 1:
+            return False
+        self._tokens -= 1
+        return True
 
 
 def _basic_auth(policy: LivePolicy) -> Middleware:
