@@ -150,9 +150,12 @@ def test_kafka_exporters_own_charts_arguments(broker, exporter, pki):
     assert daemon.get("/healthz").status == 200
 
 
-def test_strimzis_environment(broker, pki, tmp_path):
+@pytest.mark.parametrize("root", ["cluster-ca.crt", "ca.crt"], ids=["since 0.51", "before"])
+def test_strimzis_environment(broker, pki, tmp_path, root):
     for name, source in {
-        "cluster-ca-certs/cluster-ca.crt": pki.root.cert_file,
+        f"cluster-ca-certs/{root}": pki.root.cert_file,
+        "cluster-ca-certs/ca-2026-01-01T00-00-00Z.crt": pki.other_root.cert_file,
+        "cluster-ca-certs/ca.password": pki.root.key_file,
         "kafka-exporter-certs/kafka-exporter.crt": pki.client.cert_file,
         "kafka-exporter-certs/kafka-exporter.key": pki.client.key_file,
     }.items():
@@ -171,13 +174,15 @@ def test_strimzis_environment(broker, pki, tmp_path):
         "LAGEXPORTER_WEB__LISTEN_ADDRESS": f"{HOST}:{port}",
         "LAGEXPORTER_POLL__INTERVAL": "500ms",
     }
-    # The real entry point without arguments; only the folder under /etc is moved.
+    # The real entry point with the operator's argument; only the folder under /etc is moved.
     program = (
         "import pathlib; from lagexporter.settings import environment; from lagexporter.cli.main import main; "
         "environment.STRIMZI_FOLDER = pathlib.Path.cwd(); raise SystemExit(main())"
     )
     with subprocess.Popen(
-        [sys.executable, "-c", program], cwd=tmp_path, env=environment(variables)
+        [sys.executable, "-c", program, "/opt/kafka-exporter/kafka_exporter_run.sh"],
+        cwd=tmp_path,
+        env=environment(variables),
     ) as process:
         try:
             until(psutil.Process(process.pid).net_connections)

@@ -21,6 +21,7 @@ from tests.support.waiting import until
 pytestmark = pytest.mark.tool
 
 BASE = "localhost/lagexporter-base"  # made by .ci/tools/containers.sh
+STRIMZI_SCRIPT = "/opt/kafka-exporter/kafka_exporter_run.sh"
 ROOTS = "/etc/ssl/certs/ca-certificates.crt"
 
 
@@ -109,19 +110,38 @@ def test_it_shows_lab_2_and_stops_cleanly(container, lab, billing, address):
         assert process.wait()["StatusCode"] == 0
 
 
-def test_strimzis_command_and_variables(container, lab, billing, address):
-    group, topic = billing
+@pytest.mark.parametrize(
+    ("start", "root"),
+    [
+        ({"entrypoint": [STRIMZI_SCRIPT]}, "ca.crt"),
+        ({"command": [STRIMZI_SCRIPT]}, "ca.crt"),
+        ({"command": [STRIMZI_SCRIPT]}, "cluster-ca.crt"),
+    ],
+    ids=["before 0.34", "before 0.51", "since 0.51"],
+)
+def test_as_strimzi_starts_it(container, broker, pki, address, tmp_path, start, root):
+    """Since 0.34 the script is the pod's `args`, which an engine calls the command."""
+    for name, source in {
+        f"cluster-ca-certs/{root}": pki.root.cert_file,
+        "cluster-ca-certs/ca-2026-01-01T00-00-00Z.crt": pki.other_root.cert_file,
+        "kafka-exporter-certs/kafka-exporter.crt": pki.client.cert_file,
+        "kafka-exporter-certs/kafka-exporter.key": pki.client.key_file,
+    }.items():
+        (tmp_path / "secrets" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "secrets" / name).write_bytes(source.read_bytes())
     env = {
-        "KAFKA_EXPORTER_KAFKA_SERVER": lab.bootstrap,
+        "KAFKA_EXPORTER_KAFKA_SERVER": broker.address("MUTUAL"),
         "KAFKA_EXPORTER_KAFKA_VERSION": "4.4.0",
-        "KAFKA_EXPORTER_GROUP_REGEX": group,
-        "KAFKA_EXPORTER_TOPIC_REGEX": topic,
+        "KAFKA_EXPORTER_GROUP_REGEX": "billing",
+        "KAFKA_EXPORTER_TOPIC_REGEX": ".*",
         "KAFKA_EXPORTER_LOGGING": "info",
-        "LAGEXPORTER_WEB__LISTEN_ADDRESS": address,
+        "LAGEXPORTER_WEB__LISTEN_ADDRESS": address,  # Tests listen only on loopback.
     }
     # OpenShift, where Strimzi often runs, picks a user that the image does not know.
-    with container(env=env, entrypoint=["/opt/kafka-exporter/kafka_exporter_run.sh"], user="1000650000:0"):
-        lab2.assert_shown(complete_scrape(f"http://{address}/metrics"), group, topic)
+    made = container(env=env, user="1000650000:0", **start)
+    with made.with_volume_mapping(tmp_path / "secrets", "/etc/kafka-exporter", "ro"):
+        scrape = complete_scrape(f"http://{address}/metrics")
+    assert scrape.by("partition", "kafka_consumergroup_current_offset", topic="orders") == {"0": 4, "1": 3}
 
 
 def test_the_charts_shards(container, lab, billing, tmp_path):

@@ -12,7 +12,7 @@ VALUES = """
     sasl.oauthbearer-token-url= sasl.service-name= sasl.realm= sasl.kerberos-config-path= sasl.keytab-path=
     sasl.kerberos-auth-type= tls.ca-file= tls.cert-file= tls.key-file= tls.server-name= server.tls.cert-file=
     server.tls.key-file= server.tls.ca-file= zookeeper.server=localhost:2181 verbosity=0 log.level=info
-    log.format=logfmt
+    log.format=logfmt group.workers=100 group.metrics.timeout=5m sasl.oauthbearer-scopes=
 """
 SWITCHES = """
     no-kafka.allow-auto-topic-creation offset.show-all no-concurrent.enable no-sasl.enabled sasl.handshake
@@ -32,6 +32,8 @@ def test_every_flag_is_accepted_and_has_the_same_default(load):
         "--sasl.handshake",
         "--sasl.disable-PA-FX-FAST",
         "--topic.workers",
+        "--group.workers",
+        "--group.metrics.timeout",
         "--refresh.metadata",
         "--concurrent.enable",
         "--zookeeper.server",
@@ -102,10 +104,10 @@ def test_strimzi(load, monkeypatch, tmp_path):
         *("--group.filter=g", "--topic.filter=t", "--group.exclude=x", "--no-offset.show-all"),
         *("--log.enable-sarama", "--verbosity=2"),
     ]
-    assert load(env=env) == load(*flags)
+    assert load(env=env) == load(env=env | {"KAFKA_EXPORTER_LOGGING": "2"}) == load(*flags)
 
     (tmp_path / "cluster-ca-certs").mkdir()
-    flags += ["--tls.enabled", f"--tls.ca-file={tmp_path}/cluster-ca-certs/cluster-ca.crt"]
+    flags += ["--tls.enabled", f"--tls.ca-file={tmp_path}/cluster-ca-certs"]
     assert load(env=env) == load(*flags)
 
     (tmp_path / "kafka-exporter-certs").mkdir()

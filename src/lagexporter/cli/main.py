@@ -13,6 +13,7 @@ from lagexporter import __version__, logs, stderr
 from lagexporter.cli import exits
 from lagexporter.lag.waiting.targets import TargetError
 from lagexporter.settings import SettingsError
+from lagexporter.settings.environment import STRIMZI_SCRIPT
 from lagexporter.settings.errors import quoted, suggestion
 from lagexporter.settings.flags import Parser, add_flags
 from lagexporter.settings.load import load_settings
@@ -50,6 +51,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(words: list[str]) -> int:
+    if words[:1] == [STRIMZI_SCRIPT]:  # Strimzi expects an entry point that runs its argument.
+        del words[0]
     name = _take_command(words)
     command = import_module(f"lagexporter.cli.{name or 'serve'}")
     args = _parser(name, command).parse_args(words)

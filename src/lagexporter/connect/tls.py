@@ -16,7 +16,7 @@ def apply_tls(properties: dict[str, str], cluster: ClusterSettings, notes: list[
     tls = cluster.tls
     if tls.ca_file:
         properties.pop("ssl.ca.location", None)
-        properties["ssl.ca.pem"] = _certificates(tls.ca_file, "--tls.ca-file")
+        properties["ssl.ca.pem"] = _roots(tls.ca_file, "--tls.ca-file")
     pair = [path for path in (tls.cert_file, tls.key_file) if path]
     if len(pair) == 2 and not any(os.access(path, os.R_OK) for path in pair):
         # The community Helm chart names both files even when its Secret holds only a CA.
@@ -55,6 +55,14 @@ def check_tls(properties: dict[str, str], cluster: ClusterSettings, notes: list[
                 f"--kafka.property {IDENTIFICATION}=none"
             )
         notes.append("--tls.server-name is ignored: each broker is addressed under its own name")
+
+
+def _roots(path: Path, setting: str) -> str:
+    # Path.is_dir would raise where the file cannot be read, which has a message of its own.
+    files = sorted(path.glob("*.crt")) if os.path.isdir(path) else [path]  # noqa: PTH112
+    if not files:
+        raise SettingsError(f"{setting}: {path} is a directory with no *.crt file")
+    return "".join(_certificates(file, setting) for file in files)
 
 
 def _certificates(path: Path, setting: str) -> str:

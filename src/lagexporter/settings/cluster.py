@@ -9,6 +9,7 @@ from lagexporter.settings.addresses import WEB_URL, broker_address
 from lagexporter.settings.errors import quoted
 from lagexporter.settings.fields import (
     AnyCase,
+    Duration,
     Names,
     OptionalPath,
     OptionalSecret,
@@ -183,13 +184,19 @@ class Tls(Section):
     """TLS towards Kafka"""
 
     enabled: bool = setting(False, "Connect to the brokers with TLS.")
-    ca_file: OptionalPath = setting(None, "PEM roots, one or a bundle, in place of the system's.", "FILE")
+    ca_file: OptionalPath = setting(
+        None, "PEM roots, in place of the system's: one, a bundle, or a folder of *.crt files.", "FILE"
+    )
     cert_file: OptionalPath = setting(None, "The PEM client certificate, for mutual TLS.", "FILE")
     key_file: OptionalPath = setting(None, "Its PEM private key.", "FILE")
     server_name: OptionalText = setting(
         None, "Accepted only if it is the bootstrap host: each broker is verified under its own name.", "NAME"
     )
     insecure_skip_tls_verify: bool = setting(False, "Accept any certificate from the brokers.")
+
+
+class GroupMetrics(Section):
+    timeout: Duration = setting(300.0, "", "DURATION")
 
 
 class Group(Section):
@@ -203,6 +210,8 @@ class Group(Section):
         "GROUP",
         repeated=True,
     )
+    workers: int = setting(100, "", "N")
+    metrics: GroupMetrics = Field(default_factory=GroupMetrics)
 
 
 class Topic(Section):

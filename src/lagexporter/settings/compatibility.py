@@ -5,6 +5,8 @@ IGNORED = {
     "sasl.handshake": "the SASL handshake is always sent",
     "sasl.disable_pa_fx_fast": "the system's Kerberos library decides on FAST",
     "topic.workers": "offsets are read in one batch per broker",
+    "group.workers": "groups are read from all brokers at once (see --kafka.group-calls)",
+    "group.metrics.timeout": "no scrape waits for a group, and --kafka.timeout bounds a silent broker",
     "refresh.metadata": "metadata is read in every poll (see --poll.interval)",
     "concurrent.enable": "scrapes are answered from the last poll and never wait for each other",
     "zookeeper.server": "nothing is read from ZooKeeper",

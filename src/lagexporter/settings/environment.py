@@ -26,8 +26,9 @@ STRIMZI = {
     "KAFKA_EXPORTER_OFFSET_SHOW_ALL": "offset.show_all",
     "KAFKA_EXPORTER_ENABLE_SARAMA": "log.enable_sarama",
 }
+STRIMZI_SCRIPT = "/opt/kafka-exporter/kafka_exporter_run.sh"
 STRIMZI_FOLDER = Path("/etc/kafka-exporter")
-_STRIMZI_VERBOSITY = {"debug": 1, "trace": 2}
+_STRIMZI_VERBOSITY = {"debug": 1, "trace": 2, "1": 1, "2": 2}  # Some releases pass the number.
 
 
 def named_layer(variables: Mapping[str, str]) -> Layer:
@@ -68,7 +69,8 @@ def strimzi_layer() -> Layer:
         implied["verbosity"] = verbosity
     authority, identity = STRIMZI_FOLDER / "cluster-ca-certs", STRIMZI_FOLDER / "kafka-exporter-certs"
     if authority.is_dir():
-        implied |= {"tls.enabled": True, "tls.ca_file": authority / "cluster-ca.crt"}
+        # The whole folder: the file's name differs by release, and a replaced CA stays there for a while.
+        implied |= {"tls.enabled": True, "tls.ca_file": authority}
         if identity.is_dir():
             implied["tls.cert_file"] = identity / "kafka-exporter.crt"
             implied["tls.key_file"] = identity / "kafka-exporter.key"
