@@ -4,8 +4,11 @@ import os
 import signal
 import sys
 
+from lagexporter.cli import hangup
+
 
 def main() -> int:
+    hangup.hold()
     # A container's first process gets only the signals that it has a handler for.
     if os.getpid() == 1:
         signal.signal(signal.SIGTERM, _end)

@@ -19,8 +19,7 @@ from lagexporter.model.reading import (
     Reading,
     TopicReading,
 )
-from lagexporter.service.cluster import Cluster
-from lagexporter.service.poller import Poller, Workers
+from lagexporter.service.fleet import Fleet
 from lagexporter.settings.load import settings_from
 from lagexporter.views.published import Published
 from lagexporter.web.app import make_app
@@ -55,8 +54,9 @@ class Stage:
 
     def __init__(self, **sections):
         settings = settings_from({"kafka": {"server": ["127.0.0.1:9"]}, "poll": {"interval": 1}} | sections)
-        self.poller = Poller(Cluster(settings.cluster(None)), settings, Workers())
-        self.app = make_app([self.poller], settings)
+        fleet = Fleet(settings)
+        (self.poller,) = fleet.pollers
+        self.app = make_app(fleet)
         self._history = History(Rules(tolerance=0, window=60, resolution=15))
 
     def poll(self, now, topics, groups, problems=()):

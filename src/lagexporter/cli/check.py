@@ -13,31 +13,39 @@ from lagexporter.worker.supervisor import Worker, WorkerError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    """It takes the daemon's settings and nothing else, so that it checks what the daemon would do."""
+    parser.add_argument("--offline", action="store_true", help="check only the settings, and contact nobody")
 
 
 def run(args: Namespace, settings: Settings) -> int:
     chosen = [settings.cluster(args.cluster)] if args.cluster else settings.each_cluster()
     clusters = [Cluster(each) for each in chosen]
-    read_policy(settings)
+    web_notes = read_policy(settings).notes
     failed = False
     with Worker() as worker:
         for cluster in clusters:
-            cluster.validate(worker)
+            cluster.validate(worker, offline=args.offline)
+        for note in web_notes:
+            _print(Line("warning", "settings", note))
         for cluster in clusters:
             if settings.clusters:
                 print(printable(f"cluster {cluster.name}"))
-            for line in _lines(cluster, worker, settings):
-                print(f"{line.outcome:<8} {line.step:<9} {printable(line.text)}", flush=True)
+            for line in _lines(cluster, worker, settings, offline=args.offline):
+                _print(line)
                 failed |= line.outcome == "failed"
     return exits.CANNOT_TELL if failed else exits.DONE
 
 
-def _lines(cluster: Cluster, worker: Worker, settings: Settings) -> Iterator[Line]:
+def _print(line: Line) -> None:
+    print(f"{line.outcome:<8} {line.step:<9} {printable(line.text)}", flush=True)
+
+
+def _lines(cluster: Cluster, worker: Worker, settings: Settings, *, offline: bool) -> Iterator[Line]:
     connector = cluster.connector
     yield Line("ok", "settings", " with ".join(filter(None, (connector.protocol, connector.mechanism))))
     for note in connector.notes:
         yield Line("warning", "settings", note)
+    if offline:
+        return
     try:
         yield from Checkup(cluster.settings, connector, worker, read_tail=settings.lag.read_tail).lines()
     except WorkerError as error:

@@ -10,7 +10,7 @@ from io import TextIOWrapper
 from types import ModuleType
 
 from lagexporter import __version__, logs, stderr
-from lagexporter.cli import exits
+from lagexporter.cli import exits, hangup
 from lagexporter.lag.waiting.targets import TargetError
 from lagexporter.settings import SettingsError
 from lagexporter.settings.environment import STRIMZI_SCRIPT
@@ -54,6 +54,8 @@ def _run(words: list[str]) -> int:
     if words[:1] == [STRIMZI_SCRIPT]:  # Strimzi expects an entry point that runs its argument.
         del words[0]
     name = _take_command(words)
+    if name not in (None, "serve"):
+        hangup.release()
     command = import_module(f"lagexporter.cli.{name or 'serve'}")
     args = _parser(name, command).parse_args(words)
     settings = load_settings(args, require_server=name != "demo")

@@ -6,16 +6,19 @@ import logging
 import signal
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
 
 import structlog
 from aiohttp import web
 
 from lagexporter import __version__, logs
-from lagexporter.cli import exits
-from lagexporter.service.cluster import Cluster
-from lagexporter.service.poller import Poller, Workers
+from lagexporter.cli import exits, hangup
+from lagexporter.service.fleet import Fleet
+from lagexporter.service.reloader import Reloader
 from lagexporter.settings import Settings
+from lagexporter.settings.load import load_settings
 from lagexporter.web.app import make_app
 from lagexporter.web.listen import listen
 from lagexporter.web.malformed import OneLine
@@ -29,23 +32,36 @@ def add_arguments(parser: ArgumentParser) -> None:
     """The settings are all that it takes."""
 
 
-def run(_: Namespace, settings: Settings) -> int:
-    serve(settings)
+def run(args: Namespace, settings: Settings) -> int:
+    serve(settings, load=partial(load_settings, args))
     return exits.DONE
 
 
-def serve(settings: Settings, on_ready: OnReady | None = None) -> None:
-    """Runs until SIGINT or SIGTERM. `on_ready` is given the URLs once they answer."""
-    workers = Workers()
-    pollers = [Poller(Cluster(cluster), settings, workers) for cluster in settings.each_cluster()]
-    logs.say(note for poller in pollers for note in poller.cluster.connector.notes)
+def serve(
+    settings: Settings, on_ready: OnReady | None = None, load: Callable[[], Settings] | None = None
+) -> None:
+    """Runs until SIGINT or SIGTERM. `on_ready` is given the URLs once they answer. `load` is for reloads."""
+    fleet = Fleet(settings)
+    logs.say(fleet.connection_notes)
+    reloader = Reloader(fleet, load) if load else None
     # A scrape waits for the interpreter once per slice, while a poll is being computed on another thread.
     sys.setswitchinterval(0.0005)
     gc.freeze()
     gc.set_threshold(50_000)  # A poll makes tens of thousands of objects, and no cycles.
     _raise_file_limit()
     logging.getLogger("aiohttp.server").addFilter(OneLine())
-    asyncio.run(_serve(pollers, workers, settings, on_ready))
+    with _reloading_on_hangup(reloader) if reloader else nullcontext():
+        asyncio.run(_serve(fleet, reloader, on_ready))
+
+
+@contextmanager
+def _reloading_on_hangup(reloader: Reloader) -> Iterator[None]:
+    signal.signal(signal.SIGHUP, lambda *_: reloader.ask())
+    hangup.release()
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # Python drops a handler as it exits.
 
 
 def _raise_file_limit() -> None:
@@ -57,15 +73,14 @@ def _raise_file_limit() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
 
 
-async def _serve(
-    pollers: Sequence[Poller], workers: Workers, settings: Settings, on_ready: OnReady | None
-) -> None:
+async def _serve(fleet: Fleet, reloader: Reloader | None, on_ready: OnReady | None) -> None:
+    pollers, workers, settings = fleet.pollers, fleet.workers, fleet.settings
     log = structlog.get_logger()
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
     runner = web.AppRunner(
-        make_app(pollers, settings),
+        make_app(fleet, reloader),
         handler_cancellation=True,
         shutdown_timeout=0.2,
         keepalive_timeout=_IDLE_LIMIT,
@@ -76,11 +91,13 @@ async def _serve(
             poller.start_workers()
         await runner.setup()
         try:
-            urls = await listen(runner, settings)
+            urls = await listen(runner, settings, lambda: len(fleet.pollers))
             for poller in pollers:
                 await asyncio.to_thread(poller.validate)
             for poller in pollers:
                 poller.start()
+            if reloader:
+                reloader.start()
             log.info("listening", url=" ".join(urls), version=__version__)
             if on_ready:
                 on_ready(urls)

@@ -2,29 +2,51 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from lagexporter.connect.config import Connector
-from lagexporter.model.connection import RejectedConfigError
+from lagexporter.model.connection import Connection, RejectedConfigError
 from lagexporter.model.questions import Read, Validate
 from lagexporter.model.reading import Reading
 from lagexporter.model.selection import NameFilter, Selection, Shard
 from lagexporter.settings import ClusterSettings
 from lagexporter.worker.supervisor import Session, Worker, WorkerError
 
+_CLIENT_CERTIFICATE = ("ssl.certificate.pem", "ssl.certificate.location", "ssl.keystore.location")
+
 
 class Cluster:
-    def __init__(self, settings: ClusterSettings) -> None:
+    def __init__(self, settings: ClusterSettings, connector: Connector | None = None) -> None:
         self.settings = settings
         self.name = settings.kafka.name
-        self.connector = Connector(settings)
+        self.connector = connector or Connector(settings)
         self._groups = NameFilter(settings.group.filter, settings.group.exclude)
         self._topics = NameFilter(settings.topic.filter, settings.topic.exclude)
         self._last_seen: tuple[str | None, Mapping[int, str]] = None, {}
 
-    def validate(self, worker: Worker) -> None:
-        """Raises SettingsError if librdkafka refuses the settings."""
+    def with_settings(self, settings: ClusterSettings) -> "Cluster":
+        """For settings that connect as these do. It keeps the token, and the brokers that were last seen."""
+        cluster = Cluster(settings, self.connector)
+        cluster._last_seen = self._last_seen
+        return cluster
+
+    @property
+    def protections(self) -> set[str]:
+        protocol, properties = self.connector.protocol, self.connector.offline_connection().properties
+        has = {
+            "TLS": protocol.endswith("SSL"),
+            "a login": protocol.startswith("SASL"),
+            "a client certificate": any(key in properties for key in _CLIENT_CERTIFICATE),
+        }
+        return {name for name, present in has.items() if present}
+
+    def validate(self, worker: Worker, *, offline: bool = False) -> None:
+        """Raises SettingsError if librdkafka refuses the settings. No broker is contacted."""
+        connection = self.connector.offline_connection()
+        if offline:
+            connection = _without_login(connection)
         try:
-            with worker.session(self.connector.offline_connection(), self.settings.kafka.timeout) as session:
+            with worker.session(connection, self.settings.kafka.timeout) as session:
                 session.ask(Validate())
         except RejectedConfigError as error:
             raise self.connector.explain_rejection(str(error)) from None
@@ -56,3 +78,12 @@ class Cluster:
     def remember(self, reading: Reading) -> None:
         if reading.reached:
             self._last_seen = reading.cluster_id, reading.brokers
+
+
+def _without_login(connection: Connection) -> Connection:
+    """As soon as a client is made, librdkafka would ask for its OIDC token or run kinit."""
+    properties = dict(connection.properties)
+    properties.pop("sasl.oauthbearer.method", None)
+    if properties.get("sasl.mechanism") == "GSSAPI":
+        properties["sasl.kerberos.min.time.before.relogin"] = "0"
+    return replace(connection, properties=properties)

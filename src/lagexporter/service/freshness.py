@@ -24,6 +24,11 @@ class Freshness:
     def expired(self) -> bool:
         return now() > self._expiry
 
+    def retime(self, interval: float, timeout: float) -> None:
+        """Between two polls."""
+        self._patience += timeout + _SILENCE - self._least_patience
+        self._interval, self._least_patience = interval, timeout + _SILENCE
+
     def until_due(self) -> float:
         return self._began + self._interval - now()
 

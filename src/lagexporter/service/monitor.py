@@ -51,6 +51,12 @@ class Monitor:
         self._history = History(rules, cluster.name or "")
         self._last_groups: Sequence[str] = ()
 
+    def reconfigure(self, cluster: Cluster, rules: Rules, search_budget: float) -> None:
+        """Between two reads. The history stays."""
+        named = set(self._cluster.settings.group.name)  # One that is no longer named has to be listed.
+        self._last_groups = [group for group in self._last_groups if group not in named]
+        self._cluster, self._search_budget, self._history.rules = cluster, search_budget, rules
+
     def read_all(self, shard: Shard | None = None, *, detail: Detail = "ages") -> Snapshot:
         # A group that is missing from one listing may still exist, so the last ones are asked for by name.
         used = list(self._history.topics)

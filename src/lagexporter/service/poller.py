@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import structlog
 
+from lagexporter.lag.rules import Rules
 from lagexporter.lag.snapshot import Snapshot
 from lagexporter.logs import Repeats, Seldom
 from lagexporter.model.reading import Problem, Reading
@@ -55,23 +56,22 @@ class Poller:
         self._complaining = False
         self._fallback_told: str | None = None
         self._workers, self._stopping = workers, workers.stopping
+        self._removed = False
+        self._wake = threading.Event()
+        self._wanted = self._in_use = cluster, settings
+        """What a reload asks for, and what the poll thread has taken over."""
         self._freshness = Freshness(settings.poll.interval, cluster.settings.kafka.timeout)
         self._overdue_warning = Seldom()
         listener = Listener(self._worker_lost, self._client_said)
-        workers.probes.listeners[cluster.name or ""] = listener
-        workers.polls.listeners[cluster.name or ""] = listener._replace(on_progress=self._freshness.progress)
+        self._listeners = {
+            workers.probes: listener,
+            workers.polls: listener._replace(on_progress=self._freshness.progress),
+        }
+        for worker, listener in self._listeners.items():
+            worker.listeners[cluster.name or ""] = listener
         self.waits = Waits(cluster, workers.probes, settings)
-        rules = rules_of(settings, settings.poll.interval, periodic=True)
-        self._monitor = Monitor(cluster, workers.polls, rules, settings.lag.search_budget)
-        kafka, metrics = cluster.settings.kafka, settings.metrics
-        self._options = Options(
-            labels=kafka.labels | ({"kafka_cluster": kafka.name} if kafka.name else {}),
-            shard=Shard(settings.shard.index, settings.shard.count),
-            show_all=settings.offset.show_all,
-            partitions=metrics.detail == "partition",
-            detail_groups=metrics.detail_groups,
-            owners=metrics.owners,
-        )
+        self._monitor = Monitor(cluster, workers.polls, _rules(settings), settings.lag.search_budget)
+        self._options = _options(cluster, settings)
 
     def current(self) -> Published:
         """What may be served now. Decided here and not by the poll thread, which may be the one that is stuck."""
@@ -91,12 +91,44 @@ class Poller:
     def start(self) -> None:
         threading.Thread(target=self._run, name="lagexporter-poll", daemon=True).start()
 
+    def reconfigure(self, cluster: Cluster, settings: Settings) -> None:
+        """The next poll goes by these, and begins at once. Until it ends, the last one is served."""
+        self.cluster, self._wanted = cluster, (cluster, settings)
+        self.waits.reconfigure(cluster, settings)
+        self._wake.set()
+
+    def stop(self) -> None:
+        """For a cluster that was removed. A poll under way and the open waits run to their end."""
+        self._removed = True
+        self.waits.close()
+        self._wake.set()
+
     def _run(self) -> None:
-        while not self._stopping.is_set():
+        while not (self._removed or self._stopping.is_set()):
             self._poll(time.monotonic())
-            self._stopping.wait(self._freshness.until_due())
+            self._wake.wait(self._freshness.until_due())
+            self._wake.clear()
+        self._let_go()
+
+    def _let_go(self) -> None:
+        name = self.cluster.name or ""
+        self._workers.polls.release(name)
+        for worker, listener in self._listeners.items():
+            if worker.listeners.get(name) is listener:  # A later reload may have added the name again.
+                del worker.listeners[name]
+
+    def _take_over_settings(self) -> None:
+        if (wanted := self._wanted) is self._in_use:
+            return
+        (former, _), (cluster, settings) = self._in_use, wanted
+        if cluster.connector is not former.connector:
+            self._workers.polls.release(cluster.name or "")
+        self._monitor.reconfigure(cluster, _rules(settings), settings.lag.search_budget)
+        self._freshness.retime(settings.poll.interval, cluster.settings.kafka.timeout)
+        self._in_use, self._settings, self._options = wanted, settings, _options(cluster, settings)
 
     def _poll(self, began: float) -> None:
+        self._take_over_settings()
         self._freshness.poll_began()
         try:
             snapshot = self._monitor.read_all(self._options.shard)
@@ -109,7 +141,7 @@ class Poller:
         self._freshness.progress()
         if self._freshness.stood_still:
             snapshot, segments = _failed("timed_out", _STOOD_STILL), {}
-        if self._stopping.is_set():
+        if self._removed or self._stopping.is_set():
             return
         last = self.published
         failures = Counter(
@@ -160,7 +192,7 @@ class Poller:
             self._log.info("poll complete" if first else "recovered", **counts)
         if snapshot.complete and not (reading.groups or reading.topics or reading.filtered_groups):
             self._warn("no groups or topics are visible; if the cluster has some, grant Describe on them")
-        for warning in empty_filters(snapshot, self.cluster.settings, self._settings):
+        for warning in empty_filters(snapshot, self._in_use[0].settings, self._settings):
             self._warn(warning)
         if snapshot.tail_denied:
             self._warn(TAIL_DENIED)
@@ -181,6 +213,22 @@ class Poller:
     def _client_said(self, line: str) -> None:
         if self._settings.log.enable_sarama:
             self._log.info("librdkafka", line=line)
+
+
+def _rules(settings: Settings) -> Rules:
+    return rules_of(settings, settings.poll.interval, periodic=True)
+
+
+def _options(cluster: Cluster, settings: Settings) -> Options:
+    kafka, metrics = cluster.settings.kafka, settings.metrics
+    return Options(
+        labels=kafka.labels | ({"kafka_cluster": kafka.name} if kafka.name else {}),
+        shard=Shard(settings.shard.index, settings.shard.count),
+        show_all=settings.offset.show_all,
+        partitions=metrics.detail == "partition",
+        detail_groups=metrics.detail_groups,
+        owners=metrics.owners,
+    )
 
 
 def _failed(reason: str, explanation: str) -> Snapshot:

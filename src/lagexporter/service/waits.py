@@ -89,8 +89,8 @@ def _detail_for(targets: list[Target]) -> Detail:
 
 
 class _Watch:
-    def __init__(self, monitor: Monitor) -> None:
-        self.monitor = monitor
+    def __init__(self, group: str, monitor: Monitor) -> None:
+        self.group, self.monitor = group, monitor
         self.tickets: list[Ticket] = []
         self.running = False
         self.last_read = float("-inf")
@@ -100,6 +100,9 @@ class Waits:
     def __init__(self, cluster: Cluster, worker: Worker, settings: Settings) -> None:
         self._cluster, self._worker, self._settings = cluster, worker, settings
         self._watches: OrderedDict[str, _Watch] = OrderedDict()
+        self._earlier: set[_Watch] = set()
+        """Those that still run on the settings from before a reload."""
+        self._closed = self._release_due = False
         self._open: set[Ticket] = set()
         self._lock = threading.RLock()
         self.reads = 0
@@ -115,12 +118,34 @@ class Waits:
             ticket.outcome.add_done_callback(lambda _: self._close(watch, ticket))
             if not watch.running:
                 watch.running = True
-                threading.Thread(target=self._run, args=(target.group, watch), daemon=True).start()
+                threading.Thread(target=self._run, args=(watch,), daemon=True).start()
         return ticket
 
     @property
     def waiting(self) -> int:
         return len(self._open)
+
+    def reconfigure(self, cluster: Cluster, settings: Settings) -> None:
+        """For new waits. An open one ends under the settings that it began with, whatever the filters now say."""
+        with self._lock:
+            self._release_due |= cluster.connector is not self._cluster.connector
+            self._cluster, self._settings = cluster, settings
+            self._earlier |= {watch for watch in self._watches.values() if watch.running}
+            self._watches.clear()
+            self._release_if_due()
+
+    def close(self) -> None:
+        """The cluster was removed. Its connections go when the last open wait has ended."""
+        with self._lock:
+            self._closed = True
+            self._release_if_due()
+
+    def _release_if_due(self) -> None:
+        if self._earlier:
+            return
+        if self._release_due or (self._closed and not any(w.running for w in self._watches.values())):
+            self._release_due = False
+            self._worker.release(self._cluster.name or "")
 
     def _close(self, watch: _Watch, ticket: Ticket) -> None:
         with self._lock:
@@ -138,7 +163,8 @@ class Waits:
 
     def _busy_groups(self) -> set[str]:
         since = time.monotonic() - 1
-        return {group for group, watch in self._watches.items() if watch.running or watch.last_read > since}
+        watches = *self._watches.values(), *self._earlier
+        return {watch.group for watch in watches if watch.running or watch.last_read > since}
 
     def _watch(self, group: str) -> _Watch:
         """An idle group's history is kept for a while, so that a periodic probe does not repeat its look-ups."""
@@ -149,11 +175,11 @@ class Waits:
                     del self._watches[idle]
             rules = replace(rules_of(self._settings, _AGE_RESOLUTION), tolerance=0, for_waits=True)
             monitor = Monitor(self._cluster, self._worker, rules, self._settings.lag.search_budget)
-            self._watches[group] = _Watch(monitor)
+            self._watches[group] = _Watch(group, monitor)
         self._watches.move_to_end(group)
         return self._watches[group]
 
-    def _run(self, group: str, watch: _Watch) -> None:
+    def _run(self, watch: _Watch) -> None:
         while True:
             with self._lock:
                 pace = max(_PACE, len(self._busy_groups()) / self._settings.probe.max_groups_per_second)
@@ -162,19 +188,21 @@ class Waits:
                 # Taken before the read begins: a ticket that comes during it has to wait for the next.
                 if not (tickets := list(watch.tickets)):
                     watch.running = False
+                    self._earlier.discard(watch)
+                    self._release_if_due()
                     return
                 watch.last_read = time.monotonic()
                 self.reads += 1
             try:
-                self._read(group, watch, tickets)
+                self._read(watch, tickets)
             except Exception as error:
                 for ticket in tickets:
                     ticket.fail(error)
 
-    def _read(self, group: str, watch: _Watch, tickets: list[Ticket]) -> None:
+    def _read(self, watch: _Watch, tickets: list[Ticket]) -> None:
         topics = sorted(set().union(*(ticket.wait.topics for ticket in tickets)))
         detail = _detail_for([ticket.target for ticket in tickets])
-        snapshot = watch.monitor.read_groups([group], topics, detail=detail)
+        snapshot = watch.monitor.read_groups([watch.group], topics, detail=detail)
         ended = time.monotonic()
         for ticket in tickets:
             ticket.judge(snapshot, watch.last_read, ended)

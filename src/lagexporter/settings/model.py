@@ -143,6 +143,7 @@ class Web(Section):
         ":9308", "Where to listen. No host means every interface, IPv4 and IPv6.", "HOST:PORT"
     )
     telemetry_path: Text = setting("/metrics", "Where the metrics are served.", "PATH")
+    enable_lifecycle: bool = setting(False, "Reload the settings on POST /-/reload.")
     config: WebConfig = Field(default_factory=WebConfig)
 
     @field_validator("listen_address")

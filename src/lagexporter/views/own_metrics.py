@@ -65,6 +65,7 @@ def _samples(state: ClusterState) -> Iterator[tuple[str, dict[str, str], float]]
 @dataclass(frozen=True, slots=True)
 class _Collector:
     clusters: Sequence[ClusterState]
+    last_reload_successful: bool
 
     def collect(self) -> Iterator[Metric]:
         metrics = {
@@ -79,6 +80,13 @@ class _Collector:
         build = Metric("lagexporter_build_info", "The exporter's version.", "gauge")
         build.add_sample(build.name, {"version": __version__, "python_version": platform.python_version()}, 1)
         yield build
+        reloaded = Metric(
+            "lagexporter_config_last_reload_successful",
+            "0 while the settings file is bad, and the last good settings stay in force.",
+            "gauge",
+        )
+        reloaded.add_sample(reloaded.name, {}, self.last_reload_successful)
+        yield reloaded
         dropped = Metric(
             "lagexporter_log_lines_dropped", "Lines that standard error did not take.", "counter"
         )
@@ -87,5 +95,5 @@ class _Collector:
         yield from max((state.published.process for state in self.clusters), key=lambda taken: taken[0])[1]
 
 
-def own_metrics(clusters: Sequence[ClusterState]) -> str:
-    return generate_latest(_Collector(clusters)).decode()
+def own_metrics(clusters: Sequence[ClusterState], *, last_reload_successful: bool = True) -> str:
+    return generate_latest(_Collector(clusters, last_reload_successful)).decode()

@@ -11,6 +11,7 @@ from aiohttp import hdrs, web
 
 from lagexporter import __version__
 from lagexporter.model.selection import Shard
+from lagexporter.service.fleet import Fleet
 from lagexporter.service.poller import Poller
 from lagexporter.settings import Settings
 from lagexporter.views.answers import Answer, Answers, shard_document
@@ -28,12 +29,20 @@ _HEADERS = {
 
 
 class Api:
-    def __init__(self, pollers: Sequence[Poller], settings: Settings) -> None:
-        self._pollers, self._settings = pollers, settings
-        self._shard = Shard(settings.shard.index, settings.shard.count)
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet = fleet
+        self._shard = Shard(fleet.settings.shard.index, fleet.settings.shard.count)
         self._answers = Answers(self._shard)
         # One thread: however many ask, they compete with scrapes and polls as one.
         self._thread = ThreadPoolExecutor(1, "lagexporter-api")
+
+    @property
+    def _pollers(self) -> Sequence[Poller]:
+        return self._fleet.pollers
+
+    @property
+    def _settings(self) -> Settings:
+        return self._fleet.settings
 
     def routes(self) -> list[web.RouteDef]:
         return [

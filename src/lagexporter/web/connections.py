@@ -40,7 +40,11 @@ class _Socket(socket.socket):
 
 class BoundedSite(web.BaseSite):
     def __init__(
-        self, runner: web.AppRunner, listener: socket.socket, tls: ssl.SSLContext | None, most: int
+        self,
+        runner: web.AppRunner,
+        listener: socket.socket,
+        tls: ssl.SSLContext | None,
+        most: Callable[[], int],
     ) -> None:
         super().__init__(runner, ssl_context=tls)
         assert runner.server is not None
@@ -84,9 +88,9 @@ class BoundedSite(web.BaseSite):
                 continue
             self._admit(_Socket(fileno=accepted.detach()))
             await asyncio.sleep(0)  # An accept that does not block would not let requests in.
-            while len(self._open) > self._most:
+            while len(self._open) > self._most():
                 await self._make_room(
-                    f"{self._most} connections are open, which is all that `ulimit -n` allows"
+                    f"{self._most()} connections are open, which is all that `ulimit -n` allows"
                 )
 
     def _admit(self, connection: _Socket) -> None:
@@ -120,7 +124,7 @@ class BoundedSite(web.BaseSite):
         protocol = request.protocol
         self._idle_since.pop(protocol, None)
         self._answering += 1
-        request[CROWDED] = self._answering > self._most - _KEPT_FOR_SCRAPES
+        request[CROWDED] = self._answering > self._most() - _KEPT_FOR_SCRAPES
         try:
             return await handler(request)
         finally:

@@ -2,6 +2,7 @@
 
 import os
 import socket
+from collections.abc import Callable
 
 from aiohttp import web
 
@@ -18,8 +19,10 @@ _MOST_UNSENT = 256 * 1024
 _OWN_FILES, _FILES_PER_CLUSTER = 24, 8
 
 
-async def listen(runner: web.AppRunner, settings: Settings) -> list[str]:
-    """Start serving, and return the URLs."""
+async def listen(
+    runner: web.AppRunner, settings: Settings, clusters: Callable[[], int] = lambda: 1
+) -> list[str]:
+    """Start serving, and return the URLs. `clusters` tells how many there are at the time."""
     context = server_context(runner.app)
     host, _ = listen_address(settings.web.listen_address)
     sock = open_port(settings.web.listen_address)
@@ -27,14 +30,14 @@ async def listen(runner: web.AppRunner, settings: Settings) -> list[str]:
         # Or the kernel takes megabytes for each stalled reader, and filling them delays the others.
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _MOST_UNSENT)
     sock.listen(_BACKLOG)
-    await BoundedSite(runner, sock, context, _most_connections(settings)).start()
+    await BoundedSite(runner, sock, context, lambda: _most_connections(clusters())).start()
     address = join_address("localhost" if host in _EVERY_INTERFACE else host, sock.getsockname()[1])
     return [f"{'https' if context else 'http'}://{address}"]
 
 
-def _most_connections(settings: Settings) -> int:
+def _most_connections(clusters: int) -> int:
     files = os.sysconf("SC_OPEN_MAX")
-    return max(files - _OWN_FILES - _FILES_PER_CLUSTER * len(settings.each_cluster()), files // 4)
+    return max(files - _OWN_FILES - _FILES_PER_CLUSTER * clusters, files // 4)
 
 
 def open_port(address: str) -> socket.socket:

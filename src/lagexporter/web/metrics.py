@@ -1,11 +1,10 @@
 """GET /metrics: the bytes that the last polls prepared, and the exporter's own metrics."""
 
 import re
-from collections.abc import Sequence
 
 from aiohttp import hdrs, web
 
-from lagexporter.service.poller import Poller
+from lagexporter.service.fleet import Fleet
 from lagexporter.views import deflate, exposition
 from lagexporter.views.own_metrics import ClusterState, own_metrics
 from lagexporter.web.streaming import stream
@@ -14,17 +13,20 @@ _CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(?:\.0*)?\s*(?:,|$))", re.IGNORECASE)
 
 
-def _segments(pollers: Sequence[Poller]) -> list[deflate.Segment]:
-    states = [ClusterState(p.current(), p.worker_restarts, p.waits.waiting, p.waits.reads) for p in pollers]
+def _segments(fleet: Fleet) -> list[deflate.Segment]:
+    states = [
+        ClusterState(p.current(), p.worker_restarts, p.waits.waiting, p.waits.reads) for p in fleet.pollers
+    ]
     kafka = exposition.join([state.published.segments for state in states])
-    return [*kafka, deflate.compress([own_metrics(states).encode()])]
+    own = own_metrics(states, last_reload_successful=fleet.last_reload_successful)
+    return [*kafka, deflate.compress([own.encode()])]
 
 
-async def metrics(pollers: Sequence[Poller], request: web.Request) -> web.StreamResponse:
+async def metrics(fleet: Fleet, request: web.Request) -> web.StreamResponse:
     response = web.StreamResponse(headers={hdrs.CONTENT_TYPE: _CONTENT_TYPE, hdrs.VARY: hdrs.ACCEPT_ENCODING})
     if _GZIP.search(request.headers.get(hdrs.ACCEPT_ENCODING, "")):
         response.headers[hdrs.CONTENT_ENCODING] = "gzip"
-        response.content_length, slices = deflate.as_gzip(_segments(pollers))
+        response.content_length, slices = deflate.as_gzip(_segments(fleet))
     else:
-        response.content_length, slices = deflate.as_text(_segments(pollers))
+        response.content_length, slices = deflate.as_text(_segments(fleet))
     return await stream(request, response, slices)

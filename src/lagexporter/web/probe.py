@@ -1,14 +1,13 @@
 """GET /probe/offset: 200 once a group has reached a target, and 503 until then."""
 
 import asyncio
-from collections.abc import Sequence
 
 from aiohttp import web
 from multidict import MultiMapping
 
 from lagexporter.lag.waiting.reached import Result
 from lagexporter.lag.waiting.targets import COUNTS, DURATIONS, Target, TargetError, parse_target
-from lagexporter.service.poller import Poller
+from lagexporter.service.fleet import Fleet
 from lagexporter.service.waits import BusyError
 from lagexporter.settings import Settings
 from lagexporter.settings.durations import format_duration, parse_duration
@@ -24,12 +23,13 @@ _SWITCH = {"": True, "true": True, "1": True, "false": False, "0": False}
 _NO_STORE = {"Cache-Control": "no-store"}
 
 
-async def probe(pollers: Sequence[Poller], settings: Settings, request: web.Request) -> web.Response:
+async def probe(fleet: Fleet, request: web.Request) -> web.Response:
+    settings = fleet.settings
     try:
         target = _target(request.query, settings)
         if request.get(CROWDED):
             raise BusyError("as many requests are open as the limit on open files allows (ulimit -n)")
-        ticket = choose(pollers, request.query.get("cluster")).waits.submit(target)
+        ticket = choose(fleet.pollers, request.query.get("cluster")).waits.submit(target)
         expiry = asyncio.get_running_loop().call_later(target.timeout, ticket.expire)
         try:
             verdict = await asyncio.wrap_future(ticket.outcome)  # A hang-up cancels this, and so the wait.

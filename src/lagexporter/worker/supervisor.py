@@ -77,6 +77,12 @@ class _Child:
             if self._process is not None:
                 self._process.kill()
 
+    def retire(self) -> None:
+        """It takes no new session, and ends after the last."""
+        with self._lock:
+            self.usable = False
+        self._retire_if_idle()
+
     def join(self) -> None:
         self._thread.join()
 
@@ -96,8 +102,8 @@ class _Child:
             self.usable = False
             cause = cause if self._ending is None else self._ending
             inboxes = list(self._inboxes.values())
-        for cluster in self._listeners.keys() & self.clusters.copy() if cause else ():
-            self._listeners[cluster].on_loss(cause)
+        for listener in filter(None, map(self._listeners.get, self.clusters.copy() if cause else ())):
+            listener.on_loss(cause)
         for inbox in inboxes:
             inbox.put(("lost", cause or "it was stopped"))
 
@@ -138,9 +144,7 @@ class _Child:
             if listener := self._listeners.get(cluster):
                 listener.on_log(line)
         elif kind == "worn_out":
-            with self._lock:
-                self.usable = False
-            self._retire_if_idle()
+            self.retire()
         elif inbox := self._inboxes.get(number):
             inbox.put((kind, value))
 
@@ -184,6 +188,16 @@ class Worker:
     def start_for(self, connection: Connection) -> None:
         """So that the first session does not wait for a process to start."""
         self._child_for(connection)
+
+    def release(self, cluster: str) -> None:
+        """Drops the connections of a cluster by retiring its processes. Others that shared one get a new one."""
+        with self._lock:
+            self._current = {
+                owner: child for owner, child in self._current.items() if cluster not in child.clusters
+            }
+            serving = [child for child in self._children if cluster in child.clusters]
+        for child in serving:
+            child.retire()
 
     @contextmanager
     def session(self, connection: Connection, timeout: float) -> Iterator[Session]:

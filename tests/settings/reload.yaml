@@ -1,0 +1,3 @@
+# The keys that came with reloading. Never edit this file.
+web:
+  enable-lifecycle: true
