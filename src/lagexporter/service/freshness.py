@@ -1,4 +1,4 @@
-"""How long a poll's numbers may be served: until the next poll is due, and then while it shows signs of life."""
+"""How long what was read may be believed: until the next read is due, and then while that shows signs of life."""
 
 from math import inf
 
@@ -52,3 +52,26 @@ class Freshness:
         self._patience = self._least_patience + 2 * (self._last_sign - self._began)
         self._expiry = max(self._began + self._interval, self._last_sign) + self._patience
         self._latest_expiry = self._expiry + _LONGEST_EXTENSION
+
+
+class Pulse:
+    """The signs of life of a loop that reads without a break. Any thread may read `silent`."""
+
+    def __init__(self, timeout: float) -> None:
+        self._patience = timeout + _SILENCE
+        self._last_sign = now()
+        self._stood_still = False
+
+    @property
+    def silent(self) -> bool:
+        return now() - self._last_sign > self._patience
+
+    def beat(self) -> None:
+        self._stood_still |= self.silent
+        self._last_sign = now()
+
+    def stood_still(self) -> bool:
+        """Since this was last asked."""
+        self.beat()
+        stood_still, self._stood_still = self._stood_still, False
+        return stood_still

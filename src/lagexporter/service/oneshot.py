@@ -1,5 +1,6 @@
 """Describing and waiting without a daemon: what the commands and the Python calls have in common."""
 
+import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -49,6 +50,11 @@ class Inspector:
         verdict = ticket.result()
         return Ending(verdict, ticket.waited, self._hint(target, verdict))
 
+    async def wait_async(self, target: Target) -> Ending:
+        ticket = Waits(self.cluster, self._worker, self._settings).submit(target)
+        verdict = await ticket.result_async()
+        return Ending(verdict, ticket.waited, await asyncio.to_thread(self._hint, target, verdict))
+
     def nearest_group(self, name: str) -> str | None:
         with (
             suppress(CredentialsError, DirectLinkError, WorkerError),
@@ -68,7 +74,12 @@ class Inspector:
 @contextmanager
 def connect(settings: Settings, cluster_name: str | None = None) -> Iterator[Inspector]:
     """Raises SettingsError. The worker ends with the block."""
-    cluster = Cluster(settings.cluster(cluster_name))
     with Worker() as worker:
-        cluster.validate(worker)
-        yield Inspector(settings, cluster, worker)
+        yield inspector(settings, worker, cluster_name)
+
+
+def inspector(settings: Settings, worker: Worker, cluster_name: str | None = None) -> Inspector:
+    """Raises SettingsError. Blocks while the worker starts, or until it is ended."""
+    cluster = Cluster(settings.cluster(cluster_name))
+    cluster.validate(worker)
+    return Inspector(settings, cluster, worker)

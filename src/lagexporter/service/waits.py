@@ -1,25 +1,32 @@
 """Waits for targets. All that wait on one group share its reads, which one thread makes while anybody waits."""
 
+import asyncio
 import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable
-from concurrent.futures import Future, InvalidStateError
+from concurrent.futures import Future, InvalidStateError, wait
 from contextlib import suppress
 from dataclasses import replace
 
 from lagexporter.lag.snapshot import Snapshot
 from lagexporter.lag.waiting.reached import Result, Verdict, Wait
 from lagexporter.lag.waiting.targets import Target, TargetError
+from lagexporter.model.reading import Reading
 from lagexporter.service.cluster import Cluster
+from lagexporter.service.freshness import Pulse
 from lagexporter.service.monitor import Detail, Monitor, rules_of
 from lagexporter.settings import Settings
-from lagexporter.worker.supervisor import Worker
+from lagexporter.worker.supervisor import Worker, on_progress
 
 _PACE = 0.15
 """Seconds between the starts of two reads of a group."""
 _AGE_RESOLUTION = 0.1
 _GROUPS_REMEMBERED = 200
+_OVERTIME_STEP = 0.5
+"""Seconds between two looks at a wait that has run past its deadline."""
+_STOOD_STILL = "the exporter stood still during this read, so what it read may be old"
+_STUCK = "the read is stuck, perhaps on a file that the settings name"
 
 
 class BusyError(Exception):
@@ -29,13 +36,13 @@ class BusyError(Exception):
 class Ticket:
     """One wait. Cancel `outcome` to give it up."""
 
-    def __init__(self, target: Target, on_verdict: Callable[[Verdict], None] | None) -> None:
+    def __init__(self, target: Target, pulse: Pulse, on_verdict: Callable[[Verdict], None] | None) -> None:
         self.target = target
         self.outcome: Future[Verdict] = Future()
         """Done when the target is reached, or the deadline has passed. A hold that began in time runs on."""
         self._asked = time.monotonic()
         self.wait = Wait(target)
-        self._on_verdict = on_verdict
+        self._pulse, self._on_verdict = pulse, on_verdict
         self._last: Verdict | None = None
 
     @property
@@ -43,19 +50,36 @@ class Ticket:
         return time.monotonic() - self._asked
 
     def expire(self) -> None:
-        """At the deadline: settle for the last verdict, if there is one, and not wait out a slow read."""
-        if self._last is not None and not self._last.holding:
-            with suppress(InvalidStateError):
-                self.outcome.set_result(self._last)
+        """Past the deadline, only a first read or a hold is waited out, and only while it shows signs of life."""
+        last = self._last
+        with suppress(InvalidStateError):
+            if last is not None and not last.holding:
+                self.outcome.set_result(last)
+            elif self._pulse.silent:
+                self.outcome.set_result(Verdict(unreadable=[_STUCK]))
 
     def result(self) -> Verdict:
         """Blocks until the wait has ended."""
         try:
-            with suppress(TimeoutError):
-                return self.outcome.result(min(self.target.timeout, threading.TIMEOUT_MAX))
-            self.expire()
+            patience = min(self.target.timeout, threading.TIMEOUT_MAX)
+            while not (wait([self.outcome], patience).done or self.outcome.cancelled()):
+                self.expire()
+                patience = _OVERTIME_STEP
             return self.outcome.result()
         finally:
+            self.outcome.cancel()
+
+    async def result_async(self) -> Verdict:
+        """Cancelling this gives the wait up."""
+        outcome = asyncio.wrap_future(self.outcome)
+        try:
+            patience = self.target.timeout
+            while not (await asyncio.wait([outcome], timeout=patience))[0]:
+                self.expire()
+                patience = _OVERTIME_STEP
+            return outcome.result()
+        finally:
+            outcome.cancel()
             self.outcome.cancel()
 
     def judge(self, snapshot: Snapshot, read_began: float, read_ended: float) -> None:
@@ -93,6 +117,8 @@ class _Watch:
         self.group, self.monitor = group, monitor
         self.tickets: list[Ticket] = []
         self.running = False
+        self.pulse: Pulse
+        """Of its thread, and made anew with it."""
         self.last_read = float("-inf")
 
 
@@ -112,7 +138,9 @@ class Waits:
         with self._lock:
             self._admit(target.group)
             watch = self._watch(target.group)
-            ticket = Ticket(target, on_verdict)
+            if not watch.running:
+                watch.pulse = Pulse(self._cluster.settings.kafka.timeout)
+            ticket = Ticket(target, watch.pulse, on_verdict)
             watch.tickets.append(ticket)
             self._open.add(ticket)
             ticket.outcome.add_done_callback(lambda _: self._close(watch, ticket))
@@ -180,6 +208,7 @@ class Waits:
         return self._watches[group]
 
     def _run(self, watch: _Watch) -> None:
+        on_progress.set(watch.pulse.beat)
         while True:
             with self._lock:
                 pace = max(_PACE, len(self._busy_groups()) / self._settings.probe.max_groups_per_second)
@@ -204,5 +233,7 @@ class Waits:
         detail = _detail_for([ticket.target for ticket in tickets])
         snapshot = watch.monitor.read_groups([watch.group], topics, detail=detail)
         ended = time.monotonic()
+        if watch.pulse.stood_still():  # Judged as a failed read, so that a hold starts again too.
+            snapshot = Snapshot(Reading(reached=False), {}, time.time(), _STOOD_STILL)
         for ticket in tickets:
             ticket.judge(snapshot, watch.last_read, ended)

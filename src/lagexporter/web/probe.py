@@ -1,7 +1,5 @@
 """GET /probe/offset: 200 once a group has reached a target, and 503 until then."""
 
-import asyncio
-
 from aiohttp import web
 from multidict import MultiMapping
 
@@ -30,11 +28,7 @@ async def probe(fleet: Fleet, request: web.Request) -> web.Response:
         if request.get(CROWDED):
             raise BusyError("as many requests are open as the limit on open files allows (ulimit -n)")
         ticket = choose(fleet.pollers, request.query.get("cluster")).waits.submit(target)
-        expiry = asyncio.get_running_loop().call_later(target.timeout, ticket.expire)
-        try:
-            verdict = await asyncio.wrap_future(ticket.outcome)  # A hang-up cancels this, and so the wait.
-        finally:
-            expiry.cancel()
+        verdict = await ticket.result_async()  # A hang-up cancels this, and so the wait.
     except (TargetError, ParameterError, ClusterChoiceError) as error:
         return web.json_response({"error": str(error)}, status=400)
     except BusyError as error:

@@ -13,6 +13,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import partial
 from queue import Empty, SimpleQueue
 from typing import IO, Any, NamedTuple, Self, cast
@@ -26,6 +27,10 @@ _GRACE = 10.0  # Seconds beyond the longest blocking call, for starting up on a 
 _LAST_WORDS = 1.0  # Seconds. A program that the child started, such as kinit, may keep its stderr open.
 # For glibc: librdkafka has many threads, and frees a few small blocks for every partition of every answer.
 _MALLOC = {"MALLOC_ARENA_MAX": "2", "GLIBC_TUNABLES": "glibc.malloc.tcache_count=1000:glibc.malloc.mxfast=0"}
+
+
+on_progress: ContextVar[Callable[[], None]] = ContextVar("on_progress", default=lambda: None)
+"""Like a Listener's, but for the questions of the one thread that sets it."""
 
 
 class WorkerError(Exception):
@@ -263,6 +268,7 @@ class Session:
                 kind, value = "lost", "it fell silent"
             if self._listener:
                 self._listener.on_progress()
+            on_progress.get()()
             if kind != "alive":
                 return kind, value
 
