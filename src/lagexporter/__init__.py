@@ -15,6 +15,7 @@ __all__ = [
     "WaitTimeoutError",
     "describe",
     "wait",
+    "wait_async",
 ]
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
         WaitTimeoutError,
         describe,
         wait,
+        wait_async,
     )
 else:
 

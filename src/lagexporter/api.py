@@ -1,20 +1,22 @@
-"""`lagexporter.wait` and `lagexporter.describe`. They block, and all Kafka calls run in a child process."""
+"""`lagexporter.wait`, `wait_async` and `describe`. All Kafka calls run in a child process."""
 
+import asyncio
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Any
 
 from lagexporter.lag.snapshot import GroupLag
 from lagexporter.lag.waiting.reached import Result
-from lagexporter.lag.waiting.targets import TargetError, make_target
-from lagexporter.service.oneshot import DEFAULT_TIMEOUT, Inspector, connect
-from lagexporter.settings import SettingsError
+from lagexporter.lag.waiting.targets import Target, TargetError, check_group_id, listed, make_target
+from lagexporter.service.oneshot import DEFAULT_TIMEOUT, Ending, Inspector, inspector
+from lagexporter.settings import Settings, SettingsError
 from lagexporter.settings.load import settings_from
 from lagexporter.views.documents import group_document
 from lagexporter.views.sentences import reason_of
 from lagexporter.views.table import table
+from lagexporter.worker.supervisor import Worker
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,7 +143,11 @@ def describe(
 
     `properties` are client properties, librdkafka's or Java's. `settings` is shaped like the settings file.
     """
-    with _client(bootstrap_servers, properties, settings) as client:
+    with _AsUsageErrors(), Worker() as worker:
+        check_group_id(group)
+        checked = _settings(bootstrap_servers, properties, settings)
+        client = inspector(checked, worker)
+        _warn(checked, client)
         snapshot = client.describe([group])
         if not snapshot.up:
             raise CannotTellError(snapshot.explanation)
@@ -159,23 +165,23 @@ def wait(
     group: str,
     *,
     bootstrap_servers: str | Sequence[str] | None = None,
-    timeout: float = DEFAULT_TIMEOUT,
+    timeout: float | timedelta = DEFAULT_TIMEOUT,
     topic: str | Sequence[str] = (),
     partition: int | None = None,
     offset: int | None = None,
     at: Sequence[tuple[str, int, int] | str] = (),
     exact: bool = False,
     max_lag: int | None = None,
-    max_lag_seconds: float | None = None,
-    hold: float = 0,
+    max_lag_seconds: float | timedelta | None = None,
+    hold: float | timedelta = 0,
     properties: Mapping[str, str] | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> Group:
     """Block until the group reaches the target: by default, the log ends as they stand now.
 
-    Returns the read that showed it. Raises WaitTimeoutError after `timeout` seconds.
+    Returns the read that showed it. Raises WaitTimeoutError after `timeout`. A number is seconds.
     """
-    with _client(bootstrap_servers, properties, settings) as client:
+    with _AsUsageErrors(), Worker() as worker:
         target = make_target(
             group,
             topic=topic,
@@ -184,43 +190,121 @@ def wait(
             at=at,
             exact=exact,
             max_lag=max_lag,
-            max_lag_seconds=max_lag_seconds,
-            hold=hold,
-            timeout=timeout,
+            max_lag_seconds=_seconds(max_lag_seconds),
+            hold=_seconds(hold),
+            timeout=_seconds(timeout),
         )
+        checked = _settings(bootstrap_servers, properties, settings)
+        client = inspector(checked, worker)
+        _warn(checked, client)
         ending = client.wait(target)
+    return _reached(target, ending)
+
+
+async def wait_async(
+    group: str,
+    *,
+    bootstrap_servers: str | Sequence[str] | None = None,
+    timeout: float | timedelta = DEFAULT_TIMEOUT,  # noqa: ASYNC109
+    topic: str | Sequence[str] = (),
+    partition: int | None = None,
+    offset: int | None = None,
+    at: Sequence[tuple[str, int, int] | str] = (),
+    exact: bool = False,
+    max_lag: int | None = None,
+    max_lag_seconds: float | timedelta | None = None,
+    hold: float | timedelta = 0,
+    properties: Mapping[str, str] | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Group:
+    """`wait` for asyncio. Cancelling it ends the wait and its child process."""
+    with _AsUsageErrors(), Worker() as worker:
+        target = make_target(
+            group,
+            topic=topic,
+            partition=partition,
+            offset=offset,
+            at=at,
+            exact=exact,
+            max_lag=max_lag,
+            max_lag_seconds=_seconds(max_lag_seconds),
+            hold=_seconds(hold),
+            timeout=_seconds(timeout),
+        )
+        checked = _settings(bootstrap_servers, properties, settings)
+        client = await asyncio.to_thread(inspector, checked, worker)
+        _warn(checked, client)
+        ending = await client.wait_async(target)
+    return _reached(target, ending)
+
+
+def _reached(target: Target, ending: Ending) -> Group:
     verdict = ending.verdict
     last = _group(verdict.group) if verdict.group else None
     if last and verdict.result is Result.REACHED:
         return last
-    reason, shown = "; ".join(filter(None, [reason_of(verdict), ending.hint])), last.table if last else ""
+    reason, rows = "; ".join(filter(None, [reason_of(verdict), ending.hint])), last.table if last else ""
     error = WaitTimeoutError(
-        f"group {group!r} did not reach its target in {timeout:g} s: {reason}\n\n{shown}".rstrip()
+        f"group {target.group!r} did not reach its target in {target.timeout:g} s: {reason}\n\n{rows}".rstrip()
     )
-    error.result, error.reason, error.group, error.table = verdict.result.value, reason, last, shown
+    error.result, error.reason, error.group, error.table = verdict.result.value, reason, last, rows
     raise error
 
 
-@contextmanager
-def _client(
-    servers: str | Sequence[str] | None,
-    properties: Mapping[str, str] | None,
-    settings: Mapping[str, Any] | None,
-) -> Iterator[Inspector]:
-    tree = dict(settings or {})
-    tree["kafka"] = dict(tree.get("kafka") or {})
+def __tracebackhide__(failure: Any) -> bool:  # noqa: N807
+    """Tells pytest to leave this module's frames out of a failure, unless that is a bug of ours."""
+    return failure is not None and isinstance(failure.value, LagExporterError)
+
+
+class _AsUsageErrors:
+    """A class, since `contextmanager` would put a frame of its own into the traceback."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if isinstance(error, SettingsError | TargetError):
+            text = str(error).replace("--kafka.server", "bootstrap_servers")
+            raise UsageError(text.replace("--kafka.property", "properties")) from None
+
+
+def _seconds(duration: object) -> object:
+    return duration.total_seconds() if isinstance(duration, timedelta) else duration
+
+
+def _settings(servers: object, properties: object, settings: object) -> Settings:
+    tree = _mapping(settings, "settings")
+    kafka = tree["kafka"] = _mapping(tree.get("kafka"), "settings['kafka']")
+    spelt = {}
     if servers is not None:
-        tree["kafka"]["server"] = [servers] if isinstance(servers, str) else list(servers)
-    if properties:
-        tree["kafka"]["property"] = {**tree["kafka"].get("property", {}), **properties}
+        expected = "HOST:PORT or a list of them"
+        kafka["server"] = (
+            [servers] if isinstance(servers, str) else list(listed(servers, "bootstrap_servers", expected))
+        )
+        spelt["kafka.server"] = "bootstrap_servers"
+    if given := _mapping(properties, "properties"):
+        kafka["property"] = _mapping(kafka.get("property"), "settings['kafka']['property']") | given
+        spelt["kafka.property"] = "properties"
     try:
-        checked = settings_from(tree)
-        with connect(checked) as client:
-            for note in (*checked.notes, *client.cluster.connector.notes):
-                warnings.warn(note, stacklevel=4)
-            yield client
-    except (SettingsError, TargetError) as error:
-        raise UsageError(str(error).replace("--kafka.server", "bootstrap_servers")) from None
+        return settings_from(tree)
+    except SettingsError as error:
+        setting, colon, reason = str(error).partition(":")
+        raise SettingsError(spelt.get(setting, setting) + colon + reason) from None
+
+
+def _mapping(value: object, name: str) -> dict[str, Any]:
+    if not isinstance(value, Mapping | None):
+        raise UsageError(
+            f"{name} must be a dict, not of type {type(value).__name__}"
+        )  # It may be a password.
+    if not all(isinstance(key, str) for key in value or ()):
+        raise UsageError(f"{name} must have strings as its keys")
+    return dict(value or {})
+
+
+def _warn(settings: Settings, client: Inspector) -> None:
+    for note in (*settings.notes, *client.cluster.connector.notes):
+        warnings.warn(note, stacklevel=3)
 
 
 def _group(group: GroupLag) -> Group:

@@ -45,7 +45,7 @@ def _build(
     fallback: Layer, given: Layer, entries: list[Layer], policies: list[Policy], require_server: bool
 ) -> Settings:
     from_file: Layer = {}
-    if (file := given.get("config.file")) and file.value:
+    if (file := given.get("config.file")) and isinstance(file.value, str | Path) and file.value:
         path = Path(str(file.value))
         from_file, file_entries, file_policies = _read_tree(read_yaml(path, file.origin), f"{path}: ")
         if "config.file" in from_file:

@@ -1,9 +1,9 @@
 """What a wait asks for, and how the command, the route and the Python call say it."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from math import isfinite
 from typing import Any, NamedTuple
 
 from lagexporter.model.selection import is_topic_name
@@ -12,6 +12,7 @@ COUNTS = ("partition", "offset", "max_lag")
 DURATIONS = ("max_lag_seconds", "hold", "timeout")
 
 _WHOLE_NUMBER = re.compile(r"[0-9]{1,19}")
+_BEYOND_COUNTS = 10**19
 _LONGEST_GROUP_ID = 32767
 
 
@@ -26,11 +27,33 @@ class At(NamedTuple):
 
 
 def _is_count(value: object) -> bool:
-    return isinstance(value, int) and value >= 0
+    return isinstance(value, int) and not isinstance(value, bool) and 0 <= value < _BEYOND_COUNTS
 
 
-def check_group_id(group: str) -> None:
+def _is_seconds(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value <= sys.float_info.max
+
+
+def shown(value: object) -> str:
+    """A wrong argument, for a message. Of most only the type, as they may be huge or hold a password."""
+    if isinstance(value, str):
+        return repr(value[:80])
+    if value is None or isinstance(value, float) or (isinstance(value, int) and abs(value) < _BEYOND_COUNTS):
+        return repr(value)
+    return "so large a number" if isinstance(value, int) else f"of type {type(value).__name__}"
+
+
+def listed(value: object, option: str, expected: str) -> tuple[Any, ...]:
+    """The items of a list or the like. Text and mappings have items too, but nobody means those."""
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes | bytearray | Mapping):
+        return tuple(value)
+    raise TargetError(f"{option} must be {expected}, not {shown(value)}")
+
+
+def check_group_id(group: object) -> None:
     """The client would cut an id short at a NUL, and so answer for another group, and crashes on a surrogate."""
+    if not isinstance(group, str):
+        raise TargetError(f"group must be one group id, as a string, not {shown(group)}")
     encodable = not any(0xD800 <= ord(character) <= 0xDFFF for character in group)
     if not group or "\0" in group or not encodable or len(group.encode()) > _LONGEST_GROUP_ID:
         raise TargetError("group must be a group id: UTF-8 text of 1 to 32,767 bytes, without NUL")
@@ -51,18 +74,22 @@ class Target:
 
     def __post_init__(self) -> None:
         check_group_id(self.group)
-        for topic in self.named_topics:
+        for topic in (*self.topics, *(at.topic for at in self.at)):
+            if not isinstance(topic, str):
+                raise TargetError(f"topic must be a topic's name, not {shown(topic)}")
             if not is_topic_name(topic):
-                raise TargetError(f"topic {str(topic)[:80]!r} is not a legal topic name")
+                raise TargetError(f"topic {shown(topic)} is not a legal topic name")
         for option in COUNTS:
             if (count := getattr(self, option)) is not None and not _is_count(count):
-                raise TargetError(f"{option} must be a whole number, 0 or more, not {count!r}")
+                raise TargetError(f"{option} must be a whole number, 0 or more, not {shown(count)}")
         for option in ("hold", "timeout", *["max_lag_seconds"] * (self.max_lag_seconds is not None)):
             seconds = getattr(self, option)
-            if not (isinstance(seconds, int | float) and isfinite(seconds) and seconds >= 0):
-                raise TargetError(f"{option} must be a number of seconds, 0 or more, not {seconds!r}")
+            if not _is_seconds(seconds):
+                raise TargetError(f"{option} must be a number of seconds, 0 or more, not {shown(seconds)}")
         if not all(_is_count(at.partition) and _is_count(at.offset) for at in self.at):
             raise TargetError("at must give a partition and an offset as whole numbers, 0 or more")
+        if not (isinstance(self.exact, int) and self.exact in (False, True)):
+            raise TargetError(f"exact must be True or False, not {shown(self.exact)}")
         if self.partition is not None and self.offset is None:
             raise TargetError("partition says where offset applies, so give offset too")
         if self.offset is not None and len(set(self.topics)) > 1:
@@ -91,8 +118,13 @@ def make_target(
     **options: Any,
 ) -> Target:
     """From the names that users know. The other `options` are Target's own fields."""
-    topics = (topic,) if isinstance(topic, str) else tuple(topic or ())
-    return Target(group=group, topics=topics, at=tuple(map(_place, at)), **options)
+    topics = (
+        (topic,)
+        if isinstance(topic, str)
+        else listed(() if topic is None else topic, "topic", "a name or a list of names")
+    )
+    places = listed(at, "at", "a list of (topic, partition, offset)")
+    return Target(group=group, topics=topics, at=tuple(map(_place, places)), **options)
 
 
 def parse_target(
@@ -126,6 +158,6 @@ def _place(place: tuple[str, int, int] | str) -> At:
         if len(numbers) != 2 or not all(map(_WHOLE_NUMBER.fullmatch, numbers)):
             raise TargetError(f"at must be TOPIC:PARTITION:OFFSET, not {place[:80]!r}")
         return At(topic, int(numbers[0]), int(numbers[1]))
-    if not isinstance(place, Sequence) or len(place) != len(At._fields):
-        raise TargetError(f"at must be a list of (topic, partition, offset), and {place!r} is none")
+    if not isinstance(place, Sequence) or len(place) != len(At._fields) or not isinstance(place[0], str):
+        raise TargetError("at must be a list of (topic, partition, offset), such as [('orders', 0, 5)]")
     return At(*place)
