@@ -47,3 +47,12 @@ def test_watch_follows_the_commits_until_ctrl_c(lab):
             watching.kill()
 
     assert watching.returncode == 0
+
+
+def test_a_filter_that_leaves_no_group_is_named(lab, group_at):
+    group, _ = group_at(1, [2])
+
+    result = run("describe", "--kafka.server", lab.bootstrap, f"--group.filter=^not-{group}")
+
+    assert (result.returncode, result.stdout) == (0, "")
+    assert result.stderr.startswith("--group.filter and --group.exclude leave no consumer group, of ")

@@ -94,5 +94,10 @@ def _complaints(client: Inspector, snapshot: Snapshot, missing: list[str], *, na
             f"{'Not all could be read' if snapshot.up else 'Cannot read Kafka'}: {snapshot.explanation}"
         )
     elif not named and not snapshot.groups:
-        lines.append("No consumer groups are visible.")
+        filtered = snapshot.reading.filtered_groups
+        lines.append(
+            f"--group.filter and --group.exclude leave no consumer group, of {filtered} visible."
+            if filtered
+            else "No consumer groups are visible."
+        )
     return lines
