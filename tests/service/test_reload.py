@@ -163,3 +163,27 @@ def test_clusters_are_added_corrected_and_removed_beside_one_that_stays(lab, exp
     assert post_reload(daemon).status == 200
     for change in "cluster 'west' added", "kafka.server of cluster 'west'", "cluster 'west' removed":
         assert change in daemon.log()
+
+
+def test_a_policy_comes_and_goes_for_a_group_that_is_already_known(lab, exporter, two_groups, tmp_path):
+    topic, first, second = two_groups
+    settings = {"kafka.server": lab.bootstrap, "group.filter": f"{first}|{second}", "topic.filter": topic}
+    file = write(tmp_path / "settings.yaml", settings)
+    daemon = exporter("--config.file", file, "--web.enable-lifecycle")
+    daemon.scrape_until(lambda scrape: (scrape.value(STALLED, consumergroup=first) or 0) > 0)
+    policy = {"group": first, "objective": "30s", "window": "1s", "labels": {"team": "payments"}}
+
+    reload_to(daemon, file, settings | {"policies": [policy]})
+
+    # The first poll with the policy has a verdict, as its window is judged on the history from before.
+    scrape = daemon.scrape_until(lambda scrape: scrape.value(LAG, team="payments") == 6)
+    assert (statuses(scrape, first), statuses(scrape, second)) == ({"stopped"}, {"warming_up"})
+    assert scrape.by("consumergroup", "kafka_consumergroup_objective_seconds") == {first: 30}
+    until(lambda: "changed=policies" in daemon.log())
+
+    write(file, settings | {"policies": [policy | {"objective": "soon"}]})
+    assert "policies[0]" in post_reload(daemon).text
+    assert daemon.next_poll().value(LAG, team="payments") == 6
+
+    reload_to(daemon, file, settings)
+    daemon.scrape_until(lambda scrape: len(lags(scrape)) == 2 and not scrape.find(team="payments"))
