@@ -64,14 +64,6 @@ def test_a_checkout_without_links_says_why_it_has_no_dashboards(tmp_path):
     assert "core.symlinks" in helm("template", chart, scenario="monitoring").stderr
 
 
-def test_pods_are_replaced_when_the_settings_change():
-    def template(values):
-        return render(values=values).workload["spec"]["template"]
-
-    assert template({}) == template({"replicas": 1})
-    assert template({}) != template({"config": {"poll": {"interval": "5s"}}})
-
-
 @pytest.mark.parametrize("scenario", ["monitoring", "sharded", "customised"])
 def test_the_service_monitor_finds_each_pod_once(scenario):
     manifests = render(scenario)

@@ -16,7 +16,9 @@ from tests.deploy.chart import render
 from tests.deploy.daemon import complete_scrape, fetch, running
 from tests.support import kafka
 from tests.support.exporter import run
+from tests.support.pki import replace
 from tests.support.tools import require
+from tests.support.waiting import until
 
 pytestmark = [pytest.mark.cluster, pytest.mark.tool]
 
@@ -82,6 +84,20 @@ def test_the_least_values(start):
     address, _ = start(*manifests.pods())
     answer_probes(manifests, address)
     lab2.assert_shown(complete_scrape(f"http://{address}/metrics"))
+
+
+def test_a_new_policy_reaches_the_running_pod(start, broker, tmp_path):
+    before, after = render(), render(values={"config": {"policies": [{"labels": {"team": "money"}}]}})
+    assert before.workload == after.workload
+    assert not any("subPath" in mount for mount in before.container["volumeMounts"])
+    (pod,) = before.pods()
+    address, _ = start(pod)
+    assert not complete_scrape(f"http://{address}/metrics").find(team="money")
+
+    ((path, text),) = after.pods()[0].files.items()
+    replace(tmp_path / pod.name / path.lstrip("/"), text.replace("kafka:9092", broker.bootstrap))
+
+    until(lambda: complete_scrape(f"http://{address}/metrics").find(consumergroup="billing", team="money"))
 
 
 def test_credentials_from_secrets(start):

@@ -10,6 +10,7 @@ imagePullSecrets: []
 
 # The exporter's YAML settings, as in docs/settings.md. Give `kafka.server` or a list of `clusters`.
 # They go into a ConfigMap, so passwords are refused here: use existingSecret or secretMounts.
+# Running pods reload policies, filters and the like. Other changes replace them: see docs/deploying.md.
 config: {}
 #   kafka:
 #     server: [my-kafka:9092]

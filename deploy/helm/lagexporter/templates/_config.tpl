@@ -1,25 +1,48 @@
 {{/*
-`config` as YAML of one level, such as `server.tls.cert-file: x` or `clusters.0.name: y`.
+`config` as YAML of one level, such as `server.tls.cert-file: x` or `clusters.0.name: y`, without what is off or empty.
 The exporter takes keys nested or dotted, with - or _, in any case, so the chart must too.
 */}}
 {{- define "lagexporter.settings" -}}
 {{- $flat := dict -}}
+{{- $settings := dict -}}
 {{- include "lagexporter.flatten" (list $flat "" .Values.config) -}}
-{{- toYaml $flat -}}
+{{- range $path, $value := $flat -}}
+{{- if $value -}}
+{{- $_ := set $settings ($path | lower | replace "_" "-") (toString $value) -}}
+{{- end -}}
+{{- end -}}
+{{- toYaml $settings -}}
 {{- end -}}
 
-{{/* Takes (list result path value). */}}
+{{/* Takes (list result prefix value). It leaves out the policies, which can be many and never concern the chart. */}}
 {{- define "lagexporter.flatten" -}}
 {{- $flat := index . 0 -}}
 {{- $path := index . 1 -}}
 {{- $value := last . -}}
-{{- if or (kindIs "map" $value) (kindIs "slice" $value) -}}
+{{- if eq (lower $path) ".policies" -}}
+{{- else if or (kindIs "map" $value) (kindIs "slice" $value) -}}
 {{- range $key, $item := $value -}}
-{{- include "lagexporter.flatten" (list $flat (printf "%s.%v" $path $key) $item) -}}
+{{- include "lagexporter.flatten" (list $flat (printf "%s.%s" $path (toString $key | trim)) $item) -}}
 {{- end -}}
-{{- else if $value -}}
-{{- $_ := set $flat ($path | trimPrefix "." | lower | replace "_" "-") (toString $value) -}}
+{{- else if not (kindIs "invalid" $value) -}}
+{{- $_ := set $flat (trimPrefix "." $path) $value -}}
 {{- end -}}
+{{- end -}}
+
+{{/*
+Changes whenever the pods must be replaced. It leaves out the settings that a running exporter always reloads.
+How to reach a cluster is not among them, because a reload never gives up TLS or a login.
+*/}}
+{{- define "lagexporter.checksum" -}}
+{{- $reloaded := `^(clusters\.[0-9]+\.)?(group|topic|lag|status|metrics|offset|poll|probe|kafka\.labels|kafka\.isolation-level)(\.|$)` -}}
+{{- $flat := dict -}}
+{{- include "lagexporter.flatten" (list $flat "" .Values.config) -}}
+{{- range $path := keys $flat -}}
+{{- if regexMatch $reloaded ($path | lower | replace "_" "-") -}}
+{{- $_ := unset $flat $path -}}
+{{- end -}}
+{{- end -}}
+{{- toJson $flat | sha256sum -}}
 {{- end -}}
 
 {{/* Not empty if a switch in `config` is on. Takes (list $ path). */}}

@@ -5,7 +5,7 @@ metadata:
   labels:
     {{- include "lagexporter.labelsWith" (list . .Values.podLabels) | nindent 4 }}
   annotations:
-    {{- merge (dict "checksum/config" (toYaml .Values.config | sha256sum)) .Values.podAnnotations | toYaml | nindent 4 }}
+    {{- merge (dict "checksum/config" (include "lagexporter.checksum" .)) .Values.podAnnotations | toYaml | nindent 4 }}
 spec:
   serviceAccountName: {{ include "lagexporter.serviceAccountName" . | quote }}
   automountServiceAccountToken: false
@@ -80,6 +80,7 @@ spec:
       securityContext:
         {{- toYaml .Values.securityContext | nindent 8 }}
       volumeMounts:
+        {{- /* The whole folder: Kubernetes never updates a subPath mount, so nothing would reload. */}}
         - name: config
           mountPath: /etc/lagexporter/config
           readOnly: true
