@@ -10,6 +10,7 @@ from aiohttp import web
 
 from lagexporter.lag.history import History
 from lagexporter.lag.rules import Rules
+from lagexporter.model.policies import Entry
 from lagexporter.model.reading import (
     NO_COMMIT,
     UNREADABLE,
@@ -59,13 +60,17 @@ class Stage:
         self.app = make_app(fleet)
         self._history = History(Rules(tolerance=0, window=60, resolution=15))
 
-    def poll(self, now, topics, groups, problems=()):
+    def go_by(self, **rules):
+        self._history.rules = replace(self._history.rules, **rules)
+
+    def poll(self, now, topics, groups, problems=(), **more):
         reading = Reading(
             reached=True,
             topics={each.name: each for each in topics},
             groups=groups,
             ends_read=(now, now),
             problems=problems,
+            **more,
         )
         snapshot = replace(
             assess(self._history, reading), explanation="broker 2 is silent" if problems else None
@@ -105,6 +110,48 @@ def mixed_polls(stage, start=START):
             ],
             [Problem("log_ends", "timed_out", 1, "audit:1")] if last else (),
         )
+
+
+LONG_GROUP = "checkout-order-enrichment-service-production-eu-central-1"
+LONG_TOPIC = "com.example.checkout.orders.enriched.v2.production"
+LONG_CLIENT = "consumer-checkout-order-enrichment-service"
+
+
+def member(client, number, **assignment):
+    client_id = f"{client}-{number}"
+    consumer_id = f"{client_id}-{number:08x}-7c1e-4b5a-9d3f-2e8a6b4c0d1f"
+    return Member(consumer_id, client_id, f"/192.0.2.{number}", assignment)
+
+
+def incidents(stage, start=START):
+    """Three minutes of four teams: a stuck partition, a hot one, too few members, a stopped and a healthy group."""
+    stage.go_by(
+        tolerance=1,
+        policies=[
+            Entry("^payments-cards", labels={"tier": "gold"}, values={"objective": 30}),
+            Entry("^search", labels={"note": "<b>a=b</b>"}),
+            Entry("^(?P<team>[a-z]+)-"),
+        ],
+    )
+    cards = (member("cards", 1, cards=[0, 1, 2]),)
+    checkout = tuple(member(LONG_CLIENT, n + 1, **{LONG_TOPIC: [n]}) for n in range(3))
+    indexer = (member("indexer", 1, pages=[0, 1, 2, 3], synonyms=[0]),)
+    for step in range(13):
+        few, many = 60 * step, 10**9 + 150 * step
+        topics = [
+            topic("cards", [few] * 3),
+            topic(LONG_TOPIC, [many, many, many + 1_237_390 + 1350 * step]),
+            topic("pages", [240 * step] * 4),
+            topic("synonyms", [4]),
+        ]
+        groups = [
+            group("payments-cards", cards, cards=[few, min(few, 120), few]),
+            group("payments-ledger", cards, cards=[few, few, max(few - 1, 0)]),
+            group(LONG_GROUP, checkout, **{LONG_TOPIC: [many, many, many + 300 * step]}),
+            group("search-indexer", indexer, pages=[90 * step] * 4, synonyms=[4]),
+            group("nightly-report", synonyms=[1]),
+        ]
+        stage.poll(start + 15 * step, topics, groups)
 
 
 def crowd(stage, now, count=20_000):

@@ -4,6 +4,7 @@ import os
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote, urljoin
 
@@ -11,9 +12,11 @@ import pytest
 
 from lagexporter import __version__
 from lagexporter.lab.ports import free_port
+from lagexporter.model.policies import Entry
+from lagexporter.model.reading import UNREADABLE, Member
 from lagexporter.views import answers
 from lagexporter.views.ranking import Ranking
-from tests.support.staged import START, crowd, mixed_polls
+from tests.support.staged import START, crowd, group, incidents, mixed_polls, topic
 from tests.support.tools import ROOT
 
 GOLDEN = json.loads(Path(__file__).with_name("golden.json").read_text())
@@ -23,6 +26,13 @@ GOLDEN = json.loads(Path(__file__).with_name("golden.json").read_text())
 def mixed(stage):
     staged = stage()
     mixed_polls(staged)
+    return staged
+
+
+@pytest.fixture
+def troubled(stage):
+    staged = stage()
+    incidents(staged)
     return staged
 
 
@@ -132,6 +142,117 @@ def test_search_order_and_paging(mixed, query, expected):
     assert names(mixed.get(f"/api/v1/groups?{query}")) == expected.split()
 
 
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("label=team=payments", "payments-cards payments-ledger"),
+        ("label=team=payments&label=team=search", "payments-cards payments-ledger search-indexer"),
+        ("label=team=payments&label=tier=gold", "payments-cards"),
+        ("label=team=payments&label=tier=", "payments-ledger"),
+        ("label=team=payments&status=stalled", "payments-cards"),
+        ("label=team=pay", ""),
+        ("label=note=<b>a=b</b>", "search-indexer"),
+        ("label=colour=red", ""),
+    ],
+)
+def test_labels_filter_the_list(troubled, query, expected):
+    assert names(troubled.get(f"/api/v1/groups?sort=name&{query}")) == expected.split()
+
+
+def test_only_the_matching_counts_follow_the_search(troubled):
+    everything = troubled.get("/api/v1/groups").json()
+    assert everything["matching_statuses"] == everything["statuses"]
+    for query in "search=payments-", "label=team=payments":
+        found = troubled.get(f"/api/v1/groups?{query}&status=stopped").json()
+        assert {s: n for s, n in found["matching_statuses"].items() if n} == {"stalled": 1, "caught_up": 1}
+        assert (found["matching"], found["statuses"]) == (0, everything["statuses"])
+        assert found["label_values"]["team"] == ["checkout", "nightly", "payments", "search"]
+
+
+def test_label_values_are_bounded_and_keep_the_commonest(stage):
+    staged = stage()
+    many = Entry(labels={f"more{n:02}": "x" for n in range(30)})
+    staged.go_by(policies=[Entry("^group-0029", labels={"id": "z"}), Entry("-(?P<id>.+)"), many])
+    crowd(staged, START, count=300)
+    values = staged.get("/api/v1/groups?limit=0").json()["label_values"]
+    assert (len(values), len(values["id"]), values["id"][-1]) == (20, 200, "z")
+    assert "00289" not in values["id"]
+    assert names(staged.get("/api/v1/groups?label=id=00289")) == ["group-00289"]
+
+
+def test_by_attention_healthy_groups_keep_their_places_below_late_and_old_ones(stage):
+    staged = stage()
+    staged.go_by(policies=[Entry("late", values={"objective": 10})])
+    orders, statuses = set(), set()
+    for step in range(16):
+        end = 1000 + 100 * step
+        behind = {"a": 3 * (step % 2), "b": 5 * (step % 3), "c": 0, "old": 600, "tardy-late": 200}
+        groups = [group(name, orders=[end - lag]) for name, lag in behind.items()]
+        staged.poll(START + 15 * step, [topic("orders", [end])], groups)
+        if step > 8:
+            orders.add(" ".join(names(staged.get("/api/v1/groups?sort=attention"))))
+            statuses.add(staged.get("/api/v1/groups/a").json()["status"])
+    assert orders == {"tardy-late old a b c"}
+    assert statuses == {"steady", "caught_up"}
+
+
+def test_a_topic_narrows_the_group(troubled):
+    def figures(query):
+        body = troubled.get(f"/api/v1/groups/search-indexer{query}").json()
+        assert {row["topic"] for row in body["topics"] + body["partitions"]} == set(body["topic_names"])
+        assert sum(member["lag"] for member in body["member_lags"]) == body["total_lag"]
+        fields = "topic_names", "partition_count", "total_lag", "status", "cause", "members_needed"
+        return [*(body[field] for field in fields), body["lag_seconds"] > 0, len(body["trend"])]
+
+    behind = [7200, "falling_behind", "too_few_members", 3, True]
+    assert figures("") == [["pages", "synonyms"], 5, *behind, 13]
+    assert figures("?topic=pages") == [["pages"], 4, *behind, 0]
+    assert figures("?topic=synonyms") == [["synonyms"], 1, 0, "caught_up", None, None, False, 0]
+    whole = troubled.get("/api/v1/groups/payments-cards").json()
+    assert troubled.get("/api/v1/group?name=payments-cards&topic=cards").json() == whole
+
+
+@pytest.mark.parametrize(("kind", "needed"), [("classic", 4), ("share", 9)])
+def test_a_topic_needs_no_more_members_than_it_can_use(troubled, kind, needed):
+    indexer = troubled.poller.published.snapshot.groups["search-indexer"]
+    indexer.members_needed, indexer.reading.type = 9, kind
+    assert troubled.get("/api/v1/groups/search-indexer?topic=pages").json()["members_needed"] == needed
+
+
+def test_a_topic_that_is_absent_or_unknown_never_reads_as_no_lag(stage):
+    staged = stage(topic={"exclude": "^hidden$"})
+    reader = group("reader", orders=[3], broken=[1, 1])
+    groups = [reader, replace(group("rebalancing", orders=[3]), ownership_known=False)]
+    groups += [
+        replace(reader, name="denied", failure="denied"),
+        replace(reader, name="app", hides_topics=True),
+    ]
+    staged.poll(START, [topic("orders", [5])], groups, unavailable_topics={"broken": "leaderless"})
+
+    def answer(name, topic):
+        response = staged.get(f"/api/v1/groups/{name}?topic={topic}")
+        return response.status, *map(response.json().get, ("total_lag", "status", "unknown_partitions"))
+
+    assert answer("reader", "orders") == answer("app", "orders") == (200, 2, "warming_up", 0)
+    assert answer("reader", "broken") == (200, None, "unknown", 2)
+    assert answer("denied", "orders") == (200, None, "unknown", None)
+    assert answer("reader", "ordres") == answer("rebalancing", "hidden") == (404, None, None, None)
+    assert answer("rebalancing", "ordres") == answer("app", "ordres") == (503, None, None, None)
+    assert "--topic.exclude" in staged.get("/api/v1/groups/reader?topic=hidden").json()["error"]
+    mixed_polls(staged, START + 15)
+    assert answer("billing", "ordres") == (503, None, None, None)
+
+
+def test_members_come_furthest_behind_first_and_no_more_than_the_limit(stage):
+    staged = stage()
+    members = tuple(Member(f"m{n}", "app", "/192.0.2.7", {"orders": [n]}) for n in range(4))
+    staged.poll(START, [topic("orders", [5, 9, UNREADABLE, 7])], [group("wide", members, orders=[0] * 4)])
+    for query, lags in ("", [None, 9, 7, 5]), ("?limit=2&offset=2", [None, 9]), ("?limit=0", []):
+        assert [
+            each["lag"] for each in staged.get(f"/api/v1/groups/wide{query}").json()["member_lags"]
+        ] == lags
+
+
 def test_partitions_are_paged(mixed):
     group = mixed.get("/api/v1/groups/parked?offset=1&limit=1").json()
     assert [each["partition"] for each in group["partitions"]] == [1]
@@ -151,7 +272,12 @@ def test_partitions_are_paged(mixed):
         ("groups?search=" + "x" * 301, "search must be at most 300"),
         ("groups?cluster=west", "cluster must be left out"),
         ("groups?serach=x", "there is no parameter 'serach'"),
-        ("groups/billing?topic=orders", "there is no parameter 'topic'"),
+        ("groups?topic=orders", "there is no parameter 'topic'"),
+        ("groups?label=team", "label must be NAME=VALUE"),
+        ("groups?label==red", "label must be NAME=VALUE"),
+        ("groups?" + "&".join(["label=a=b"] * 101), "at most 100 times"),
+        ("groups/billing?topic=", "topic must be a topic's name"),
+        ("groups/billing?topic=a&topic=b", "topic may be given only once"),
         ("groups/billing?name=done", "there is no parameter 'name'"),
         ("group", "name is required"),
     ],

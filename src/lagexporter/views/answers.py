@@ -3,13 +3,15 @@
 import weakref
 from collections.abc import Iterator, Sequence
 from http import HTTPStatus
+from math import inf
 from typing import NamedTuple
 
-from lagexporter.lag.snapshot import Snapshot, Status
+from lagexporter.lag.one_topic import on_topic
+from lagexporter.lag.snapshot import GroupLag, Snapshot
 from lagexporter.model.selection import Selection, Shard
 from lagexporter.views.documents import Document, group_document, poll_document
 from lagexporter.views.published import Published
-from lagexporter.views.ranking import Ranking, context_of, encode
+from lagexporter.views.ranking import Ranking, Search, context_of, encode
 
 _ITEMS_PER_SLICE = 200
 
@@ -43,18 +45,24 @@ class Answers:
         self._shard = shard
         self._rankings: dict[int, Ranking] = {}
 
-    def groups(
-        self, published: Published, search: str, statuses: Sequence[Status], sort: str, page: slice
-    ) -> Answer:
+    def groups(self, published: Published, search: Search, page: slice) -> Answer:
         poll, snapshot = self._poll(published), published.snapshot
         if snapshot is None or not snapshot.up:
             return _cannot_tell(poll)  # An empty list would say that nothing lags.
         ranking = self._ranking(published, snapshot)
-        found = ranking.find(search, statuses, sort)
-        counts = {"group_count": len(snapshot.groups), "statuses": ranking.statuses, "matching": len(found)}
-        return Answer(HTTPStatus.OK, poll | counts, "groups", [entry.json() for entry in found[page]])
+        found = ranking.find(search)
+        fields = {
+            "group_count": len(snapshot.groups),
+            "statuses": ranking.statuses,
+            "label_values": ranking.label_values,
+            "matching": len(found.entries),
+            "matching_statuses": found.statuses,
+        }
+        return Answer(HTTPStatus.OK, poll | fields, "groups", [entry.json() for entry in found.entries[page]])
 
-    def group(self, published: Published, selection: Selection, name: str, page: slice) -> Answer:
+    def group(
+        self, published: Published, selection: Selection, name: str, topic: str | None, page: slice
+    ) -> Answer:
         poll, snapshot = self._poll(published), published.snapshot
         if snapshot is None or name not in snapshot.groups:
             absence = self._left_out(selection, name)
@@ -63,13 +71,11 @@ class Answers:
             absence = absence or "there is no such group, or the exporter may not describe it"
             return Answer(HTTPStatus.NOT_FOUND, poll | {"error": absence})
         group = snapshot.groups[name]
-        document = group_document(group)
-        partitions = document.pop("partitions")
-        document |= context_of(group) | {
-            "unavailable_topics": dict(group.unavailable_topics),
-            "partition_count": None if group.reading.failure else len(partitions),
-        }
-        return Answer(HTTPStatus.OK, poll | document, "partitions", [encode(row) for row in partitions[page]])
+        if topic is None:
+            return _about(poll, group, page)
+        if narrowed := on_topic(group, topic):
+            return _about(poll, narrowed, page)
+        return _without_topic(poll, selection, group, topic)
 
     def _poll(self, published: Published) -> Document:
         return poll_document(published.cluster, published.snapshot) | {"shard": shard_document(self._shard)}
@@ -89,6 +95,43 @@ class Answers:
             return None
         owner = next(i for i in range(self._shard.count) if Shard(i, self._shard.count).owns(name))
         return f"this group belongs to shard {owner}, and this is shard {self._shard.index}"
+
+
+def _about(poll: Document, group: GroupLag, page: slice) -> Answer:
+    document = group_document(group)
+    partitions = document.pop("partitions")
+    document |= context_of(group) | {
+        "member_lags": _furthest_behind(document["member_lags"], page),
+        "unavailable_topics": dict(group.unavailable_topics),
+        "partition_count": None if group.reading.failure else len(partitions),
+    }
+    return Answer(HTTPStatus.OK, poll | document, "partitions", [encode(row) for row in partitions[page]])
+
+
+def _furthest_behind(members: list[Document] | None, page: slice) -> list[Document] | None:
+    """As many as a page holds: an autoscaler that asks for no partitions does not want thousands of members."""
+    if members is None:
+        return None
+    ordered = sorted(
+        members, key=lambda member: inf if member["lag"] is None else member["lag"], reverse=True
+    )
+    return ordered if page.stop is None else ordered[: page.stop - page.start]
+
+
+def _without_topic(poll: Document, selection: Selection, group: GroupLag, topic: str) -> Answer:
+    """Never a 200, which an autoscaler could take for no lag."""
+    if not selection.topics.keeps(topic):
+        absence = "this topic is left out by --topic.filter or --topic.exclude"
+    elif group.reading.assignment_failure or group.reading.hides_topics:
+        doubt = "cannot tell: the group has no commit on this topic, and its assignments are unknown"
+        return Answer(HTTPStatus.SERVICE_UNAVAILABLE, poll | {"error": doubt})
+    elif not poll["complete"]:
+        return _cannot_tell(poll)
+    else:
+        absence = (
+            "the group has no commit and no assignment on this topic, or the exporter may not describe it"
+        )
+    return Answer(HTTPStatus.NOT_FOUND, poll | {"error": absence})
 
 
 def _cannot_tell(poll: Document) -> Answer:

@@ -1,12 +1,20 @@
 """One poll's groups, ready to be searched, ordered and paged. Each order and each entry's JSON is made once."""
 
 import json
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from math import isnan
+from typing import NamedTuple
 
 from lagexporter.lag.snapshot import SEVERITY, GroupLag, Status
 from lagexporter.views.documents import Document, group_summary
+
+_MOST_LABELS, _MOST_LABEL_VALUES = 20, 200
+_JOINERS = re.compile("[\u200c\u200d]")
+# A healthy group goes from one of these to another, with where in its commit interval a poll falls.
+_HEALTHY = frozenset({Status.WARMING_UP, Status.STEADY, Status.CAUGHT_UP})
+_HEALTHY_AGE_SECONDS = 60
 
 
 def encode(value: object) -> bytes:
@@ -25,14 +33,24 @@ def _topic_names(group: GroupLag) -> list[str]:
     return sorted([*(row.log.name for row in group.topics), *group.unavailable_topics])
 
 
+def _spellings(name: str) -> list[str]:
+    """A name is also found without its joiners, which few people type, and by the page's sign for a space."""
+    if name.isascii() and " " not in name:
+        return [name]
+    return [name, _JOINERS.sub("", name).replace(" ", "\N{OPEN BOX}")]
+
+
 class Entry:
     __slots__ = ("_json", "group", "status", "text")
 
     def __init__(self, group: GroupLag) -> None:
         self.group = group
         self.status = group.status
-        self.text = " ".join([group.name, *_topic_names(group)]).casefold()
+        self.text = " ".join([*_spellings(group.name), *_topic_names(group)]).casefold()
         self._json: bytes | None = None
+
+    def label(self, name: str) -> str:
+        return dict(self.group.labels).get(name, "")
 
     def json(self) -> bytes:
         if self._json is None:
@@ -48,14 +66,40 @@ def _oldest(entry: Entry) -> float:
     return -age.least if (age := entry.group.age) else 1.0
 
 
+def _need_of_attention(entry: Entry) -> int:
+    """Healthy groups rank alike, so that they keep their places while their lag flickers."""
+    if entry.status not in _HEALTHY:
+        return SEVERITY[entry.status]
+    group = entry.group
+    if group.late:
+        return SEVERITY[Status.FALLING_BEHIND]
+    old = (age := group.age) is not None and age.least >= _HEALTHY_AGE_SECONDS
+    return SEVERITY[entry.status if old else Status.CAUGHT_UP]
+
+
 # Each order is a stable sort of another by one number. A sort holds the interpreter, and scrapes with it, and
 # comparing tuples would take several times as long.
 _REFINEMENTS: dict[str, tuple[str, Callable[[Entry], float]]] = {
     "status": ("lag", lambda entry: SEVERITY[entry.status]),
     "lag": ("name", _most_lag),
     "age": ("lag", _oldest),
+    "attention": ("name", _need_of_attention),
 }
 ORDERS = (*_REFINEMENTS, "name")
+
+
+class Search(NamedTuple):
+    words: str
+    labels: Mapping[str, Collection[str]]
+    """For each name, the values that will do. The empty one stands for a group without that label."""
+    statuses: Collection[Status]
+    order: str
+
+
+class Found(NamedTuple):
+    entries: Sequence[Entry]
+    statuses: Mapping[str, int]
+    """How many there would be, had the search asked for that status."""
 
 
 class Ranking:
@@ -63,22 +107,40 @@ class Ranking:
 
     def __init__(self, groups: Iterable[GroupLag]) -> None:
         entries = sorted((Entry(group) for group in groups), key=lambda entry: entry.group.name)
-        counts = Counter(entry.status for entry in entries)
-        self.statuses = {status.value: counts[status] for status in Status}
+        self.statuses = _count_statuses(entries)
+        self.label_values = _label_values(entries)
         self._orders = {"name": entries}
 
-    def find(self, search: str, statuses: Sequence[Status], order: str) -> Sequence[Entry]:
-        """The groups with one of the statuses, and with each word of `search` in their name or a topic's."""
-        found = self._ordered(order)
-        if statuses:
-            wanted = set(statuses)
-            found = [entry for entry in found if entry.status in wanted]
-        for word in set(search.casefold().split()):
+    def find(self, search: Search) -> Found:
+        found = everything = self._ordered(search.order)
+        for word in set(search.words.casefold().split()):
             found = [entry for entry in found if word in entry.text]
-        return found
+        for name, values in search.labels.items():
+            found = [entry for entry in found if entry.label(name) in values]
+        statuses = self.statuses if found is everything else _count_statuses(found)
+        if search.statuses:
+            found = [entry for entry in found if entry.status in search.statuses]
+        return Found(found, statuses)
 
     def _ordered(self, order: str) -> list[Entry]:
         if order not in self._orders:
             base, key = _REFINEMENTS[order]
             self._orders[order] = sorted(self._ordered(base), key=key)
         return self._orders[order]
+
+
+def _count_statuses(entries: Iterable[Entry]) -> dict[str, int]:
+    counts = Counter(entry.status for entry in entries)
+    return {status.value: counts[status] for status in Status}
+
+
+def _label_values(entries: Iterable[Entry]) -> dict[str, list[str]]:
+    """Only the commonest values, since a label that is taken from the name may have one for each group."""
+    counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for entry in entries:
+        for name, value in entry.group.labels:
+            counts[name][value] += 1
+    return {
+        name: sorted(value for value, _ in counts[name].most_common(_MOST_LABEL_VALUES))
+        for name in sorted(counts)[:_MOST_LABELS]
+    }

@@ -67,20 +67,20 @@ class Api:
         return Answer(HTTPStatus.OK, fields)
 
     async def _groups(self, request: web.Request) -> Answer:
-        asked = parse(request.query, (*_PAGED, "search", "status", "sort"))
+        asked = parse(request.query, (*_PAGED, "search", "status", "label", "sort"))
         poller = choose(self._pollers, asked.cluster)
-        return await self._off_loop(
-            lambda: self._answers.groups(poller.current(), asked.search, asked.status, asked.sort, asked.page)
-        )
+        return await self._off_loop(lambda: self._answers.groups(poller.current(), asked.wanted, asked.page))
 
     async def _group(self, request: web.Request) -> Answer:
-        asked = parse(request.query, _PAGED if request.match_info else (*_PAGED, "name"))
+        asked = parse(request.query, (*_PAGED, "topic") if request.match_info else (*_PAGED, "topic", "name"))
         name = request.match_info.get("name") or request.query.get("name")
         if not name:
             raise ParameterError("name is required")
         poller = choose(self._pollers, asked.cluster)
         return await self._off_loop(
-            lambda: self._answers.group(poller.current(), poller.cluster.selection(), name, asked.page)
+            lambda: self._answers.group(
+                poller.current(), poller.cluster.selection(), name, asked.topic, asked.page
+            )
         )
 
     async def _off_loop(self, work: Callable[[], Answer]) -> Answer:

@@ -1,14 +1,16 @@
 """The query parameters of the JSON routes. A mistyped one is refused: ignoring it would answer another question."""
 
 from collections.abc import Collection
+from typing import Annotated
 
 from multidict import MultiMapping
 from pydantic import BaseModel, Field, ValidationError
 
 from lagexporter.lag.snapshot import Status
-from lagexporter.views.ranking import ORDERS
+from lagexporter.views.ranking import ORDERS, Search
 
 _COUNT = Field(None, pattern="^[0-9]{1,9}$", description="a whole number from 0 to 999999999")
+_REPEATABLE = ("status", "label")
 
 
 class ParameterError(ValueError):
@@ -22,8 +24,19 @@ class Parameters(BaseModel, defer_build=True):
     search: str = Field("", max_length=300, description="at most 300 characters")
     sort: str = Field("status", pattern=f"^({'|'.join(ORDERS)})$", description=f"one of: {', '.join(ORDERS)}")
     status: list[Status] = Field(description=f"one of: {', '.join(Status)}")
+    label: list[Annotated[str, Field(pattern="^[^=]+=")]] = Field(
+        max_length=100, description="NAME=VALUE, at most 100 times"
+    )
+    topic: str | None = Field(None, min_length=1, description="a topic's name")
     offset: str | None = _COUNT
     limit: str | None = _COUNT
+
+    @property
+    def wanted(self) -> Search:
+        labels: dict[str, set[str]] = {}
+        for name, _, value in (label.partition("=") for label in self.label):
+            labels.setdefault(name, set()).add(value)
+        return Search(self.search, labels, set(self.status), self.sort)
 
     @property
     def page(self) -> slice:
@@ -41,9 +54,10 @@ def check_names(query: MultiMapping[str], allowed: Collection[str], repeatable: 
 
 
 def parse(query: MultiMapping[str], allowed: Collection[str]) -> Parameters:
-    check_names(query, allowed, repeatable=["status"])
+    check_names(query, allowed, _REPEATABLE)
+    lists = {name: query.getall(name, []) for name in _REPEATABLE}
     try:
-        return Parameters.model_validate({**query, "status": query.getall("status", [])})
+        return Parameters.model_validate({**query, **lists})
     except ValidationError as error:
         name = str(error.errors()[0]["loc"][0])
         raise ParameterError(f"{name} must be {Parameters.model_fields[name].description}") from None
