@@ -164,6 +164,7 @@ def test_an_offline_check_contacts_nobody(tmp_path):
             "security.protocol": "SASL_PLAINTEXT",
             "sasl.mechanism": "OAUTHBEARER",
             "sasl.oauthbearer.method": "oidc",
+            "sasl.oauthbearer.config": "scope=kafka",  # With this, librdkafka gets the token itself.
             "sasl.oauthbearer.client.id": "u",
             "sasl.oauthbearer.client.secret": SECRET,
             "sasl.oauthbearer.token.endpoint.url": f"http://{address}/token",
