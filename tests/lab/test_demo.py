@@ -67,7 +67,7 @@ def demo(tmp_path, *args):
 
 
 @pytest.mark.cluster
-def test_the_demo_shows_the_labs_and_four_kinds_of_consumer_until_ctrl_c(tmp_path):
+def test_the_demo_shows_the_labs_and_each_kind_of_consumer_until_ctrl_c(tmp_path):
     with demo(tmp_path, "--status.window=12s", "--poll.interval=500ms") as running:
         running.wait_for(lambda: "Ctrl-C" in running.output())
         output = running.output()
@@ -93,6 +93,16 @@ def test_the_demo_shows_the_labs_and_four_kinds_of_consumer_until_ctrl_c(tmp_pat
         slow = "kafka_consumergroup_total_lag", {"consumergroup": "payments-slow"}
         before = scrape.value(slow[0], **slow[1])
         until(lambda: (Scrape(get(metrics).text).value(slow[0], **slow[1]) or 0) > before)
+
+        def explained():
+            causes = Scrape(get(metrics).text).find("kafka_consumergroup_cause")
+            found = {sample.labels["consumergroup"]: sample.labels["cause"] for sample in causes}
+            assert found.get("analytics") == "hot_partition"
+            assert found.get("shipping") == "stuck_partition"
+            assert found.get("mailer") == "slow_member"
+            return found
+
+        assert "payments-healthy" not in until(explained)
 
         sockets = [
             each

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from lagexporter.cli import describe, exits
 from lagexporter.cli.serve import serve
 from lagexporter.lab import Lab, LabError
+from lagexporter.lab.incidents import INCIDENTS, live_incidents
 from lagexporter.lab.scenes import set_up_labs
 from lagexporter.lab.traffic import READERS, SHARE_READER, live_traffic
 from lagexporter.model.connection import join_address
@@ -44,7 +45,7 @@ def run(_: Namespace, settings: Settings) -> int:
         print("Starting Apache Kafka...", file=sys.stderr, flush=True)
         with lab:
             set_up_labs(lab.bootstrap)
-            with live_traffic(lab.bootstrap):
+            with live_traffic(lab.bootstrap), live_incidents(lab.bootstrap):
                 _print_table(settings)
                 serve(settings, on_ready=lambda urls: _print_guide(urls[0], lab.bootstrap, settings))
                 for number in signal.SIGINT, signal.SIGTERM:  # a second one has nothing left to stop
@@ -99,7 +100,9 @@ def _print_table(settings: Settings) -> None:
 
 def _print_guide(url: str, bootstrap: str, settings: Settings) -> None:
     program = "uv run lagexporter" if "UV" in os.environ else "lagexporter"  # `uv run` sets it
-    live = "\n".join(f"  {reader.group:<18}{reader.story}" for reader in (*READERS, SHARE_READER))
+    stories = {reader.group: reader.story for reader in (*READERS, SHARE_READER)}
+    stories |= {incident.group: incident.story for incident in INCIDENTS}
+    live = "\n".join(f"  {group:<18}{story}" for group, story in stories.items())
     print(
         f"""
 These consumers are live. Their statuses settle within {settings.status.window:g} s.
