@@ -3,9 +3,10 @@
 from array import array
 
 from lagexporter.lag.history import History
+from lagexporter.lag.partitions import partitions
 from lagexporter.lag.rules import Rules
 from lagexporter.lag.snapshot import Status
-from lagexporter.model.reading import UNREADABLE, Reading
+from lagexporter.model.reading import NO_COMMIT, UNREADABLE, Reading
 from tests.support.world import assess, group_reading, topic_reading
 
 
@@ -51,3 +52,10 @@ def test_only_a_loss_that_the_lag_proves_is_reported():
 def test_without_the_brokers_lag_there_is_none():
     row = Polls().row(end=10, start=4, lag=UNREADABLE)
     assert (row.offsets.lag, row.age, row.status) == (None, None, Status.UNKNOWN)
+
+
+def test_a_partition_that_has_no_start_yet_is_as_old_as_its_first_record():
+    polls = Polls()
+    rows = [polls.row(end=end, start=NO_COMMIT, lag=UNREADABLE) for end in (0, 10, 20)]
+    (only,) = partitions(group_reading("g", {}, {}), rows[-1])
+    assert only.age == (15, 30)

@@ -88,7 +88,8 @@ def _ages(row: TopicLag) -> Iterator[Age | None]:
             offsets, before, after = past.cuts[partition]
             earliest, latest = (
                 after[bisect_right(offsets, first) - 1],
-                before[bisect_right(offsets, latest_first)],
+                # A share group has no lag to go by until it has a start.
+                before[bisect_right(offsets, latest_first if committed else first)],
             )
             age = age_between(earliest, latest, past.now)
             # The topic's age knows when the first offset may be an old marker.
