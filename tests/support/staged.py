@@ -158,3 +158,16 @@ def crowd(stage, now, count=20_000):
     """Group number n is n behind."""
     groups = [group(f"group-{n:05}", orders=[count - n]) for n in range(count)]
     stage.poll(now, [topic("orders", [count])], groups)
+
+
+def kinds(stage, start=START):
+    """A share group, a Streams group that hides a topic, Connect's workers, and a group behind a transaction."""
+    readers = tuple(member("reader", n, orders=[0]) for n in (1, 2))
+    share = replace(group("queue", readers, orders=[0]), type="share", share_lags={"orders": array("q", [4])})
+    streams = replace(
+        group("app", orders=[7]), type="streams", state="Unknown", members=None, hides_topics=True
+    )
+    connect = replace(group("workers", (member("worker", 1),)), protocol="connect")
+    blocked = group("blocked", readers[:1], orders=[3])
+    stage.poll(start, [topic("orders", [10])], [share, streams, connect, blocked])
+    stage.poller.published.snapshot.groups["blocked"].topics[0].blocked = {0: 7}

@@ -2,54 +2,18 @@ import json
 import re
 import signal
 import time
-from urllib.parse import quote
 
 import aiohttp
 import pytest
 from aiohttp import web
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from yarl import URL
 
 from lagexporter.lab.ports import free_port
 from lagexporter.lag.snapshot import Status
 from tests.support import kafka
 from tests.support.staged import crowd, group, mixed_polls, serving, topic
-from tests.support.tools import require
-
-PATIENCE_MS = 90_000
-
-
-@pytest.fixture(scope="module")  # Playwright occupies this thread's event loop, which other modules need.
-def browser():
-    program = require("chromium")
-    expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
-
-
-@pytest.fixture
-def page(browser):
-    """Any script error, dialog, breach of the content policy or request to another origin fails the test."""
-    faults, origins = [], set()
-    with browser.new_context() as context:
-        context.set_default_timeout(PATIENCE_MS)
-        page = context.new_page()
-        page.on("pageerror", faults.append)
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.on("console", lambda said: "Failed to load resource" in said.text or faults.append(said.text))
-        page.on("request", lambda request: origins.add(URL(request.url).origin()))
-        yield page
-    assert faults == []
-    assert len(origins) == 1
-
-
-def cells(page, table, part="tbody"):
-    script = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
-    return page.locator(f"#{table} {part} tr").evaluate_all(script)
-
-
-def listed(page):
-    return page.locator("#groups tbody a")
+from tests.views.page.looking import cells, column, listed
 
 
 def test_lab_2_then_its_owners_without_a_reload(page, exporter, lab):
@@ -58,20 +22,24 @@ def test_lab_2_then_its_owners_without_a_reload(page, exporter, lab):
     page.goto(exporter("--kafka.server", lab.bootstrap, "--group.filter", billing).url)
     page.get_by_role("link", name=billing).click()
     expect(page.locator("#partitions")).to_be_visible()
-    assert cells(page, "partitions", "thead")[0][:6] == [
-        *("GROUP", "TOPIC", "PARTITION", "CURRENT-OFFSET", "LOG-END-OFFSET", "LAG")
+    assert cells(page, "partitions", "thead")[0][:4] == [
+        "Partition",
+        "Current offset",
+        "Log end offset",
+        "Lag",
     ]
+    assert column(page, "topics", "Topic")[0].startswith(orders)
     table = ["0 0 0 0", "1 1 1 0", "2 3 3 0", "3 0 0 0", "4 0 1 1", "5 0 2 2"]
-    assert [row[:6] for row in cells(page, "partitions")] == [[billing, orders, *r.split()] for r in table]
-    assert cells(page, "partitions", "tfoot")[0][5] == "3"
+    assert [row[:4] for row in cells(page, "partitions")] == [row.split() for row in table]
+    assert column(page, "partitions", "Lag", "tfoot") == ["3"]
     expect(page.locator(".meaning")).to_contain_text("no active members")
 
     page.get_by_role("link", name="All groups").focus()
     with kafka.Member(lab, billing, orders, client_id="<b>app</b>") as member:
         member.commit([0, 1, 3, 0, 1, 2])
         expect(page.locator(".heading .badge")).to_have_text("Caught up")
-        expect(page.locator("#partitions tbody td:last-child")).to_have_text(["<b>app</b>"] * 6)
-        assert "127.0.0.1" in cells(page, "partitions")[0][7]
+        expect(page.locator("#partitions tbody .owner > .name")).to_have_text(["<b>app</b>"] * 6)
+        assert "127.0.0.1" in column(page, "partitions", "Owner")[0]
     expect(page.get_by_role("link", name="All groups")).to_be_focused()
 
 
@@ -87,7 +55,7 @@ def test_names_stay_text_and_their_links_work(page, exporter, odd):
     for name, lag in odd.lags.items():
         shown = name.replace("\n", "\\n")
         page.goto(links[shown])
-        expect(page.locator("#partitions tfoot .strong")).to_have_text(str(lag))
+        expect(page.locator("#partitions tfoot .number.strong")).to_have_text(str(lag))
         expect(page.locator(".heading h1")).to_have_text(shown)
         assert (page.locator("script").count(), page.locator("img").count()) == (1, 0)
 
@@ -140,20 +108,20 @@ def test_unknown_is_never_zero(page, stage):
     assert [row[1:3] for row in cells(page, "groups")] == [
         ["Unknown", "unknown"],
         ["Unknown", "unknown"],
-        ["Stopped", "50"],
-        ["Uncommitted", "no commits"],
-        ["Falling behind", "30"],
+        ["Stopped No members", "50"],
+        ["Uncommitted Cause unclear", "no commits"],
+        ["Falling behind Too few members", "30"],
         ["Caught up", "0"],
     ]
     assert cells(page, "groups")[1][3:5] == ["unknown", "unknown"]
 
     page.goto(f"{staged.url}/?group=auditor")
     expect(page.locator("#content")).to_contain_text("1 partition could not be read.")
-    assert [row[3:6] for row in cells(page, "partitions")] == [["2", "5", "3"], ["5", "unknown", "unknown"]]
-    assert cells(page, "partitions", "tfoot")[0][5] == "unknown"
+    assert [row[1:4] for row in cells(page, "partitions")] == [["2", "5", "3"], ["5", "unknown", "unknown"]]
+    assert column(page, "partitions", "Lag", "tfoot") == ["unknown"]
     page.goto(f"{staged.url}/?group=billing")
     expect(page.locator("#topics")).to_contain_text("1 partition without a commit")
-    assert cells(page, "partitions")[1][3:6] == ["\N{EN DASH}", "0", "\N{EN DASH}"]
+    assert cells(page, "partitions")[1][1:4] == ["\N{EN DASH}", "0", "\N{EN DASH}"]
     page.goto(f"{staged.url}/?group=secret")
     expect(page.locator("#content")).to_contain_text("Its commits could not be read. Denied.")
     page.goto(f"{staged.url}/?group=absent")
@@ -182,7 +150,7 @@ def test_a_crowd_is_searched_and_paged_on_the_server(page, stage):
     staged = stage()
     crowd(staged, time.time())
     with page.expect_response(re.compile("api/v1/groups")) as first:
-        page.goto(staged.url)
+        page.goto(f"{staged.url}/?sort=lag")
     assert len(first.value.json()["groups"]) == 50
     expect(listed(page).first).to_have_text("group-19999")
     page.get_by_role("link", name="Next").click()
@@ -193,7 +161,7 @@ def test_a_crowd_is_searched_and_paged_on_the_server(page, stage):
     page.get_by_role("link", name="Group", exact=True).click()
     expect(listed(page)).to_have_text([f"group-0777{n}" for n in range(10)])
     expect(page.get_by_role("searchbox")).to_have_value("p-0777")
-    page.get_by_role("link", name="Caught up 1").click()
+    page.get_by_role("link", name="Caught up 0").click()
     expect(page.locator("#content")).to_contain_text("No group matches.")
     page.get_by_role("searchbox").clear()
     expect(listed(page)).to_have_text(["group-00000"])
@@ -228,22 +196,3 @@ def test_behind_a_path_prefix(page, stage, metrics_path, address):
         expect(page.locator("#partitions")).to_be_visible()
         page.get_by_role("link", name="Metrics").click()
         expect(page.locator("body")).to_contain_text("lagexporter_build_info")
-
-
-def test_light_dark_and_narrow(page, stage):
-    staged, long = stage(), "x" * 250
-    staged.poll(time.time(), [topic("orders", [10**9])], [group(long, orders=[0])])
-    page.set_viewport_size({"width": 360, "height": 700})
-    for address in "/", f"/?group={quote(long)}":
-        page.goto(staged.url + address)
-        expect(page.locator("table").first).to_be_visible()
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360
-
-    def brightness(scheme):
-        page.emulate_media(color_scheme=scheme)
-        style = page.evaluate(
-            "(({color, backgroundColor}) => [color, backgroundColor])(getComputedStyle(document.body))"
-        )
-        return [int(re.search(r"\d+", colour)[0]) > 128 for colour in style]
-
-    assert (brightness("light"), brightness("dark")) == ([False, True], [True, False])

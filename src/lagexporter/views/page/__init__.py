@@ -10,7 +10,16 @@ from importlib.resources import files
 from string import Template
 from typing import NamedTuple
 
-_SCRIPTS = ("dom.js", "words.js", "parts.js", "groups.js", "group.js", "main.js")
+_SCRIPTS = (
+    "dom.js",
+    "words.js",
+    "address.js",
+    "parts.js",
+    "groups.js",
+    "partitions.js",
+    "group.js",
+    "main.js",
+)
 
 
 class Page(NamedTuple):

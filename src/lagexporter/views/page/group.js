@@ -1,45 +1,75 @@
-// One group: its topics, and the table of Kafka's own group tool.
+// One group: how it stands, why it is behind, and its topics.
 
-const PARTITIONS_PER_PAGE = 200;
+const MOST_CAUSES = 3;
+
+/** What the routes need to find the group, or one topic of it, that the address names. */
+const groupFields = (cluster) => ({ cluster, name: here().get("group"), topic: here().get("topic") });
 
 function groupRequest(cluster) {
-  return `group${query({ cluster, name: here().get("group"), ...paging(PARTITIONS_PER_PAGE) })}`;
+  return `group${query({ ...groupFields(cluster), ...paging(PARTITIONS_PER_PAGE) })}`;
 }
 
-function groupHeading(cluster, status) {
-  return [
-    h("a.back", { href: query({ cluster }) }, "← All groups"),
-    h("div.heading", h("h1", named(here().get("group"))), status && badge(status)),
-  ];
+function groupHeading(cluster, group) {
+  const topic = here().get("topic");
+  const labelLink = ([name, value]) =>
+    h(
+      "a.tag",
+      { href: query({ cluster, label: `${name}=${value}` }), "data-key": name },
+      labelText(name, value),
+    );
+  return h(
+    "div",
+    { "data-key": "heading" },
+    h("a.back", { href: listAddress(cluster) }, "← All groups"),
+    h(
+      "div.heading",
+      h("h1", { tabindex: -1 }, named(here().get("group"))),
+      group && [
+        badge(group.status),
+        group.late && flag("bad", "Late"),
+        Object.entries(group.labels).map(labelLink),
+      ],
+    ),
+    topic &&
+      h(
+        "p.scope",
+        "Only the topic ",
+        h("b", named(topic)),
+        ". ",
+        h("a", { href: changed({ topic: null }) }, "Show all topics"),
+      ),
+  );
 }
 
-function groupView(group) {
+function groupView(group, exporter) {
   return [
-    groupHeading(group.cluster, group.status),
+    groupHeading(group.cluster, group),
     h("p.meaning", groupMeaning(group), group.members === 0 && " The group has no active members."),
-    h("div", groupWarnings(group)),
+    h("div", groupWarnings(group), causes(group.topics)),
     groupFacts(group),
     group.topics.length > 0 && [
       h("h2", "Topics"),
-      table("topics", topicColumns(), group.topics),
-      h("h2", "Partitions"),
-      group.type === "share" &&
-        h("p.meaning", "CURRENT-OFFSET is a share group's start offset. LAG counts unacknowledged records."),
-      table("partitions", partitionColumns(group), group.partitions),
-      pager(group.partition_count, PARTITIONS_PER_PAGE, "partition"),
+      table("topics", "Topics", topicColumns(group), group.topics, (it) => it.topic),
+      membersSection(group),
+      partitionsSection(group, exporter.status_window_seconds),
     ],
   ];
 }
 
-function groupMeaning({ protocol, status }) {
-  if (protocol === null) return meaningOf(status);
-  const kind = protocol === "connect" ? "Kafka Connect workers" : `the protocol ${printable(protocol)}`;
-  return `This is a group of ${kind}, which consumes nothing.`;
+function groupMeaning({ protocol, status, total_lag: lag }) {
+  if (protocol !== null) return `This is a group of ${protocolName(protocol)}, which consumes nothing.`;
+  if (status !== "caught_up") return meaningOf(status);
+  if (!lag) return "There is no backlog.";
+  return `Its lag of ${digits(lag)} is within the tolerance, or holds nothing that it could read.`;
 }
 
-function groupWarnings({ error, unknown_partitions: unread, unavailable_topics: topics }) {
+function groupWarnings({ error, members, type, unknown_partitions: unread, unavailable_topics: topics }) {
+  const streams = "Kafka describes a Streams group only with Describe on all of its topics.";
   return [
     error && banner("warn", "Its commits could not be read.", sentence(spaced(error))),
+    !error &&
+      members === null &&
+      banner("warn", "Its members could not be read.", type === "streams" && streams),
     unread > 0 &&
       banner("warn", `${counted(unread, "partition")} could not be read.`, "So the total lag is unknown."),
     Object.entries(topics).map(([topic, why]) =>
@@ -48,33 +78,83 @@ function groupWarnings({ error, unknown_partitions: unread, unavailable_topics: 
   ];
 }
 
+/** Worst first. A group that died on fifty topics has one cause, and it is said once. */
+function causes(topics) {
+  const rank = (topic) => Object.keys(STATUSES).indexOf(topic.status);
+  const alike = new Map();
+  for (const topic of topics.filter((it) => it.cause).sort((a, b) => rank(a) - rank(b))) {
+    const words = topic.finding + topic.advice;
+    alike.set(words, [...(alike.get(words) ?? []), topic]);
+  }
+  return [
+    [...alike.values()].slice(0, MOST_CAUSES).map(causeCard),
+    alike.size > MOST_CAUSES && h("p.meaning", "More topics are behind. Open one below to see why."),
+  ];
+}
+
+function causeCard([{ topic, status, late, cause, finding, advice }, ...others]) {
+  const [, words, command] = printable(advice).match(/^(.*?)(?: (kafka-\S+\.sh .*))?$/);
+  return h(
+    `section.banner.cause.${late ? "bad" : toneOf(status)}`,
+    h(
+      "h2",
+      `${causeName(cause)} on ${topic}`,
+      others.length > 0 && ` and ${counted(others.length, "other topic")}`,
+    ),
+    h("p", printable(finding)),
+    h("p", h("b", words), command && [" ", h("code", command)]),
+  );
+}
+
 function groupFacts(group) {
   const fact = (title, ...value) => h("div.card", h("dt", title), h("dd", value));
-  const aside = (text) => h("small", text);
+  const needed = group.members_needed;
+  // The figure ends at the number of partitions. Beside a cause, that would read as "it has enough".
+  const tellsNeed = needed !== null && (needed > group.members || !group.cause);
   return h(
     "dl.facts",
-    fact("Total lag", lagOf(group.total_lag, group.status), trendOf(group, 110, 30)),
-    fact("Age of the lag", ageOf(group)),
+    group.protocol === null && [
+      fact("Total lag", lagOf(group.total_lag, group), trendOf(group, 110, 30)),
+      fact("Age of the lag", ageOf(group)),
+    ],
     fact(
       "Members",
       known(group.members),
       group.idle_members > 0 && aside(`${digits(group.idle_members)} idle`),
+      tellsNeed && aside(`needs ${digits(needed)}`),
     ),
-    fact("State", group.state.replace(/\B[A-Z]/, " $&"), group.type !== "unknown" && aside(group.type)),
+    fact(
+      "State",
+      group.state.replace(/\B[A-Z]/, " $&"),
+      group.type !== "unknown" && aside(`${group.type} group`),
+      group.rebalances > 0 && aside(`${counted(group.rebalances, "rebalance")} seen`),
+    ),
   );
 }
 
-function topicColumns() {
+function topicColumns({ topics }) {
+  const name = ({ topic }) =>
+    topics.length > 1 ? h("a", { href: changed({ topic }) }, named(topic)) : named(topic);
+  const rateOf = (field) => (topic) =>
+    topic.lag === null && topic.status === "uncommitted" ? none("No commits") : known(topic[field], rate);
   return [
-    {
-      title: "Topic",
-      kind: ".subject",
-      cell: (topic) => [named(topic.topic), h("small", topicNotes(topic))],
-    },
-    { title: "Status", cell: (topic) => badge(topic.status) },
-    { title: "Lag", kind: ".number", cell: (topic) => lagOf(topic.lag, topic.status) },
+    { title: "Topic", kind: ".subject", cell: (topic) => [name(topic), aside(topicNotes(topic))] },
+    { title: "Status", kind: ".status", cell: statusOf },
+    { title: "Lag", kind: ".number", cell: (topic) => lagOf(topic.lag, topic) },
     { title: "Age", kind: ".number", cell: ageOf },
+    topics.some((it) => it.objective_seconds !== null) && {
+      title: "Objective",
+      kind: ".number",
+      cell: objectiveOf,
+    },
+    { title: "Input/s", kind: ".number", cell: rateOf("input_rate") },
+    { title: "Output/s", kind: ".number", cell: rateOf("output_rate") },
   ];
+}
+
+function objectiveOf({ objective_seconds: objective, late }) {
+  if (objective === null) return none("No objective");
+  return [setting(objective), " ", aside(late === null ? "cannot tell" : late ? "missed" : "met")];
 }
 
 function topicNotes(topic) {
@@ -85,41 +165,12 @@ function topicNotes(topic) {
     topic.uncommitted_partitions > 0 &&
       `${counted(topic.uncommitted_partitions, "partition")} without a commit`,
     topic.uncommitted_backlog > 0 && `${counted(topic.uncommitted_backlog, "offset")} waiting there`,
-    ["stalled", "stopped"].includes(topic.status) && `no progress for ${duration(topic.stalled_seconds)}`,
+    isStuck(topic) && `a commit has stood for ${duration(topic.stalled_seconds)}`,
     topic.catch_up_seconds !== null && `catches up in about ${duration(topic.catch_up_seconds)}`,
     (topic.lag > 0 || topic.uncommitted_backlog > 0) &&
       topic.retention_left_seconds !== null &&
       `${duration(topic.retention_left_seconds)} of retention left`,
+    topic.alerts === "none" && "its policy turns alerts off",
   ];
   return capital(notes.filter(present).join(" · "));
-}
-
-function partitionColumns(group) {
-  // A null commit is either one that was never made, or one that could not be read.
-  const wholly = new Set(
-    group.topics.filter((it) => it.uncommitted_partitions !== null).map((it) => it.topic),
-  );
-  const uncommitted = (row) => row.current_offset === null && (wholly.has(row.topic) || row.backlog !== null);
-  const ofCommit = (field) => (row) => (uncommitted(row) ? none("No commit") : known(row[field]));
-  const ofOwner = (field) => (row) => {
-    if (row.owner)
-      return h("bdi.clipped", { title: printable(row.owner[field]) }, printable(row.owner[field]));
-    return group.idle_members === null ? unknown() : none("No member owns it");
-  };
-  return [
-    { title: "GROUP", kind: ".optional", cell: () => h("bdi.clipped", printable(group.group)) },
-    { title: "TOPIC", kind: ".topic", cell: (row) => row.topic, total: "Total" },
-    { title: "PARTITION", kind: ".number", cell: (row) => String(row.partition) },
-    { title: "CURRENT-OFFSET", kind: ".number", cell: ofCommit("current_offset") },
-    { title: "LOG-END-OFFSET", kind: ".number", cell: (row) => known(row.log_end_offset) },
-    {
-      title: "LAG",
-      kind: ".number.strong",
-      cell: ofCommit("lag"),
-      total: lagOf(group.total_lag, group.status),
-    },
-    { title: "CONSUMER-ID", kind: ".owner", cell: ofOwner("consumer_id") },
-    { title: "HOST", cell: ofOwner("host") },
-    { title: "CLIENT-ID", cell: ofOwner("client_id") },
-  ];
 }

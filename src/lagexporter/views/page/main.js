@@ -7,7 +7,8 @@ const ROOT =
 
 let timer = null;
 let turn = null;
-let lastAnswered = null;
+/** The last answer: the exporter's clock and ours when it came, and the poll that it told of. */
+let last = null;
 
 async function ask(route, signal) {
   const response = await fetch(`${ROOT}api/v1/${route}`, { signal });
@@ -51,8 +52,8 @@ async function refresh() {
 
 function render(exporter, cluster, answer) {
   const group = here().get("group");
-  const { ok, body } = answer;
-  lastAnswered = exporter.now;
+  const { body } = answer;
+  last = { now: exporter.now, received: Date.now() / 1000, poll: body };
   document.title = [group, cluster, "lagexporter"].filter(Boolean).map(printable).join(" · ");
   document.body.classList.remove("stale");
   byId("home").href = query({ cluster });
@@ -62,19 +63,34 @@ function render(exporter, cluster, answer) {
     "clusters",
     exporter.clusters.map((each) => each.cluster && clusterTab(each, cluster)),
   );
-  show("freshness", body.timestamp && `Polled ${duration(exporter.now - body.timestamp)} ago`);
+  renderFreshness();
   show("banners", pollBanner(answer), overdueBanner(exporter, body), shardBanner(exporter.shard));
-  show(
-    "content",
-    group ? (ok ? groupView(body) : [groupHeading(cluster), absence(answer)]) : ok && groupsView(body),
-  );
+  const content = view(exporter, cluster, answer);
+  show("content", content && h("div", { "data-key": viewName() }, content));
   show("footer", footer(exporter, cluster));
+  arrive();
+}
+
+function view(exporter, cluster, answer) {
+  if (!here().get("group")) return answer.ok && groupsView(answer.body);
+  return answer.ok ? groupView(answer.body, exporter) : [groupHeading(cluster), absence(answer)];
+}
+
+/** It counts on by our clock, so that it is also true while no answer comes. */
+function renderFreshness() {
+  if (!last?.poll.timestamp) return show("freshness");
+  const { now, received, poll } = last;
+  const age = now - poll.timestamp + (Date.now() / 1000 - received);
+  show(
+    "freshness",
+    poll.up && !poll.complete && [flag("warn", "Partial"), " "],
+    `Polled ${duration(age)} ago`,
+  );
 }
 
 function renderSilence(error) {
-  const since = lastAnswered && `What you see is from ${clock(lastAnswered)} and may no longer be true. `;
+  const since = last && `What you see is from ${clock(last.now)} and may no longer be true. `;
   document.body.classList.add("stale");
-  show("freshness", "No answer");
   show("silence", banner("bad", "The exporter is not answering.", since, `Still trying (${error.message}).`));
 }
 
@@ -133,13 +149,12 @@ function clusterTab({ cluster, up, complete, timestamp }, current) {
 }
 
 function footer(exporter, cluster) {
-  const group = here().get("group");
-  const json = group ? `group${query({ cluster, name: group })}` : `groups${query({ cluster })}`;
-  const interval = exporter.poll_interval_seconds;
+  const json = here().get("group") ? `group${query(groupFields(cluster))}` : `groups${query({ cluster })}`;
+  const { poll_interval_seconds: interval, status_window_seconds: windowSeconds } = exporter;
   return [
     h(
       "span",
-      `Polls every ${interval < 1 ? `${interval}s` : duration(interval)}, and judges status over a window of ${duration(exporter.status_window_seconds)}.`,
+      `Polls every ${setting(interval)}, and judges status over a window of ${setting(windowSeconds)}.`,
     ),
     h("a", { href: ROOT + exporter.metrics_path.slice(1) }, "Metrics"),
     h("a", { href: `${ROOT}api/v1/${json}` }, "JSON"),
@@ -147,16 +162,20 @@ function footer(exporter, cluster) {
   ];
 }
 
-byId("search").value = here().get("search") ?? "";
+/** What is on screen is greyed out until the answer comes. */
+function catchUp() {
+  document.body.classList.add("stale");
+  byId("search").value = here().get("search") ?? "";
+  refresh();
+}
+
 byId("search").addEventListener("input", ({ target }) => {
   history.replaceState(null, "", changed({ search: target.value }));
   clearTimeout(timer);
   timer = setTimeout(refresh, 120);
 });
 // A tab in the background asks nothing, so its numbers are old until the next answer.
-document.addEventListener("visibilitychange", () => {
-  if (document.hidden) return;
-  document.body.classList.add("stale");
-  refresh();
-});
-refresh();
+document.addEventListener("visibilitychange", () => document.hidden || catchUp());
+watchAddress(catchUp);
+setInterval(renderFreshness, 1000);
+catchUp();

@@ -1,37 +1,38 @@
-// The pieces that both views are made of. All of the page's state is in its address.
-
-const here = () => new URLSearchParams(location.search);
-
-/** A query of the fields that have a value. */
-function query(fields) {
-  return `?${new URLSearchParams(Object.entries(fields).filter(([, value]) => value))}`;
-}
-
-/** This view with some fields changed, on its first page unless they say otherwise. */
-const changed = (fields) => query({ ...Object.fromEntries(here()), page: null, ...fields });
-const pageNumber = () => (/^[1-9]\d{0,5}$/.test(here().get("page")) ? Number(here().get("page")) : 1);
-const paging = (size) => ({ limit: size, offset: (pageNumber() - 1) * size });
+// The pieces that the views are made of.
 
 const unknown = () => h("span.unknown", "unknown");
 const none = (why) => h("span.none", { title: why }, "–");
 const known = (value, format = digits) => (value === null ? unknown() : format(value));
 const named = (text) => h("bdi.name", printable(text));
+const aside = (...text) => h("small", text);
+const flag = (tone, words) => h(`span.flag.${tone}`, words);
+const labelText = (name, value) => named(`${name}=${value}`);
 const banner = (tone, title, ...text) => h(`p.banner.${tone}`, h("strong", title), " ", text);
 
 function badge(status) {
   return h(`span.badge.${toneOf(status)}`, { title: meaningOf(status) }, capital(spaced(status)));
 }
 
-/** The lag of a group or topic. Without any commit there is none, which is not the same as unreadable. */
-function lagOf(lag, status) {
-  return lag === null && status === "uncommitted" ? h("span.none", "no commits") : known(lag);
+/** Of a group or topic, with whether it is late and why it is behind. */
+function statusOf({ status, late, cause }) {
+  return [badge(status), late && [" ", flag("bad", "Late")], cause && [" ", aside(causeName(cause))]];
 }
 
-function ageOf({ lag_seconds: least, lag_uncertainty_seconds: doubt, status }) {
+/** The lag of a group or topic. Without any commit there is none, which is not the same as unreadable. */
+function lagOf(lag, { status, protocol }) {
+  if (lag !== null) return digits(lag);
+  if (protocol) return none("It consumes nothing");
+  return status === "uncommitted" ? h("span.none", "no commits") : unknown();
+}
+
+/** An age is a range. Unless both of its ends read the same, it has a sign that says which end this is. */
+function ageOf({ lag_seconds: least, lag_uncertainty_seconds: doubt, status, protocol }) {
+  if (protocol) return none("It consumes nothing");
   if (least === null) return status === "uncommitted" ? none("No commits") : unknown();
-  const title = doubt === null ? "Or older" : `At most ${duration(least + doubt)}`;
-  const loose = doubt === null || doubt > Math.max(least / 10, 60);
-  return h("span", { title }, loose && "≥ ", duration(least));
+  if (doubt === null) return least < 1 ? unknown() : `≥ ${duration(least)}`;
+  if (doubt < 1 || duration(least) === duration(least + doubt)) return duration(least);
+  const most = `≤ ${durationAtMost(least + doubt)}`;
+  return least < 1 ? most : [`≥ ${duration(least)}`, " ", h("small.most", most)];
 }
 
 /** Drawn from zero to at least ten, so that a wobble is no cliff. A poll that could not tell leaves a gap. */
@@ -62,38 +63,57 @@ function trendOf({ trend, status }, width = 120, height = 28) {
   );
 }
 
-/** A column is {title, kind, cell(row), total, sorted}; `kind` holds its classes. */
-function table(id, columns, rows) {
-  const line = (tag, content, attributes = () => ({})) =>
+/**
+ * A column is {title, kind, cell(row), total, sort}, or false. `kind` holds its classes, and `sort` is
+ * {href, direction}. `keyOf` tells the rows apart from one refresh to the next.
+ */
+function table(id, title, someColumns, rows, keyOf) {
+  const columns = someColumns.filter(present);
+  const head = ({ title, kind = "", sort }) =>
+    h(
+      `th${kind}`,
+      { scope: "col", "aria-sort": sort?.direction },
+      sort ? h("a", { href: sort.href }, title) : title,
+    );
+  // On a narrow screen a row is a block, and each cell shows its own title.
+  const cell = ({ title, kind = "" }, content) => h(`td${kind}`, { "data-title": title }, content);
+  const line = (row) =>
     h(
       "tr",
-      columns.map((column) => h(tag + (column.kind ?? ""), attributes(column), content(column))),
+      { "data-key": keyOf(row) },
+      columns.map((column) => cell(column, column.cell(row))),
     );
-  const head = line(
-    "th",
-    (column) => column.title,
-    (column) => ({ scope: "col", "aria-sort": column.sorted }),
-  );
-  const body = rows.map((row) => line("td", (column) => column.cell(row)));
-  const foot =
-    columns.some((column) => column.total) &&
+  const totals =
+    columns.some((column) => column.total) && columns.map((column) => cell(column, column.total));
+  return h(
+    "div.card.scrolls",
+    { "data-key": id },
     h(
-      "tfoot",
-      line("td", (column) => column.total),
-    );
-  return h("div.card.scrolls", h("table", { id }, h("thead", head), h("tbody", body), foot));
+      "table",
+      { id, "aria-label": title, tabindex: -1 },
+      h("thead", h("tr", columns.map(head))),
+      h("tbody", rows.map(line)),
+      totals && h("tfoot", h("tr", totals)),
+    ),
+  );
 }
 
-function pager(total, size, noun) {
+function pager(tableId, total, size, noun) {
   const page = pageNumber();
   const last = Math.max(Math.ceil(total / size), 1);
   if (last === 1 && page === 1) return null;
   const range = `${digits((page - 1) * size + 1)}–${digits(Math.min(page * size, total))} of ${counted(total, noun)}`;
+  const turn = (words, to) =>
+    h(
+      "a.chip",
+      { href: to && changed({ page: to }), "aria-disabled": !to && "true", "data-turns": tableId },
+      words,
+    );
   return h(
     "nav.pager",
-    { "aria-label": "Pages" },
+    { "aria-label": "Pages", "data-key": "pager" },
     h("span", page > last ? "This page is past the end." : range),
-    h("a.chip", { href: page > 1 && changed({ page: Math.min(page - 1, last) }) }, "Previous"),
-    h("a.chip", { href: page < last && changed({ page: page + 1 }) }, "Next"),
+    turn("Previous", page > 1 && Math.min(page - 1, last)),
+    turn("Next", page < last && page + 1),
   );
 }

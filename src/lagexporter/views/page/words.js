@@ -20,7 +20,7 @@ const STATUSES = {
   warming_up: ["plain", "There is a backlog, and it has not been watched for a whole window yet."],
   catching_up: ["info", "The backlog is shrinking."],
   steady: ["good", "There is a backlog, and it neither grows nor shrinks."],
-  caught_up: ["good", "There is no backlog."],
+  caught_up: ["good", "There is no backlog, or no more than is tolerated."],
 };
 
 const toneOf = (status) => STATUSES[status][0];
@@ -30,7 +30,18 @@ const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 const sentence = (text) => capital(printable(text)).replace(/\.?$/, ".");
 const digits = new Intl.NumberFormat("en-US").format;
 const counted = (count, noun) => `${digits(count)} ${noun}${count === 1 ? "" : "s"}`;
-const clock = (seconds) => new Date(seconds * 1000).toLocaleTimeString();
+const rate = (perSecond) =>
+  perSecond >= 10 ? digits(Math.round(perSecond)) : `${Number(perSecond.toPrecision(2))}`;
+const causeName = (cause) => (cause === "unclear" ? "Cause unclear" : capital(spaced(cause)));
+const protocolName = (protocol) =>
+  protocol === "connect" ? "Kafka Connect workers" : `the protocol ${printable(protocol)}`;
+
+/** With the date, unless it is today's. */
+function clock(seconds) {
+  const time = new Date(seconds * 1000);
+  if (time.toDateString() === new Date().toDateString()) return time.toLocaleTimeString();
+  return time.toLocaleString([], { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
+}
 
 /** Two units at most, rounded down, as `describe` prints them. */
 function duration(seconds) {
@@ -46,11 +57,26 @@ function duration(seconds) {
   return `${whole}s`;
 }
 
+/** A setting may be shorter than a second. */
+const setting = (seconds) => (seconds < 1 ? `${seconds}s` : duration(seconds));
+
+/** Rounded up, so that an upper bound stays one. */
+function durationAtMost(seconds) {
+  const unit = seconds >= 86400 ? 3600 : seconds >= 3600 ? 60 : 1;
+  return duration(Math.ceil(seconds / unit) * unit);
+}
+
+// Joiners and selectors belong to the spelling of emoji and of scripts such as Persian. Elsewhere they only hide.
+const JOINED = /(?!\p{sc=Latin})[\p{L}\p{M}\p{ExtPict}\p{EMod}]\ufe0f?[\u200c\u200d](?=[^\0-\x7f])/u;
+const EMOJI = /\p{ExtPict}\ufe0f|[\d#*]\ufe0f\u20e3|\u{1f3f4}[\u{e0061}-\u{e007a}]{5}\u{e007f}/u;
+const INVISIBLE = /(?! )[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}]/u;
+const SPELLED_OR_INVISIBLE = new RegExp(`${JOINED.source}|${EMOJI.source}|(${INVISIBLE.source})`, "gu");
+
 /** Invisible characters are spelled out, so that two names that differ also look different. */
 function printable(text) {
   const escapes = { "\n": "\\n", "\r": "\\r", "\t": "\\t" };
-  return text.replace(
-    /[\p{C}\p{Zl}\p{Zp}]/gu,
-    (it) => escapes[it] ?? `\\u{${it.codePointAt(0).toString(16)}}`,
-  );
+  const escaped = (it) => escapes[it] ?? `\\u{${it.codePointAt(0).toString(16)}}`;
+  return text
+    .replace(SPELLED_OR_INVISIBLE, (it, invisible) => (invisible ? escaped(it) : it))
+    .replace(/^ +| +$/g, (spaces) => "␣".repeat(spaces.length));
 }

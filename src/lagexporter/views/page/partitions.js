@@ -1,0 +1,103 @@
+// Where a group's lag is: with which members, and on which partitions.
+
+const PARTITIONS_PER_PAGE = 200;
+const MEMBERS_AT_FIRST = 10;
+
+const isStuck = (topic) => ["stalled", "stopped"].includes(topic.status);
+
+/** Never cut short, since clients tend to differ in their last characters. */
+function memberOf({ client_id: client, host, consumer_id: id }) {
+  const ownPart = client && id.startsWith(`${client}-`) ? `…${id.slice(client.length)}` : id;
+  return [named(client), " ", aside(named(host), " · ", named(ownPart))];
+}
+
+/** The route gives those with the most lag first, and no more than a page's worth. */
+function membersSection({ member_lags: members, members: count }) {
+  if (!members || count < 2) return null;
+  const expanded = here().get("members") === "more";
+  const shown = expanded ? members : members.slice(0, MEMBERS_AT_FIRST);
+  const columns = [
+    { title: "Member", kind: ".subject", cell: (member) => memberOf(member.owner) },
+    { title: "Partitions", kind: ".number", cell: (member) => digits(member.partitions) },
+    {
+      title: "Lag",
+      kind: ".number.strong",
+      cell: (member) => (member.partitions ? known(member.lag) : none("It owns no partition")),
+    },
+  ];
+  const toggle = changed({ members: !expanded && "more", page: here().get("page") });
+  return h(
+    "section",
+    { "data-key": "members" },
+    h("h2", "Members"),
+    table("members", "Members", columns, shown, (member) => member.owner.consumer_id),
+    count > MEMBERS_AT_FIRST &&
+      h(
+        "p.pager",
+        h(
+          "span",
+          shown.length < count && `The ${shown.length} with the most lag, of ${counted(count, "member")}`,
+        ),
+        h("a.chip", { href: toggle }, expanded ? "Show fewer" : "Show more"),
+      ),
+  );
+}
+
+function partitionsSection(group, windowSeconds) {
+  const share =
+    "Current offset is a share group's start offset, and lag counts unacknowledged records. " +
+    "Other members may have a partition besides the owner that is shown.";
+  const keyOf = (row) => `${row.topic} ${row.partition}`;
+  return h(
+    "section",
+    { "data-key": "partitions" },
+    h("h2", "Partitions"),
+    group.type === "share" && h("p.meaning", share),
+    table("partitions", "Partitions", partitionColumns(group, windowSeconds), group.partitions, keyOf),
+    pager("partitions", group.partition_count, PARTITIONS_PER_PAGE, "partition"),
+  );
+}
+
+function partitionColumns(group, windowSeconds) {
+  const topics = new Map(group.topics.map((topic) => [topic.topic, topic]));
+  // A null commit is either one that was never made, or one that could not be read.
+  const uncommitted = (row) =>
+    row.current_offset === null &&
+    (topics.get(row.topic).uncommitted_partitions !== null || row.backlog !== null);
+  const ofCommit = (cell) => (row) => (uncommitted(row) ? none("No commit") : cell(row));
+  const ownerless = () => (group.idle_members === null ? unknown() : none("No member owns it"));
+  const number = (row) => [String(row.partition), partitionFlag(row, topics.get(row.topic), windowSeconds)];
+  return [
+    topics.size > 1 && { title: "Topic", kind: ".topic", cell: (row) => named(row.topic) },
+    { title: "Partition", kind: ".strong", cell: number, total: "Total" },
+    { title: "Current offset", kind: ".number", cell: ofCommit((row) => known(row.current_offset)) },
+    { title: "Log end offset", kind: ".number", cell: (row) => known(row.log_end_offset) },
+    {
+      title: "Lag",
+      kind: ".number.strong",
+      cell: ofCommit((row) => known(row.lag)),
+      total: lagOf(group.total_lag, group),
+    },
+    { title: "Age", kind: ".number", cell: ageOf },
+    { title: "Unmoved for", kind: ".number", cell: ofCommit((row) => standing(row, group.timestamp)) },
+    { title: "Owner", kind: ".owner", cell: (row) => (row.owner ? memberOf(row.owner) : ownerless()) },
+  ];
+}
+
+/** For how long the commit has not moved, although there is something to read. */
+function standing({ stalled_seconds: seconds }, polled) {
+  if (seconds === null) return unknown();
+  if (seconds < 1) return none("Not seen to stand");
+  return [duration(seconds), " ", aside(`since ${clock(polled - seconds)}`)];
+}
+
+function partitionFlag(row, topic, windowSeconds) {
+  const blamed = topic.evidence?.partitions?.includes(row.partition);
+  if (blamed && topic.cause === "hot_partition") return [" ", flag("warn", "Hot")];
+  if (blamed && topic.cause === "open_transaction") return [" ", flag("bad", "Blocked")];
+  // The evidence names only the first few. A tolerated lag may stand for ever, but it has no age.
+  const stoodLong =
+    row.lag_seconds > 0 && row.stalled_seconds >= Math.min(windowSeconds, topic.stalled_seconds);
+  const stuck = (blamed && topic.cause.startsWith("stuck_")) || (isStuck(topic) && stoodLong);
+  return stuck && [" ", flag("bad", "Stuck")];
+}

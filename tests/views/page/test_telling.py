@@ -1,0 +1,143 @@
+"""What the page says about a group."""
+
+import re
+import time
+
+from playwright.sync_api import expect
+
+from tests.support.staged import LONG_CLIENT, LONG_GROUP, group, kinds, member, topic
+from tests.views.page.looking import cells, column, listed, visit
+
+DASH = "\N{EN DASH}"
+
+
+def test_the_list_has_causes_lateness_and_labels(page, troubled):
+    visit(page, troubled.url)
+    assert column(page, "groups", "Status") == [
+        "Stalled Late Stuck partition",
+        "Stopped No members",
+        "Falling behind Hot partition",
+        "Falling behind Too few members",
+        "Caught up",
+    ]
+    assert column(page, "groups", "Group")[0].endswith("team=payments tier=gold")
+
+
+def test_a_stuck_partition_says_which_and_since_when(page, troubled):
+    visit(page, f"{troubled.url}/?group=payments-cards")
+    assert column(page, "partitions", "Partition") == ["0", "1 Stuck", "2"]
+    assert column(page, "partitions", "Age") == ["0s", "≥ 2m 15s ≤ 2m 30s", "0s"]
+    since = page.evaluate("time => clock(time)", troubled.poller.published.snapshot.time - 135)
+    assert column(page, "partitions", "Unmoved for") == [DASH, f"2m 15s since {since}", DASH]
+    assert cells(page, "topics")[0][4:] == ["30s missed", "12", "8"]
+    row = troubled.get("/api/v1/groups/payments-cards").json()["topics"][0]
+    expect(page.locator(".cause > *")).to_have_text(
+        ["Stuck partition on cards", row["finding"], row["advice"]]
+    )
+    expect(page.locator(".cause code")).to_have_text(re.compile("^kafka-console-consumer.sh .* --offset 120"))
+
+
+def test_a_tolerated_lag_is_not_marked_beside_a_stuck_partition(page, stage):
+    staged = stage()
+    staged.go_by(tolerance=1)
+    for ago in 90, 45, 0:
+        staged.poll(time.time() - ago, [topic("orders", [9, 9, 9])], [group("parked", orders=[8, 2, 9])])
+    visit(page, f"{staged.url}/?group=parked")
+    assert column(page, "partitions", "Partition") == ["0", "1 Stuck", "2"]
+
+
+def test_a_hot_partition_and_its_member(page, troubled):
+    visit(page, f"{troubled.url}/?group={LONG_GROUP}")
+    assert column(page, "partitions", "Partition") == ["0", "1", "2 Hot"]
+    assert column(page, "members", "Lag") == ["1,249,990", "0", "0"]
+    assert column(page, "members", "Member")[0].startswith(f"{LONG_CLIENT}-3 /192.0.2.3")
+    expect(page.locator(".facts")).not_to_contain_text("needs")
+
+
+def test_one_topic_of_a_group(page, troubled):
+    visit(page, f"{troubled.url}/?group=search-indexer")
+    expect(page.locator(".facts")).to_contain_text("needs 3")
+    page.get_by_role("link", name="synonyms").click()
+    expect(page.locator(".heading .badge")).to_have_text("Caught up")
+    assert column(page, "partitions", "Lag") == ["0"]
+    visit(page, f"{troubled.url}/?group=search-indexer&topic=typo")
+    expect(page.locator(".empty")).to_contain_text("no commit and no assignment on this topic")
+    page.get_by_role("link", name="Show all topics").click()
+    expect(page.locator("#partitions tbody tr")).to_have_count(5)
+
+
+def test_of_thousands_of_members_those_furthest_behind_are_shown(page, stage):
+    staged, count = stage(), 3000
+    members = tuple(member("app", n, orders=[n]) for n in range(count))
+    staged.poll(time.time(), [topic("orders", range(count))], [group("wide", members, orders=[0] * count)])
+    visit(page, f"{staged.url}/?group=wide")
+    assert column(page, "members", "Lag") == [f"{lag:,}" for lag in range(2999, 2989, -1)]
+    page.get_by_role("link", name="Show more").click()
+    expect(page.locator("p.pager")).to_contain_text("The 200 with the most lag, of 3,000 members")
+
+
+def test_one_cause_on_many_topics_is_said_once(page, stage):
+    staged, names = stage(), [f"topic{n}" for n in range(5)]
+    for ago in 90, 45, 0:
+        topics = [topic(name, [9]) for name in names]
+        staged.poll(time.time() - ago, topics, [group("dead", **{name: [0] for name in names})])
+    visit(page, f"{staged.url}/?group=dead")
+    expect(page.locator(".cause h2")).to_have_text(["No members on topic0 and 4 other topics"])
+
+
+def test_words_agree_with_numbers(page, troubled):
+    visit(page, f"{troubled.url}/?group=payments-ledger")
+    expect(page.locator(".meaning")).to_contain_text("Its lag of 1 is within the tolerance")
+    age = (
+        "([least, doubt]) => h('p', ageOf({lag_seconds: least, lag_uncertainty_seconds: doubt})).textContent"
+    )
+    for bounds, said in [
+        ((12 * 3600 + 180, 30 * 60 + 1), "≥ 12h 3m ≤ 12h 34m"),
+        ((12 * 3600 + 180, 15), "12h 3m"),
+        ((90, None), "≥ 1m 30s"),
+        ((0, 14.2), "≤ 15s"),
+        ((0, None), "unknown"),
+        ((0, 0), "0s"),
+    ]:
+        assert page.evaluate(age, list(bounds)) == said
+
+
+def test_names_are_readable_and_found(page, stage):
+    coder, persian = "👩🏽\u200d💻-❤\ufe0f\u200d🔥", "می\u200cکنم"
+    shown = {
+        coder: coder,
+        persian: persian,
+        " ": "␣",
+        "a b ": "a b␣",
+        "a\u200db": r"a\u{200d}b",
+        "a\u202eb": r"a\u{202e}b",
+        "a\u00a0b": r"a\u{a0}b",
+        "\u3164": r"\u{3164}",
+    }
+    staged = stage()
+    staged.poll(time.time(), [topic("orders", [1])], [group(name, orders=[0]) for name in shown])
+    visit(page, staged.url)
+    assert listed(page).all_text_contents() == [shown[name] for name in sorted(shown)]
+    for typed, found in (persian, [persian]), (coder, [coder]), (persian.replace("\u200c", ""), [persian]):
+        page.get_by_role("searchbox").fill(typed)
+        expect(listed(page)).to_have_text(found)
+    page.get_by_role("searchbox").fill(" ")
+    expect(listed(page)).to_have_text(["␣", "a b␣"])
+    listed(page).first.click()
+    expect(page.locator("#partitions")).to_be_visible()
+
+
+def test_other_kinds_of_group(page, stage):
+    staged = stage()
+    kinds(staged, time.time())
+    visit(page, staged.url)
+    assert column(page, "groups", "Lag") == ["unknown", "7", "4", DASH]
+    for name, said, unsaid in [
+        ("queue", "lag counts unacknowledged records", "Its members could not be read"),
+        ("app", "describes a Streams group only with Describe on all of its topics", "no active members"),
+        ("workers", "Kafka Connect workers, which consumes nothing", "unknown"),
+        ("blocked", "An open transaction holds back 7 offsets", "unacknowledged"),
+    ]:
+        visit(page, f"{staged.url}/?group={name}")
+        expect(page.locator("#content")).to_contain_text(said)
+        expect(page.locator("#content")).not_to_contain_text(unsaid)
