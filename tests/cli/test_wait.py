@@ -92,15 +92,16 @@ def test_wrong_usage_is_one_line_and_exit_code_2(lab, args):
     assert args[0].partition("=")[0].removeprefix("--") in line
 
 
-def test_the_tail_is_proved_empty_only_with_the_flag(lab, exporter):
+def test_the_tail_is_proved_empty_unless_that_is_turned_off(lab, exporter):
     group, topic = unique(), create_topic(lab)
     transact(lab, topic, 5)
     transact(lab, topic, 50, abort=True)
     commit(lab, group, topic, 5)
 
-    without = wait(lab, group, "--timeout=0")
+    without = wait(lab, group, "--timeout=0", "--no-lag.read-tail")
     assert without.returncode == 1
     assert "--lag.read-tail" in without.stderr
+    assert wait(lab, group).returncode == 0
     assert wait(lab, group, "--lag.read-tail").returncode == 0
 
     daemon = exporter("--kafka.server", lab.bootstrap, "--group.filter", group, "--lag.read-tail")
