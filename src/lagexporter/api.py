@@ -36,9 +36,10 @@ class Partition:
     lag: int | None
     backlog: int | None
     owner: Owner | None
-    lag_seconds: float | None = None
-    lag_uncertainty_seconds: float | None = None
-    stalled_seconds: float | None = None
+    # These change with every read, and rows with the same offsets must stay equal.
+    lag_seconds: float | None = field(default=None, compare=False)
+    lag_uncertainty_seconds: float | None = field(default=None, compare=False)
+    stalled_seconds: float | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +101,7 @@ class Group:
     members_needed: int | None = None
     rebalances: int | None = None
     member_lags: tuple[MemberLag, ...] | None = None
+    partly_hidden: bool = False
 
     def __str__(self) -> str:
         return self.table
@@ -157,7 +159,7 @@ def describe(
                 f"there is no group {group!r}" + (f"; did you mean {nearest!r}?" if nearest else "")
             )
         if found.reading.failure:
-            raise CannotTellError(table(found))
+            raise CannotTellError(table(group_document(found)))
         return _group(found)
 
 
@@ -309,6 +311,7 @@ def _warn(settings: Settings, client: Inspector) -> None:
 
 def _group(group: GroupLag) -> Group:
     document = group_document(group)
+    shown = table(document)
     document["topics"] = tuple(Topic(**topic) for topic in document["topics"])
     document["partitions"] = tuple(
         Partition(**one | {"owner": one["owner"] and Owner(**one["owner"])}) for one in document["partitions"]
@@ -317,4 +320,4 @@ def _group(group: GroupLag) -> Group:
         document["member_lags"] = tuple(
             MemberLag(**one | {"owner": Owner(**one["owner"])}) for one in members
         )
-    return Group(**document, table=table(group))
+    return Group(**document, table=shown)

@@ -2,6 +2,8 @@ import json
 import signal
 import subprocess
 
+import pytest
+
 from lagexporter.lab.ports import free_port
 from tests.support.exporter import COMMAND, environment, run
 from tests.support.kafka import commit, create_topic, unique
@@ -56,3 +58,15 @@ def test_a_filter_that_leaves_no_group_is_named(lab, group_at):
 
     assert (result.returncode, result.stdout) == (0, "")
     assert result.stderr.startswith("--group.filter and --group.exclude leave no consumer group, of ")
+
+
+@pytest.mark.parametrize("command", ["describe", "wait"])
+def test_falling_back_to_the_admin_client_is_said_in_one_line(lab, group_at, command):
+    group, _ = group_at(2, [2])
+    not_honoured = "--kafka.property=broker.address.family=v4"
+
+    ended = run(command, group, "--kafka.server", lab.bootstrap, not_honoured)
+
+    (line,) = (line for line in ended.stderr.splitlines() if "through the AdminClient" in line)
+    assert "cannot honour the property broker.address.family" in line
+    assert (ended.returncode, "Total lag: 0" in ended.stdout) == (0, True)

@@ -103,6 +103,8 @@ def test_the_demo_shows_the_labs_and_each_kind_of_consumer_until_ctrl_c(tmp_path
             return found
 
         assert "payments-healthy" not in until(explained)
+        suggested = re.search(r"lagexporter (explain .*)$", output, re.M)[1].split()
+        until(lambda: run(*suggested).stdout.partition("\n")[0].endswith("on clicks: hot partition."))
 
         sockets = [
             each

@@ -114,6 +114,7 @@ Metrics      {url}{settings.web.telemetry_path}
 
 Try, in another terminal:
   curl -s {url}{settings.web.telemetry_path} | grep ^kafka_consumergroup_total_lag
+  {program} explain analytics --exporter={url}
   {program} describe --watch --kafka.server={bootstrap}
   {program} wait payments-healthy --kafka.server={bootstrap}
 

@@ -24,12 +24,13 @@ from lagexporter.text import printable
 _COMMANDS = {
     "serve": ("", "Export consumer lag to Prometheus. This is what runs without a command."),
     "describe": (" [GROUP ...]", "Print the table of kafka-consumer-groups.sh --describe, and the total."),
+    "explain": (" GROUP", "Say why a group is behind, and what to do."),
     "wait": (" GROUP", "Block until a group has reached a target."),
     "check": ("", "Find out why Kafka cannot be read, and what to change."),
     "demo": ("", "Run an embedded Kafka, sample consumers and the exporter."),
 }
 _DAEMONS = (None, "serve", "demo")
-_ONE_CLUSTER = ("describe", "wait", "check")
+_ONE_CLUSTER = ("describe", "explain", "wait", "check")
 _EXIT_CODES = "Exit codes: 0 done or reached; 1 not reached, or no such group; 2 wrong usage; 3 cannot tell."
 
 
@@ -58,7 +59,8 @@ def _run(words: list[str]) -> int:
         hangup.release()
     command = import_module(f"lagexporter.cli.{name or 'serve'}")
     args = _parser(name, command).parse_args(words)
-    settings = load_settings(args, require_server=name != "demo")
+    reads_kafka = name != "demo" and getattr(args, "exporter", None) is None
+    settings = load_settings(args, require_server=reads_kafka)
     logs.configure(settings.log.level, settings.log.format)
     # The other commands write their results there too, which must neither be dropped nor come late.
     with stderr.never_blocking() if name in _DAEMONS else nullcontext():

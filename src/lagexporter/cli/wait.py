@@ -64,6 +64,8 @@ def run(args: Namespace, settings: Settings) -> int:
             ending = client.wait(target, progress.show)
     finally:
         progress.end()
+    # Only now, as it takes a read to show that the direct link cannot log in.
+    logs.say(filter(None, [client.cluster.connector.paths.fallback_note()]))
     _print_ending(target, ending, as_json=args.json)
     return _ENDINGS[ending.verdict.result][1]
 
@@ -81,7 +83,7 @@ def _print_ending(target: Target, ending: Ending, *, as_json: bool) -> None:
         )
         return
     if verdict.group:
-        print(table(verdict.group), end="\n\n", flush=True)
+        print(table(group_document(verdict.group)), end="\n\n", flush=True)
     said = f"{_ENDINGS[verdict.result][0]} after {ending.waited:.1f} s"
     if verdict.result is Result.REACHED:
         print(f"{said}.")

@@ -63,9 +63,10 @@ class Feed:
 
 
 class PacedMember:
-    """A member that sleeps for each record, and so takes `rate` a second at most. That may be changed as it runs.
+    """A member that sleeps for each record, and so takes `rate` a second at most.
 
     At rate 0 it hangs, but stays in its group. `poison` is a partition and an offset that it never gets past.
+    Both may be changed as it runs.
     """
 
     def __init__(
@@ -78,8 +79,8 @@ class PacedMember:
         poison: tuple[int, int] | None = None,
         config: Mapping[str, Any] | None = None,
     ) -> None:
-        self.rate, self.partitions = rate, 0
-        self._bootstrap, self._group, self._topic, self._poison = bootstrap, group, topic, poison
+        self.rate, self.poison, self.partitions = rate, poison, 0
+        self._bootstrap, self._group, self._topic = bootstrap, group, topic
         self._config = {"fetch.wait.max.ms": 500, **(config or {})}
         if self._config.get("group.protocol") != "consumer":
             self._config.setdefault("heartbeat.interval.ms", 1000)  # how soon it hears of a rebalance
@@ -105,10 +106,10 @@ class PacedMember:
         messages: list[Message] = consumer.consume(most, _BATCH_SECONDS)
         self.partitions = len(consumer.assignment())
         records = [(each.partition() or 0, each.offset() or 0) for each in messages if not each.error()]
-        if self._poison is None:
+        if self.poison is None:
             return records
-        poisoned, first = self._poison
-        if self._poison in records:
+        poisoned, first = self.poison
+        if self.poison in records:
             consumer.pause([TopicPartition(self._topic, poisoned)])
         return [
             (partition, offset) for partition, offset in records if partition != poisoned or offset < first

@@ -9,6 +9,7 @@ from lagexporter.lag.snapshot import GroupLag, TopicLag
 from lagexporter.views.sentences import duration
 
 _MOST_NAMED = 5
+_BROKER = "--bootstrap-server HOST:PORT"
 
 Evidence = Mapping[str, Any]
 
@@ -25,19 +26,20 @@ def words_for(cause: Cause, group: GroupLag, row: TopicLag) -> Words:
             return Words(
                 f"An open transaction holds back {seen['blocked_offsets']:,} offsets "
                 f"on {_partitions(seen)}{_for(seen)}.",
-                f"The fault is the producer's. Find it with: kafka-transactions.sh find-hanging --topic {topic}",
+                f"The fault is the producer's. To find it: kafka-transactions.sh {_BROKER} describe-producers "
+                f"--topic {topic} --partition {seen['partitions'][0]}",
             )
         case CauseName.NO_MEMBERS:
             return Words("The group has no members.", "Start the consumer.")
         case CauseName.LEFT_TOPIC:
             return Words(
-                f"The group has {_count(seen['members'], 'member')}, and none reads {topic}.",
-                "Start that listener, or delete these offsets with: kafka-consumer-groups.sh --delete-offsets "
-                f"--group {shlex.quote(group.name)} --topic {topic}",
+                f"The group has {count(seen['members'], 'member')}, and none reads {topic}.",
+                f"Start that listener, or delete these offsets with: kafka-consumer-groups.sh {_BROKER} "
+                f"--delete-offsets --group {shlex.quote(group.name)} --topic {topic}",
             )
         case CauseName.REBALANCING:
             return Words(
-                f"The group does not settle: at least {_count(max(seen['rebalances'], 1), 'rebalance')} "
+                f"The group does not settle: at least {count(max(seen['rebalances'], 1), 'rebalance')} "
                 f"in {duration(seen['window_seconds'])}.",
                 "Look for members that restart, and for ones that exceed max.poll.interval.ms.",
             )
@@ -56,8 +58,9 @@ def words_for(cause: Cause, group: GroupLag, row: TopicLag) -> Words:
             return Words(
                 f"The commit has not moved{_for(seen)} on {_partitions(seen)}, "
                 "while the others move or have nothing to read.",
-                f"Look at the record at {_records(seen)}. To see it: kafka-console-consumer.sh --topic {topic} "
-                f"--partition {seen['partitions'][0]} --offset {seen['offsets'][0]} --max-messages 1",
+                f"Look at the record at {_records(seen)}. To see it: kafka-console-consumer.sh {_BROKER} "
+                f"--topic {topic} --partition {seen['partitions'][0]} --offset {seen['offsets'][0]} "
+                "--max-messages 1",
             )
         case CauseName.HOT_PARTITION:
             return Words(
@@ -72,19 +75,19 @@ def words_for(cause: Cause, group: GroupLag, row: TopicLag) -> Words:
             )
         case CauseName.SURGE:
             return Words(
-                f"{_rates(seen)} The input was {_rate(seen['usual_rate'])} when the group last kept up.",
+                f"{rates_in_words(seen)} The input was {_rate(seen['usual_rate'])} when the group last kept up.",
                 f"Wait for it to pass, or {_more_members(group)}.",
             )
         case CauseName.SLOWDOWN:
             return Words(
-                f"{_rates(seen)} It took {_rate(seen['usual_rate'])} when it last kept up.",
+                f"{rates_in_words(seen)} It took {_rate(seen['usual_rate'])} when it last kept up.",
                 "Look at the last deploy, and at the services that it calls.",
             )
         case CauseName.TOO_FEW_MEMBERS:
-            return Words(f"{_rates(seen)} {_headcount(seen)}", f"To keep up, {_more_members(group)}.")
+            return Words(f"{rates_in_words(seen)} {_headcount(seen)}", f"To keep up, {_more_members(group)}.")
         case CauseName.TOO_FEW_PARTITIONS:
             return Words(
-                f"{_rates(seen)} {_headcount(seen)}",
+                f"{rates_in_words(seen)} {_headcount(seen)}",
                 "More members would be idle. Add partitions, or make the members faster.",
             )
     if row.offsets.lag is None:
@@ -104,17 +107,17 @@ def _hot(seen: Evidence) -> str:
     )
 
 
-def _rates(seen: Evidence) -> str:
+def rates_in_words(seen: Evidence) -> str:
     return f"{_rate(seen['input_rate'])} records/s come in, and the group takes {_rate(seen['output_rate'])}."
 
 
 def _headcount(seen: Evidence) -> str:
-    return f"It has {_count(seen['members'], 'member')} for {_count(seen['partition_count'], 'partition')}."
+    return f"It has {count(seen['members'], 'member')} for {count(seen['partition_count'], 'partition')}."
 
 
 def _more_members(group: GroupLag) -> str:
     more = (group.members_needed or 0) - len(group.reading.members or ())
-    return f"add {_count(more, 'member')}" if more > 0 else "add members"
+    return f"add {count(more, 'member')}" if more > 0 else "add members"
 
 
 def _who(seen: Evidence, otherwise: str) -> str:
@@ -123,9 +126,9 @@ def _who(seen: Evidence, otherwise: str) -> str:
 
 
 def _partitions(seen: Evidence) -> str:
-    named, count = seen["partitions"][:_MOST_NAMED], seen.get("partition_count", len(seen["partitions"]))
-    more = f" and {count - len(named)} more" if count > len(named) else ""
-    return f"partition{'s' * (count > 1)} {', '.join(map(str, named))}{more}"
+    named, total = seen["partitions"][:_MOST_NAMED], seen.get("partition_count", len(seen["partitions"]))
+    more = f" and {total - len(named)} more" if total > len(named) else ""
+    return f"partition{'s' * (total > 1)} {', '.join(map(str, named))}{more}"
 
 
 def _records(seen: Evidence) -> str:
@@ -137,8 +140,8 @@ def _for(seen: Evidence) -> str:
     return f" for {duration(seen['stalled_seconds'])}" if seen["stalled_seconds"] else ""
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _rate(per_second: float) -> str:

@@ -49,6 +49,7 @@ def group_summary(group: GroupLag) -> Document:
 
 def group_document(group: GroupLag) -> Document:
     return group_summary(group) | {
+        "partly_hidden": group.partly_hidden,
         "topics": [_topic(row) | _cause(group, row) for row in group.topics],
         "member_lags": _member_lags(group),
         "partitions": [

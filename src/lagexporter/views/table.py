@@ -1,11 +1,16 @@
-"""A group as `kafka-consumer-groups.sh --describe` prints it, and then its total."""
+"""A group as `kafka-consumer-groups.sh --describe` prints it, and then its total.
+
+It is made from the group's JSON document, so a daemon's answer gives the same table as a read of Kafka.
+Fields that came after 0.1.0 are read with `get`, as an older daemon lacks them.
+"""
 
 from collections.abc import Iterator, Sequence
+from math import inf
 
-from lagexporter.lag.partitions import partitions
-from lagexporter.lag.snapshot import GroupLag
+from lagexporter.lag.snapshot import Age
+from lagexporter.model.reading import GroupReading
 from lagexporter.text import printable
-from lagexporter.views.causes import words_for
+from lagexporter.views.documents import Document
 from lagexporter.views.sentences import age_range, duration
 
 _COLUMNS = (
@@ -27,86 +32,93 @@ _SHARE_GROUP = (
 )
 
 
-def table(group: GroupLag, *, wide: bool = False) -> str:
-    return "\n".join(_lines(group, wide))
+def table(group: Document, *, wide: bool = False) -> str:
+    return "\n".join(map(printable, _lines(group, wide)))
 
 
-def _lines(group: GroupLag, wide: bool) -> Iterator[str]:
-    name, reading = printable(group.name), group.reading
-    if reading.failure:
-        yield f"Consumer group '{name}' could not be read: {reading.failure.replace('_', ' ')}."
+def age_text(row: Document) -> str:
+    least, uncertainty = row["lag_seconds"], row["lag_uncertainty_seconds"]
+    return age_range(
+        None if least is None else Age(least, inf if uncertainty is None else least + uncertainty)
+    )
+
+
+def _lines(group: Document, wide: bool) -> Iterator[str]:
+    name, topics = group["group"], group["topics"]
+    if group["error"]:
+        yield f"Consumer group '{name}' could not be read: {group['error'].replace('_', ' ')}."
         return
-    if reading.protocol and reading.members is not None and not group.topics:
-        yield _coordinating_group(name, reading.protocol, len(reading.members))
+    if group.get("protocol") and group["members"] is not None and not topics:
+        yield _coordinating_group(name, group["protocol"], group["members"])
         return
-    if reading.members == ():
+    if group["members"] == 0:
         yield from (f"Consumer group '{name}' has no active members.", "")
-    elif reading.is_rebalancing:
+    elif GroupReading(name, state=group["state"]).is_rebalancing:
         yield from (f"Warning: Consumer group '{name}' is rebalancing.", "")
-    if reading.type == "share":
+    if group["type"] == "share":
         yield from (_SHARE_GROUP, "")
-    if not group.topics and not group.partly_hidden:
+    if not topics and not group["partly_hidden"]:
         yield f"Consumer group '{name}' has no commits and no assignment."
         return
     yield from _aligned([_COLUMNS + _WIDE_COLUMNS * wide, *_rows(group, wide)])
-    if wide and group.topics:
-        yield from ("", *_aligned(_topic_rows(group)))
-    for row in group.topics if wide else ():
-        if row.cause:
-            words = words_for(row.cause, group, row)
-            yield from (
-                "",
-                f"Cause on {row.log.name}: {row.cause.name.replace('_', ' ')}.",
-                *map(printable, words),
-            )
-    if wide and group.labels:
-        yield from (
-            "",
-            printable("Labels: " + ", ".join(f"{label}={value}" for label, value in group.labels)),
-        )
-    for row in group.topics:
-        if row.blocked_offsets:
-            yield from (
-                "",
-                f"An open transaction holds back {row.blocked_offsets} offsets on {row.log.name}.",
-            )
-    yield from ("", f"Total lag: {_cell(group.total_lag)}{_caveat(group)}")
+    if wide:
+        yield from _details(group)
+    for topic in topics:
+        if blocked := topic.get("blocked_offsets"):
+            yield from ("", f"An open transaction holds back {blocked} offsets on {topic['topic']}.")
+    yield from ("", f"Total lag: {_cell(group['total_lag'])}{_caveat(group)}")
 
 
-def _topic_rows(group: GroupLag) -> list[Sequence[object]]:
-    has_objective = any(row.rules.objective for row in group.topics)
+def _details(group: Document) -> Iterator[str]:
+    if group["topics"]:
+        yield from ("", *_aligned(_topic_rows(group["topics"])))
+    for topic in group["topics"]:
+        if cause := topic.get("cause"):
+            heading = f"Cause on {topic['topic']}: {cause.replace('_', ' ')}."
+            yield from ("", heading, topic["finding"], topic["advice"])
+    if labels := group.get("labels"):
+        yield from ("", "Labels: " + ", ".join(f"{label}={value}" for label, value in labels.items()))
+
+
+def _topic_rows(topics: Sequence[Document]) -> list[Sequence[object]]:
+    has_objective = any(topic.get("objective_seconds") for topic in topics)
     rows: list[Sequence[object]] = [_TOPIC_COLUMNS + _OBJECTIVE_COLUMNS * has_objective]
-    for row in group.topics:
-        offsets, objective = row.offsets, row.rules.objective
-        cells = (row.log.name, offsets.lag, age_range(row.age), row.status)
-        counts = (offsets.uncommitted_backlog, offsets.lost, offsets.ahead)
-        lateness = (objective and duration(objective), {True: "yes", False: "no", None: None}[row.late])
-        rows.append(cells + counts + lateness * has_objective)
+    for topic in topics:
+        cells = (topic["topic"], topic["lag"], age_text(topic), topic["status"])
+        counts = (topic["uncommitted_backlog"], topic["lost_offsets"], topic["ahead_offsets"])
+        rows.append(cells + counts + _lateness(topic) * has_objective)
     return rows
 
 
+def _lateness(topic: Document) -> tuple[str | None, str | None]:
+    if not (objective := topic.get("objective_seconds")):
+        return None, None
+    return duration(objective), {True: "yes", False: "no", None: None}[topic["late"]]
+
+
 def _coordinating_group(name: str, protocol: str, members: int) -> str:
-    kind = "Kafka Connect workers" if protocol == "connect" else f"the protocol '{printable(protocol)}'"
+    kind = "Kafka Connect workers" if protocol == "connect" else f"the protocol '{protocol}'"
     has = f"{members} member{'s' * (members > 1)}" if members else "no members"
     return f"'{name}' is a group of {kind}, which consumes nothing. It has {has}."
 
 
-def _rows(group: GroupLag, wide: bool) -> Iterator[Sequence[object]]:
-    for row in group.topics:
-        for one in partitions(group.reading, row):
-            # Kafka's tool leaves out the partitions that have neither a commit nor an owner.
-            if wide or one.commit is not None or one.owner or not one.commit_read:
-                owner = (one.owner.id, one.owner.host, one.owner.client_id) if one.owner else (None,) * 3
-                cells = (group.name, row.log.name, one.partition, one.commit, one.end, one.lag, *owner)
-                yield cells + (one.start, one.backlog) * wide
+def _rows(group: Document, wide: bool) -> Iterator[Sequence[object]]:
+    for one in group["partitions"]:
+        unreadable = one["backlog"] is None
+        # Kafka's tool leaves out the partitions that have neither a commit nor an owner.
+        if wide or one["current_offset"] is not None or one["owner"] or unreadable:
+            place = (group["group"], one["topic"], one["partition"])
+            offsets = (one["current_offset"], one["log_end_offset"], one["lag"])
+            owner = tuple((one["owner"] or {}).get(field) for field in ("consumer_id", "host", "client_id"))
+            yield place + offsets + owner + (one["log_start_offset"], one["backlog"]) * wide
 
 
-def _caveat(group: GroupLag) -> str:
-    if group.unknown_partitions:
-        return f" ({group.unknown_partitions} of its partitions could not be read)"
-    if group.partly_hidden:
+def _caveat(group: Document) -> str:
+    if group["unknown_partitions"]:
+        return f" ({group['unknown_partitions']} of its partitions could not be read)"
+    if group["partly_hidden"]:
         return " (it reads a topic that could not be described)"
-    if uncommitted := sum(row.offsets.uncommitted_backlog or 0 for row in group.topics):
+    if uncommitted := sum(topic["uncommitted_backlog"] or 0 for topic in group["topics"]):
         return f" (and {uncommitted} more on partitions without a commit)"
     return ""
 
