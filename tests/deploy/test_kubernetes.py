@@ -8,7 +8,7 @@ import pytest
 from lagexporter.settings.cluster import Kafka
 from tests.deploy.chart import CHART, NAMESPACE, SCENARIOS, helm, render
 from tests.deploy.kubernetes import ApiServer
-from tests.deploy.recipes import init_containers, startup_probes
+from tests.deploy.recipes import autoscaling, init_containers, startup_probes
 from tests.support.tools import ROOT
 from tests.support.waiting import until
 
@@ -107,3 +107,8 @@ def test_it_refuses_a_probe_of_another_host(create_pod):
     result = create_pod(containers=[{"name": "billing", "image": "billing", "startupProbe": probe}])
     assert "violates PodSecurity" in result.stderr
     assert "10.96.0.12" in result.stderr
+
+
+def test_the_hpa_recipe_is_valid(api):
+    recipe = json.dumps(autoscaling("kind", "HorizontalPodAutoscaler"))
+    assert "billing created" in api.must(*VALIDATE, "--namespace", NAMESPACE, stdin=recipe)
