@@ -9,7 +9,7 @@ COPY src src
 # The pinned versions are the ones that the tests ran with. Every dependency has a wheel, so nothing is compiled.
 RUN python3 -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["tool"]["uv"]["constraint-dependencies"], sep="\n")' >constraints.txt \
     && python3 -m venv --without-pip /opt/lagexporter \
-    && python3 -m pip --python /opt/lagexporter/bin/python install --only-binary :all: --constraint constraints.txt '.[msk]'
+    && python3 -m pip --python /opt/lagexporter/bin/python install --only-binary :all: --constraint constraints.txt '.[msk,otlp]'
 
 FROM ${BASE}
 LABEL org.opencontainers.image.title="lagexporter" \

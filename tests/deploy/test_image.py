@@ -171,6 +171,7 @@ def test_what_it_holds(container):
         # A module without byte code is compiled at every start, since the root cannot be written.
         uncompiled = (
             "import os, sys, aws_msk_iam_sasl_signer, lagexporter.cli.serve, lagexporter.worker.child\n"
+            "import lagexporter.otlp.pusher\n"
             "cached = (getattr(module.__spec__, 'cached', None) for module in list(sys.modules.values())"
             " if hasattr(module, '__spec__'))\n"
             "print([path for path in cached if path and not os.path.exists(path)])"

@@ -86,7 +86,8 @@ def test_what_needs_an_extra_names_it(call, lab):
         "--sasl.aws-region=x",
     ]
     assert call("python", "-c", "import aws_msk_iam_sasl_signer").returncode == 1
-    for extra, args in (("demo", ["demo"]), ("msk", ["describe", *msk])):
+    otlp = [msk[0], f"--web.listen-address={HOST}:0", f"--otlp.endpoint=http://{HOST}:{free_port()}"]
+    for extra, args in (("demo", ["demo"]), ("msk", ["describe", *msk]), ("otlp", otlp)):
         result = call("lagexporter", *args)
         assert result.returncode == 2
         (line,) = result.stderr.splitlines()

@@ -207,3 +207,8 @@ def test_any_value_is_taken_or_refused_in_one_line(path, value):
     except SettingsError as error:
         outcome = str(error)
     assert outcome.isprintable()
+
+
+def test_the_keys_of_otlp_yaml_still_load(load):
+    settings = load(yaml=Path(__file__).with_name("otlp.yaml").read_text())
+    assert (settings.otlp.endpoint, len(settings.notes)) == ("http://collector:4318", 2)

@@ -38,6 +38,8 @@ def target(exporter, **labels):
 class Prometheus:
     """Scrapes the targets every second, for the length of a `with` block."""
 
+    _flags = ()
+
     def __init__(self, folder, targets, rules="groups: []"):
         self._program = program("prometheus")
         self._folder = folder
@@ -58,6 +60,7 @@ class Prometheus:
                     f"--config.file={self._folder / 'prometheus.yml'}",
                     f"--storage.tsdb.path={self._folder / 'data'}",
                     f"--web.listen-address={self._address}",
+                    *self._flags,
                 ],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -99,3 +102,15 @@ class Prometheus:
             return get(f"http://{self._address}/-/ready").status == 200
         except OSError:
             return False
+
+
+class OtlpReceiver(Prometheus):
+    """Prometheus 3, which scrapes nothing. `endpoint` is what its own guide tells a sender to use."""
+
+    def __init__(self, folder):
+        self._program = require("prometheus3")
+        self._flags = ["--web.enable-otlp-receiver"]
+        self._folder = folder
+        self._address = f"{HOST}:{free_port()}"
+        self.endpoint = f"http://{self._address}/api/v1/otlp"
+        (folder / "prometheus.yml").write_text("{}")

@@ -13,7 +13,7 @@ from functools import partial
 import structlog
 from aiohttp import web
 
-from lagexporter import __version__, logs
+from lagexporter import __version__, logs, otlp
 from lagexporter.cli import exits, hangup
 from lagexporter.service.fleet import Fleet
 from lagexporter.service.reloader import Reloader
@@ -79,6 +79,7 @@ async def _serve(fleet: Fleet, reloader: Reloader | None, on_ready: OnReady | No
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
+    pushing = otlp.pushing(fleet)
     runner = web.AppRunner(
         make_app(fleet, reloader),
         handler_cancellation=True,
@@ -101,8 +102,9 @@ async def _serve(fleet: Fleet, reloader: Reloader | None, on_ready: OnReady | No
             log.info("listening", url=" ".join(urls), version=__version__)
             if on_ready:
                 on_ready(urls)
-            await stop.wait()
-            log.info("stopping")
+            async with pushing:
+                await stop.wait()
+                log.info("stopping")
         finally:
             for number in signal.SIGINT, signal.SIGTERM:  # A second one might find the loop closed.
                 signal.signal(number, signal.SIG_IGN)

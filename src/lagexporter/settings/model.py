@@ -9,7 +9,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
-from lagexporter.settings.addresses import listen_address
+from lagexporter.settings.addresses import WEB_URL, listen_address
 from lagexporter.settings.cluster import ClusterSettings
 from lagexporter.settings.errors import SettingsError, quoted
 from lagexporter.settings.fields import (
@@ -18,6 +18,7 @@ from lagexporter.settings.fields import (
     Names,
     OptionalPath,
     OptionalPattern,
+    OptionalText,
     Period,
     Section,
     Text,
@@ -176,6 +177,26 @@ class Server(Section):
     tls: ServerTls = Field(default_factory=ServerTls)
 
 
+class Otlp(Section):
+    """OpenTelemetry"""
+
+    endpoint: OptionalText = setting(
+        None,
+        "Also push each poll to this OTLP/HTTP receiver, such as http://collector:4318. Needs the extra `otlp`.",
+        "URL",
+        repr=False,
+    )
+
+    @field_validator("endpoint")
+    @classmethod
+    def _web_address(cls, url: str | None) -> str | None:
+        if url and not WEB_URL.fullmatch(url):
+            raise ValueError(
+                "must be an http:// or https:// URL; credentials go in OTEL_EXPORTER_OTLP_HEADERS"
+            )
+        return url
+
+
 def _level(value: object) -> object:
     return "warn" if value == "warning" else value
 
@@ -226,6 +247,7 @@ class Settings(ClusterSettings, BaseSettings):
     web: Web = Field(default_factory=Web)
     server: Server = Field(default_factory=Server)
     probe: Probe = Field(default_factory=Probe)
+    otlp: Otlp = Field(default_factory=Otlp)
     log: Log = Field(default_factory=Log)
     verbosity: int = setting(0, "1 or more means --log.level=debug, unless that is set.", "N", ge=0)
     config: Config = Field(default_factory=Config)

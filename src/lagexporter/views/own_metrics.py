@@ -5,10 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from prometheus_client import Metric, generate_latest
+from prometheus_client import CollectorRegistry, Metric, generate_latest
 
 from lagexporter import __version__, stderr
 from lagexporter.views.published import OVERDUE, Published
+
+OPTIONAL = CollectorRegistry()
+"""For the metrics of parts that are loaded only when a setting asks for them."""
 
 
 class ClusterState(NamedTuple):
@@ -92,6 +95,7 @@ class _Collector:
         )
         dropped.add_sample(f"{dropped.name}_total", {}, stderr.dropped_lines())
         yield dropped
+        yield from OPTIONAL.collect()
         yield from max((state.published.process for state in self.clusters), key=lambda taken: taken[0])[1]
 
 

@@ -5,8 +5,8 @@ import re
 from aiohttp import hdrs, web
 
 from lagexporter.service.fleet import Fleet
+from lagexporter.service.served import served_by
 from lagexporter.views import deflate, exposition
-from lagexporter.views.own_metrics import ClusterState, own_metrics
 from lagexporter.web.streaming import stream
 
 _CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -14,12 +14,9 @@ _GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(?:\.0*)?\s*(?:,|$))", re.IGNORECASE)
 
 
 def _segments(fleet: Fleet) -> list[deflate.Segment]:
-    states = [
-        ClusterState(p.current(), p.worker_restarts, p.waits.waiting, p.waits.reads) for p in fleet.pollers
-    ]
-    kafka = exposition.join([state.published.segments for state in states])
-    own = own_metrics(states, last_reload_successful=fleet.last_reload_successful)
-    return [*kafka, deflate.compress([own.encode()])]
+    served = served_by(fleet)
+    kafka = exposition.join([state.published.segments for state in served.clusters])
+    return [*kafka, deflate.compress([served.own_metrics().encode()])]
 
 
 async def metrics(fleet: Fleet, request: web.Request) -> web.StreamResponse:
