@@ -10,7 +10,8 @@ from pathlib import Path
 from lagexporter.settings.errors import SettingsError
 from lagexporter.settings.files import CERTIFICATES_LIMIT, read_bytes
 
-_BLOCK = re.compile(r"-----BEGIN ([A-Z0-9 ]{1,40})-----((?:[^-]++|-(?!----))*+)(-----END \1-----)?")
+# No possessive quantifier: Python 3.11.2, which Debian 12 has, matches those wrongly.
+_BLOCK = re.compile(r"-----BEGIN ([A-Z0-9 ]{1,40})-----(.*?)(?=-----|\Z)(-----END \1-----)?", re.DOTALL)
 
 
 def read_pem(path: Path, setting: str) -> str:
