@@ -174,6 +174,10 @@ prometheusRule:
   severity: {}
   # Where your copy of docs/alerts.md is served. Each alert gets a runbook_url into it.
   runbookUrl: ""
+  # Where people reach the status page, such as https://lag.example.com. Each consumer alert links to its group there.
+  exporterUrl: ""
+  # Your own alerts and recording rules, as in a Prometheus rule file. They are not run through Helm's templates.
+  additionalRules: []
   thresholds:
     # How often the rules are evaluated.
     intervalSeconds: 30
@@ -185,7 +189,7 @@ prometheusRule:
     risingMinLag: 1000
     risingMinAgeSeconds: 60
     risingGrowthPercent: 2
-    # The objective for the age of the backlog, unless it is on course to drain within drainSeconds.
+    # How old a backlog may be where no policy sets an objective, unless it is on course to drain within drainSeconds.
     maxAgeSeconds: 900
     drainSeconds: 3600
     # Alert when the oldest unread record has used this much of the topic's retention time.
