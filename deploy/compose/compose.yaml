@@ -1,5 +1,5 @@
-# Kafka, the exporter, Prometheus and Grafana, to try on one machine. Nothing asks for a password,
-# so every port is published on loopback only.
+# Kafka, the exporter, Prometheus, Alertmanager and Grafana, to try on one machine. Nothing asks for a
+# password, so every port is published on loopback only.
 name: lagexporter
 
 services:
@@ -54,6 +54,18 @@ services:
     volumes:
       - ./prometheus.yml:/etc/prometheus/prometheus.yml:ro
       - ../prometheus/rules.yml:/etc/prometheus/rules.yml:ro
+
+  # Its receivers send nothing. Its page shows how the alerts are grouped, and which are inhibited.
+  alertmanager:
+    image: prom/alertmanager:v0.28.1
+    command:
+      - --config.file=/etc/alertmanager/alertmanager.yml
+      - --storage.path=/alertmanager
+      - --cluster.listen-address=
+    ports:
+      - 127.0.0.1:9093:9093
+    volumes:
+      - ../alertmanager/alertmanager.yml:/etc/alertmanager/alertmanager.yml:ro
 
   grafana:
     image: grafana/grafana:12.3.0

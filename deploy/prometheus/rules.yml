@@ -7,129 +7,133 @@ groups:
       # 1 if any replica reached Kafka in its last poll.
       - record: lagexporter:up
         expr: |-
-          max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, app_kubernetes_io_version, helm_sh_chart) (lagexporter_up)
+          max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (lagexporter_up)
 
       # 1 if every replica read everything in its last poll.
       - record: lagexporter:complete
         expr: |-
-          min without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, app_kubernetes_io_version, helm_sh_chart) (lagexporter_poll_complete)
+          min without (instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (lagexporter_poll_complete)
 
       # Present while a group that is missing from the metrics may still exist.
       - record: lagexporter:blind
         expr: |-
-          group without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, app_kubernetes_io_version, helm_sh_chart) (
+          group by (job, namespace, kafka_cluster) (
             lagexporter:complete == 0
-            or (last_over_time(lagexporter:up[86400s]) unless lagexporter:up)
-            or (max_over_time(lagexporter_up[86400s]) and on (job, instance) up == 0)
+            or max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (last_over_time(lagexporter:up[86400s]))
+            unless lagexporter:up
+            or max_over_time(lagexporter_up[86400s]) and on (job, instance) up == 0
           )
 
-      # The groups and topics that can alert. One is dropped when whole polls no longer show it.
+      # The groups and topics that can alert. One is dropped when whole polls no longer show it, or show new labels.
       - record: lagexporter_topic:seen_timestamp_seconds
         expr: |-
-          max without (status, shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, app_kubernetes_io_version, helm_sh_chart) (kafka_consumergroup_status{consumergroup=~"(?s).*", consumergroup!~"console-consumer-.*"}) * time()
-          or lagexporter_topic:seen_timestamp_seconds > time() - 600
-          or (lagexporter_topic:seen_timestamp_seconds > time() - 86400 and on (job, namespace, kafka_cluster) lagexporter:blind)
+          (
+            max without (status, shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
+              kafka_consumergroup_status{consumergroup=~"(?s).*", consumergroup!~"console-consumer-.*"}
+            ) * time()
+            or lagexporter_topic:seen_timestamp_seconds > time() - 86400 and on (job, namespace, kafka_cluster) lagexporter:blind
+            or lagexporter_topic:seen_timestamp_seconds > time() - 600
+              unless lagexporter_topic:seen_timestamp_seconds < on (job, namespace, kafka_cluster, consumergroup, topic) group_left ()
+                max by (job, namespace, kafka_cluster, consumergroup, topic) (lagexporter_topic:seen_timestamp_seconds unless lagexporter_topic:seen_timestamp_seconds offset 600s)
+          )
+          unless max without (alerts, shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
+            kafka_consumergroup_alerts{alerts="none"}
+          )
 
-      # Per topic. It may come from another shard than the groups that read the topic.
-      - record: lagexporter_topic:partitions
+      # Present if a policy says `alerts: late`.
+      - record: lagexporter_topic:batch
         expr: |-
-          max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, app_kubernetes_io_version, helm_sh_chart) (kafka_topic_partitions)
+          max without (alerts, shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
+            kafka_consumergroup_alerts{alerts="late"}
+          )
+          and lagexporter_topic:seen_timestamp_seconds
+          or lagexporter_topic:batch and lagexporter_topic:seen_timestamp_seconds < time()
 
-      # The sum of the commits.
-      - record: lagexporter_topic:committed_offsets
-        expr: |-
-          max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, app_kubernetes_io_version, helm_sh_chart) (kafka_consumergroup_current_offset_sum)
-
-      # Partitions without a commit.
-      - record: lagexporter_topic:uncommitted_partitions
-        expr: |-
-          max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, app_kubernetes_io_version, helm_sh_chart) (kafka_consumergroup_uncommitted_partitions)
-
-      # The records in them.
-      - record: lagexporter_topic:uncommitted_backlog
-        expr: |-
-          max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, app_kubernetes_io_version, helm_sh_chart) (kafka_consumergroup_uncommitted_backlog)
-
-      # Committed partitions that no member owns.
-      - record: lagexporter_topic:unassigned_partitions
-        expr: |-
-          min without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, app_kubernetes_io_version, helm_sh_chart) (kafka_consumergroup_unassigned_partitions)
-
-      # When a member last owned the topic, or its commits moved. Absent once it counts as abandoned.
+      # When the topic was last in use, kept through restarts and new labels. Absent if it is abandoned, or a batch's.
       - record: lagexporter_topic:used_timestamp_seconds
         expr: |-
           (
-            lagexporter_topic:unassigned_partitions == 0
-            or (lagexporter_topic:unassigned_partitions + lagexporter_topic:uncommitted_partitions) < ignoring (consumergroup) group_left () min_over_time(lagexporter_topic:partitions[1h])
-            or (lagexporter_topic:committed_offsets != last_over_time(lagexporter_topic:committed_offsets[1h] offset 1s) unless lagexporter_topic:uncommitted_partitions > min_over_time(lagexporter_topic:uncommitted_partitions[1h]))
-          ) * 0 + time()
-          or last_over_time(lagexporter_topic:used_timestamp_seconds[1h]) > time() - 86400
+            max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
+              kafka_consumergroup_last_used_timestamp_seconds
+            )
+            or last_over_time(lagexporter_topic:used_timestamp_seconds[1h])
+            or (lagexporter_topic:seen_timestamp_seconds unless lagexporter_topic:seen_timestamp_seconds offset 600s) * 0
+              + on (job, namespace, kafka_cluster, consumergroup, topic) group_left ()
+                max by (job, namespace, kafka_cluster, consumergroup, topic) (last_over_time(lagexporter_topic:used_timestamp_seconds[1h]) unless lagexporter_topic:seen_timestamp_seconds)
+          ) > time() - 86400
+          and lagexporter_topic:seen_timestamp_seconds unless lagexporter_topic:batch
+
+      # Present if the group has dropped the topic. Once confirmed, it lasts until the topic is used again.
+      - record: lagexporter_topic:left_timestamp_seconds
+        expr: |-
+          (
+            max without (cause, shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
+              kafka_consumergroup_cause{cause="left_topic"}
+            ) * time()
+            or lagexporter_topic:left_timestamp_seconds and lagexporter_topic:left_timestamp_seconds offset 60s
+              unless lagexporter_topic:used_timestamp_seconds > lagexporter_topic:left_timestamp_seconds
+          )
+          and lagexporter_topic:seen_timestamp_seconds unless lagexporter_topic:batch
 
       # Lag in records.
       - record: lagexporter_topic:lag
         expr: |-
-          min without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, app_kubernetes_io_version, helm_sh_chart) (kafka_consumergroup_lag_sum)
+          min without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
+            kafka_consumergroup_lag_sum
+          )
+          and lagexporter_topic:seen_timestamp_seconds
 
-      # The lowest lag in the window, which ignores the saw-tooth of commits. Absent unless half was seen.
+      # The lowest lag in the window, which ignores the saw-tooth of commits. Only if it is high, and half was seen.
       - record: lagexporter_topic:lag_trough
         expr: |-
-          min_over_time(lagexporter_topic:lag[300s])
+          min_over_time(lagexporter_topic:lag[300s]) > 1000
           and count_over_time(lagexporter_topic:lag[300s]) * 30 * 2 > 300
 
-      # Present if the trough is clearly above that of the window before, which was above the floor.
-      - record: lagexporter_topic:lag_growing
-        expr: |-
-          lagexporter_topic:lag_trough > lagexporter_topic:lag_trough offset 300s * (1 + 2 / 100)
-          and lagexporter_topic:lag_trough offset 300s > 1000
-
-      # The oldest unread record is at least this old. Alerts start on this bound.
-      - record: lagexporter_topic:age_at_least_seconds
-        expr: |-
-          max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, app_kubernetes_io_version, helm_sh_chart) (kafka_consumergroup_lag_seconds)
-
-      # And at most this old. Alerts end on this bound, which is +Inf while a new exporter searches.
-      - record: lagexporter_topic:age_at_most_seconds
-        expr: |-
-          min without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, app_kubernetes_io_version, helm_sh_chart) (kafka_consumergroup_lag_seconds + kafka_consumergroup_lag_uncertainty_seconds)
-
-      # How long the topic keeps records.
-      - record: lagexporter_topic:retention_seconds
-        expr: |-
-          max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, app_kubernetes_io_version, helm_sh_chart) (kafka_consumergroup_retention_seconds)
-
-      # 1 if stalled or stopped, 0 if not, absent while the exporter cannot tell.
+      # 0 if it moves, 1 if it is stalled, 2 if it is stopped. Absent while the exporter cannot tell.
       - record: lagexporter_topic:stuck
         expr: |-
-          max without (status, shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, app_kubernetes_io_version, helm_sh_chart) (kafka_consumergroup_status{status=~"stalled|stopped"})
-          or max without (status, shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, app_kubernetes_io_version, helm_sh_chart) (kafka_consumergroup_status{status=~"caught_up|rewound|falling_behind|catching_up|steady"}) * 0
-          or (max without (status, shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, app_kubernetes_io_version, helm_sh_chart) (kafka_consumergroup_status{status=~"ahead|uncommitted"}) * 0 and lagexporter_topic:age_at_most_seconds < 300)
+          max without (status, shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
+            kafka_consumergroup_status{status=~"stopped"} * 2
+            or kafka_consumergroup_status{status=~"stalled"}
+            or kafka_consumergroup_status{status=~"caught_up|rewound|falling_behind|catching_up|steady"} * 0
+            or kafka_consumergroup_status{status=~"ahead|uncommitted"} * 0
+              and ignoring (status) kafka_consumergroup_lag_seconds + kafka_consumergroup_lag_uncertainty_seconds < 300
+          )
+          and lagexporter_topic:seen_timestamp_seconds
 
-      # 1 if stuck without an owner.
-      - record: lagexporter_topic:stopped
-        expr: |-
-          max without (status, shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, app_kubernetes_io_version, helm_sh_chart) (kafka_consumergroup_status{status="stopped"})
-          or lagexporter_topic:stuck * 0
-
-      # Deleted before they were read.
-      - record: lagexporter_topic:lost_offsets
-        expr: |-
-          max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, app_kubernetes_io_version, helm_sh_chart) (kafka_consumergroup_lost_offsets)
-
-      # 1 if records were lost. One offset a partition may be a transaction marker, unless the group was stuck.
+      # Present if records were lost. One offset a partition may be a transaction marker, unless the group was stuck.
       - record: lagexporter_topic:losing
         expr: |-
-          (lagexporter_topic:lost_offsets > bool 0 and max_over_time(lagexporter_topic:stuck[300s]) == 1)
-          or lagexporter_topic:lost_offsets > bool ignoring (consumergroup) group_left () last_over_time(lagexporter_topic:partitions[1h])
-          or lagexporter_topic:lost_offsets > bool 0
+          max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
+            kafka_consumergroup_lost_offsets > 0
+            unless kafka_consumergroup_lost_offsets <= on (job, namespace, kafka_cluster, topic) group_left ()
+              max by (job, namespace, kafka_cluster, topic) (last_over_time(kafka_topic_partitions[1h]))
+          )
+          or max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
+            kafka_consumergroup_lost_offsets > 0
+          )
+          and max_over_time(lagexporter_topic:stuck[300s]) > 0
 
-      # Commits beyond the log end.
-      - record: lagexporter_topic:ahead_offsets
+      # Partitions without a commit, if there are any.
+      - record: lagexporter_topic:uncommitted_partitions
         expr: |-
-          max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, app_kubernetes_io_version, helm_sh_chart) (kafka_consumergroup_ahead_offsets)
+          max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
+            kafka_consumergroup_uncommitted_partitions > 0
+          )
+          and lagexporter_topic:seen_timestamp_seconds
+
+      # The records in them.
+      - record: lagexporter_topic:uncommitted_backlog
+        expr: |-
+          max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
+            kafka_consumergroup_uncommitted_backlog
+          )
+          and lagexporter_topic:uncommitted_partitions
 
       - alert: KafkaLagExporterAbsent
         expr: |-
-          (last_over_time(lagexporter:up[86400s]) unless lagexporter:up)
+          (max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (last_over_time(lagexporter:up[86400s]))
+          unless lagexporter:up)
           or (absent(lagexporter_up) unless on () last_over_time(lagexporter:up[86400s]))
         for: 300s
         labels:
@@ -142,7 +146,7 @@ groups:
       - alert: KafkaLagExporterTargetDown
         expr: |-
           (max_over_time(lagexporter_up[86400s]) and on (job, instance) up == 0)
-          and ignoring (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, app_kubernetes_io_version, helm_sh_chart) lagexporter:up
+          and ignoring (instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) lagexporter:up
         for: 300s
         labels:
           severity: warning
@@ -154,14 +158,12 @@ groups:
       - alert: KafkaLagExporterDown
         expr: |-
           (
-            (
-              lagexporter:up == 0
-              and max_over_time(lagexporter:up[300s]) == 0
-              and last_over_time(lagexporter:up[300s] offset 300s) == 0
-            )
-            or (
-              max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaLagExporterDown", alertstate="firing"})
-              unless (lagexporter:up == 1)
+            lagexporter:up <= 0
+            and max_over_time(lagexporter:up[300s]) <= 0
+            and last_over_time(lagexporter:up[300s] offset 300s) <= 0
+            # Once it fires, it lasts until this is seen:
+            or max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaLagExporterDown", alertstate="firing"}) unless (
+              lagexporter:up == 1
             )
           )
           and last_over_time(lagexporter:up[600s])
@@ -176,13 +178,11 @@ groups:
       - alert: KafkaLagExporterStale
         expr: |-
           (
-            (
-              time() - max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, app_kubernetes_io_version, helm_sh_chart) (lagexporter_last_success_timestamp_seconds) > 600
-              and lagexporter:up == 1
-            )
-            or (
-              max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaLagExporterStale", alertstate="firing"})
-              unless (time() - max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, app_kubernetes_io_version, helm_sh_chart) (lagexporter_last_success_timestamp_seconds) <= 600)
+            time() - max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (lagexporter_last_success_timestamp_seconds) > 600
+            and lagexporter:up == 1
+            # Once it fires, it lasts until this is seen:
+            or max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaLagExporterStale", alertstate="firing"}) unless (
+              time() - max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (lagexporter_last_success_timestamp_seconds) <= 600
             )
           )
           and last_over_time(lagexporter:up[600s])
@@ -197,20 +197,16 @@ groups:
       - alert: KafkaLagExporterIncomplete
         expr: |-
           (
-            (
-              avg_over_time(lagexporter:complete[300s]) <= 0.6
-              and avg_over_time(lagexporter:complete[300s] offset 300s) <= 0.6
-              and last_over_time(lagexporter:complete[300s] offset 600s)
-              and min_over_time(lagexporter:complete[60s]) == 0
-              and max_over_time(lagexporter:up[60s]) == 1
-            )
-            or (
-              max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaLagExporterIncomplete", alertstate="firing"})
-              unless (
-                lagexporter:complete > 0
-                and min_over_time(lagexporter:complete[300s]) > 0
-                and last_over_time(lagexporter:complete[300s] offset 300s) > 0
-              )
+            avg_over_time(lagexporter:complete[300s]) <= 0.6
+            and avg_over_time(lagexporter:complete[300s] offset 300s) <= 0.6
+            and last_over_time(lagexporter:complete[300s] offset 600s)
+            and min_over_time(lagexporter:complete[60s]) == 0
+            and max_over_time(lagexporter:up[60s]) == 1
+            # Once it fires, it lasts until this is seen:
+            or max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaLagExporterIncomplete", alertstate="firing"}) unless (
+              lagexporter:complete > 0
+              and min_over_time(lagexporter:complete[300s]) > 0
+              and last_over_time(lagexporter:complete[300s] offset 300s) > 0
             )
           )
           and last_over_time(lagexporter:up[600s])
@@ -222,246 +218,290 @@ groups:
           description: "For 600 s, many polls of {{ or $labels.kafka_cluster $labels.job \"Kafka\" }}{{ with $labels.shard }} (shard {{ . }}){{ end }} have failed in part or in whole."
           runbook: docs/alerts.md#kafkalagexporterincomplete
 
-      - alert: KafkaConsumerLagRising
+      - alert: KafkaConsumerLate
         expr: |-
           (
-            (
-              lagexporter_topic:lag_growing
-              and lagexporter_topic:lag_growing offset 300s
-              and deriv(lagexporter_topic:lag[300s]) > 0
-              and min_over_time(lagexporter_topic:age_at_least_seconds[300s]) > 60
-              and lagexporter_topic:lag
+            max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
+              kafka_consumergroup_late == 1
             )
-            or (
-              max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaConsumerLagRising", alertstate="firing"})
-              unless (
-                lagexporter_topic:lag_trough <= lagexporter_topic:lag_trough offset 300s
-                or lagexporter_topic:lag <= 1000
+            unless lagexporter_topic:left_timestamp_seconds
+            # Once it fires, it lasts until this is seen:
+            or max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaConsumerLate", alertstate="firing"}) unless (
+              max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
+                kafka_consumergroup_late <= 0
+                and max_over_time(kafka_consumergroup_late[60s]) <= 0
+                and last_over_time(kafka_consumergroup_late[60s] offset 60s) <= 0
+                or max without (status) (kafka_consumergroup_status) unless kafka_consumergroup_objective_seconds
               )
             )
           )
           and lagexporter_topic:seen_timestamp_seconds
+          unless (lagexporter_topic:left_timestamp_seconds and lagexporter_topic:left_timestamp_seconds offset 60s)
+        for: 30s
+        labels:
+          severity: critical
+        annotations:
+          summary: "A consumer group misses its objective."
+          description: "Group {{ printf \"%q\" $labels.consumergroup }}{{ with $labels.team }} of team {{ . }}{{ end }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has unread records that are older than its objective.{{ $m := \"\" }}{{ range $k, $v := $labels }}{{ if match `^[a-zA-Z]\\w*$` $k }}{{ $m = printf \"%s%s=%q,\" $m $k $v }}{{ end }}{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_sum{%s})\" $m) }} Lag: {{ printf \"%.0f\" .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_seconds{%s})\" $m) }} Age: at least {{ humanizeDuration .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_objective_seconds{%s})\" $m) }} Objective: {{ humanizeDuration .Value }}.{{ end }}{{ with query (printf \"kafka_consumergroup_cause{%s}\" $m) }} Cause: {{ sortByLabel \"cause\" . | first | label \"cause\" }}.{{ end }}"
+          runbook: docs/alerts.md#kafkaconsumerlate
+
+      - alert: KafkaConsumerLagRising
+        expr: |-
+          (
+            lagexporter_topic:lag_trough > lagexporter_topic:lag_trough offset 300s * (1 + 2 / 100)
+            and lagexporter_topic:lag_trough offset 300s > lagexporter_topic:lag_trough offset 600s * (1 + 2 / 100)
+            and deriv(lagexporter_topic:lag[300s]) > 0 and lagexporter_topic:lag
+            and max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
+              min_over_time(kafka_consumergroup_lag_seconds[300s]) > 60
+            )
+            unless max_over_time(lagexporter_topic:stuck[600s]) > 0
+            # Once it fires, it lasts until this is seen:
+            or max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaConsumerLagRising", alertstate="firing"}) unless (
+              lagexporter_topic:lag_trough <= lagexporter_topic:lag_trough offset 300s or lagexporter_topic:lag <= 1000
+            )
+          )
           and lagexporter_topic:used_timestamp_seconds
+          unless (lagexporter_topic:left_timestamp_seconds and lagexporter_topic:left_timestamp_seconds offset 60s)
         for: 60s
         labels:
           severity: critical
         annotations:
           summary: "A consumer group keeps falling behind."
-          description: "Group {{ printf \"%q\" $labels.consumergroup }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} is falling behind: the troughs of its lag rose through three windows of 300 s."
+          description: "Group {{ printf \"%q\" $labels.consumergroup }}{{ with $labels.team }} of team {{ . }}{{ end }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} is falling behind: the troughs of its lag rose through three windows of 300 s.{{ $m := \"\" }}{{ range $k, $v := $labels }}{{ if match `^[a-zA-Z]\\w*$` $k }}{{ $m = printf \"%s%s=%q,\" $m $k $v }}{{ end }}{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_sum{%s})\" $m) }} Lag: {{ printf \"%.0f\" .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_seconds{%s})\" $m) }} Age: at least {{ humanizeDuration .Value }}.{{ end }}{{ with query (printf \"kafka_consumergroup_cause{%s}\" $m) }} Cause: {{ sortByLabel \"cause\" . | first | label \"cause\" }}.{{ end }}"
           runbook: docs/alerts.md#kafkaconsumerlagrising
 
       - alert: KafkaConsumerStalled
         expr: |-
           (
-            (
-              lagexporter_topic:stuck > 0
-              and min_over_time(lagexporter_topic:stuck[300s]) > 0
-              and last_over_time(lagexporter_topic:stuck[300s] offset 300s) > 0
-              and avg_over_time(lagexporter_topic:stopped[300s]) < 0.5
-            )
-            or (
-              max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaConsumerStalled", alertstate="firing"})
-              unless (
-                (
-                  lagexporter_topic:stuck == 0
-                  and max_over_time(lagexporter_topic:stuck[60s]) == 0
-                  and last_over_time(lagexporter_topic:stuck[60s] offset 60s) == 0
-                )
-                or (
-                  lagexporter_topic:stopped > 0
-                  and min_over_time(lagexporter_topic:stopped[300s]) > 0
-                  and last_over_time(lagexporter_topic:stopped[300s] offset 300s) > 0
-                )
-              )
+            lagexporter_topic:stuck == 1
+            and min_over_time(lagexporter_topic:stuck[60s]) > 0 and lagexporter_topic:stuck offset 60s > 0
+            unless max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaConsumerStopped", alertstate="firing"})
+            # Once it fires, it lasts until this is seen:
+            or max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaConsumerStalled", alertstate="firing"}) unless (
+              lagexporter_topic:stuck <= 0
+              and max_over_time(lagexporter_topic:stuck[60s]) <= 0
+              and last_over_time(lagexporter_topic:stuck[60s] offset 60s) <= 0
+              or lagexporter_topic:stuck > 1
+              and min_over_time(lagexporter_topic:stuck[300s]) > 1
+              and last_over_time(lagexporter_topic:stuck[300s] offset 300s) > 1
             )
           )
-          and lagexporter_topic:seen_timestamp_seconds
           and lagexporter_topic:used_timestamp_seconds
-        for: 60s
+          unless (lagexporter_topic:left_timestamp_seconds and lagexporter_topic:left_timestamp_seconds offset 60s)
         labels:
           severity: critical
         annotations:
           summary: "A consumer owns a partition and makes no progress on it."
-          description: "Group {{ printf \"%q\" $labels.consumergroup }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has a member that owns a partition with backlog, and its commit does not move."
+          description: "Group {{ printf \"%q\" $labels.consumergroup }}{{ with $labels.team }} of team {{ . }}{{ end }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has a member that owns a partition with backlog, and its commit does not move.{{ $m := \"\" }}{{ range $k, $v := $labels }}{{ if match `^[a-zA-Z]\\w*$` $k }}{{ $m = printf \"%s%s=%q,\" $m $k $v }}{{ end }}{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_sum{%s})\" $m) }} Lag: {{ printf \"%.0f\" .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_seconds{%s})\" $m) }} Age: at least {{ humanizeDuration .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lost_offsets{%s}) > 0\" $m) }} Offsets deleted unread: {{ printf \"%.0f\" .Value }}.{{ end }}{{ with query (printf \"kafka_consumergroup_cause{%s}\" $m) }} Cause: {{ sortByLabel \"cause\" . | first | label \"cause\" }}.{{ end }}"
           runbook: docs/alerts.md#kafkaconsumerstalled
 
       - alert: KafkaConsumerStopped
         expr: |-
           (
-            (
-              lagexporter_topic:stuck > 0
-              and min_over_time(lagexporter_topic:stuck[300s]) > 0
-              and last_over_time(lagexporter_topic:stuck[300s] offset 300s) > 0
-              and avg_over_time(lagexporter_topic:stopped[300s]) >= 0.5
-            )
-            or (
-              max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaConsumerStopped", alertstate="firing"})
-              unless (
-                (
-                  lagexporter_topic:stuck == 0
-                  and max_over_time(lagexporter_topic:stuck[60s]) == 0
-                  and last_over_time(lagexporter_topic:stuck[60s] offset 60s) == 0
-                )
-                or (
-                  lagexporter_topic:stopped == 0
-                  and max_over_time(lagexporter_topic:stopped[300s]) == 0
-                  and last_over_time(lagexporter_topic:stopped[300s] offset 300s) == 0
-                )
-              )
+            lagexporter_topic:stuck == 2
+            and min_over_time(lagexporter_topic:stuck[60s]) > 0 and lagexporter_topic:stuck offset 60s > 0
+            unless max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaConsumerStalled", alertstate="firing"})
+            # Once it fires, it lasts until this is seen:
+            or max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaConsumerStopped", alertstate="firing"}) unless (
+              lagexporter_topic:stuck <= 0
+              and max_over_time(lagexporter_topic:stuck[60s]) <= 0
+              and last_over_time(lagexporter_topic:stuck[60s] offset 60s) <= 0
+              or lagexporter_topic:stuck <= 1
+              and max_over_time(lagexporter_topic:stuck[300s]) <= 1
+              and last_over_time(lagexporter_topic:stuck[300s] offset 300s) <= 1
             )
           )
-          and lagexporter_topic:seen_timestamp_seconds
           and lagexporter_topic:used_timestamp_seconds
-        for: 60s
+          unless (lagexporter_topic:left_timestamp_seconds and lagexporter_topic:left_timestamp_seconds offset 60s)
         labels:
           severity: critical
         annotations:
           summary: "Nothing consumes a topic that was in use."
-          description: "Group {{ printf \"%q\" $labels.consumergroup }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has backlog on a partition that no member owns, and its commit does not move."
+          description: "Group {{ printf \"%q\" $labels.consumergroup }}{{ with $labels.team }} of team {{ . }}{{ end }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has backlog on a partition that no member owns, and its commit does not move.{{ $m := \"\" }}{{ range $k, $v := $labels }}{{ if match `^[a-zA-Z]\\w*$` $k }}{{ $m = printf \"%s%s=%q,\" $m $k $v }}{{ end }}{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_sum{%s})\" $m) }} Lag: {{ printf \"%.0f\" .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_seconds{%s})\" $m) }} Age: at least {{ humanizeDuration .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lost_offsets{%s}) > 0\" $m) }} Offsets deleted unread: {{ printf \"%.0f\" .Value }}.{{ end }}{{ with query (printf \"kafka_consumergroup_cause{%s}\" $m) }} Cause: {{ sortByLabel \"cause\" . | first | label \"cause\" }}.{{ end }}"
           runbook: docs/alerts.md#kafkaconsumerstopped
+
+      - alert: KafkaConsumerLeftTopic
+        expr: |-
+          (
+            lagexporter_topic:left_timestamp_seconds and lagexporter_topic:stuck
+            # Once it fires, it lasts until this is seen:
+            or max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaConsumerLeftTopic", alertstate="firing"}) unless (
+              lagexporter_topic:seen_timestamp_seconds unless lagexporter_topic:left_timestamp_seconds
+            )
+          )
+          and lagexporter_topic:used_timestamp_seconds
+        for: 60s
+        labels:
+          severity: warning
+        annotations:
+          summary: "A consumer group no longer subscribes to a topic."
+          description: "Group {{ printf \"%q\" $labels.consumergroup }}{{ with $labels.team }} of team {{ . }}{{ end }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has members, but none subscribes to this topic any more. If that is intended, delete its offsets for the topic with kafka-consumer-groups.sh --delete-offsets.{{ $m := \"\" }}{{ range $k, $v := $labels }}{{ if match `^[a-zA-Z]\\w*$` $k }}{{ $m = printf \"%s%s=%q,\" $m $k $v }}{{ end }}{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_sum{%s})\" $m) }} Lag: {{ printf \"%.0f\" .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_seconds{%s})\" $m) }} Age: at least {{ humanizeDuration .Value }}.{{ end }}{{ with query (printf \"kafka_consumergroup_cause{%s}\" $m) }} Cause: {{ sortByLabel \"cause\" . | first | label \"cause\" }}.{{ end }}"
+          runbook: docs/alerts.md#kafkaconsumerlefttopic
 
       - alert: KafkaConsumerNeverCommits
         expr: |-
           (
-            (
-              min_over_time(lagexporter_topic:uncommitted_backlog[300s]) > last_over_time(lagexporter_topic:uncommitted_backlog[300s] offset 600s) > 0
-              and min_over_time(lagexporter_topic:uncommitted_backlog[600s]) > 0
-              and (lagexporter_topic:uncommitted_backlog or (lagexporter_topic:seen_timestamp_seconds unless on (job, namespace, kafka_cluster) lagexporter:blind))
-            )
-            or (
-              max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaConsumerNeverCommits", alertstate="firing"})
-              unless (
-                lagexporter_topic:uncommitted_backlog == 0
-                or lagexporter_topic:uncommitted_partitions < max_over_time(lagexporter_topic:uncommitted_partitions[600s])
-              )
+            min_over_time(lagexporter_topic:uncommitted_backlog[300s]) > last_over_time(lagexporter_topic:uncommitted_backlog[300s] offset 600s) > 0
+            and min_over_time(lagexporter_topic:uncommitted_backlog[600s]) > 0
+            and (lagexporter_topic:uncommitted_backlog or lagexporter_topic:seen_timestamp_seconds unless on (job, namespace, kafka_cluster) lagexporter:blind)
+            unless count_over_time(lagexporter_topic:lag[600s]) > count_over_time(lagexporter_topic:uncommitted_backlog[600s])
+            unless (lagexporter_topic:lag unless lagexporter_topic:uncommitted_backlog)
+            # Once it fires, it lasts until this is seen:
+            or max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaConsumerNeverCommits", alertstate="firing"}) unless (
+              lagexporter_topic:lag unless lagexporter_topic:uncommitted_backlog
+              or lagexporter_topic:uncommitted_backlog == 0
+              or lagexporter_topic:uncommitted_partitions < max_over_time(lagexporter_topic:uncommitted_partitions[600s])
             )
           )
-          and lagexporter_topic:seen_timestamp_seconds
           and lagexporter_topic:used_timestamp_seconds
+          unless (lagexporter_topic:left_timestamp_seconds and lagexporter_topic:left_timestamp_seconds offset 60s)
         for: 60s
         labels:
           severity: critical
         annotations:
           summary: "A consumer has never committed, and its backlog grows."
-          description: "Group {{ printf \"%q\" $labels.consumergroup }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has partitions without any commit, and their backlog grows."
+          description: "Group {{ printf \"%q\" $labels.consumergroup }}{{ with $labels.team }} of team {{ . }}{{ end }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has partitions without any commit, and their backlog grows.{{ $m := \"\" }}{{ range $k, $v := $labels }}{{ if match `^[a-zA-Z]\\w*$` $k }}{{ $m = printf \"%s%s=%q,\" $m $k $v }}{{ end }}{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_sum{%s})\" $m) }} Lag: {{ printf \"%.0f\" .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_seconds{%s})\" $m) }} Age: at least {{ humanizeDuration .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_uncommitted_backlog{%s})\" $m) }} Records without a commit: {{ printf \"%.0f\" .Value }}.{{ end }}{{ with query (printf \"kafka_consumergroup_cause{%s}\" $m) }} Cause: {{ sortByLabel \"cause\" . | first | label \"cause\" }}.{{ end }}"
           runbook: docs/alerts.md#kafkaconsumernevercommits
 
       - alert: KafkaConsumerBacklogOld
         expr: |-
           (
-            (
-              lagexporter_topic:age_at_least_seconds > 900
-              and min_over_time(lagexporter_topic:age_at_least_seconds[300s]) > 900
-              and last_over_time(lagexporter_topic:age_at_least_seconds[300s] offset 300s) > 900
-              unless predict_linear(lagexporter_topic:lag[600s], 3600) <= 0
+            max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
+              kafka_consumergroup_lag_seconds > 900
+              and min_over_time(kafka_consumergroup_lag_seconds[300s]) > 900
+              and last_over_time(kafka_consumergroup_lag_seconds[300s] offset 300s) > 900
+              unless kafka_consumergroup_objective_seconds
             )
-            or (
-              max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaConsumerBacklogOld", alertstate="firing"})
-              unless (lagexporter_topic:age_at_most_seconds <= 900)
+            unless predict_linear(lagexporter_topic:lag[600s], 3600) <= 0
+            # Once it fires, it lasts until this is seen:
+            or max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaConsumerBacklogOld", alertstate="firing"}) unless (
+              max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
+                kafka_consumergroup_lag_seconds + kafka_consumergroup_lag_uncertainty_seconds <= 900 or kafka_consumergroup_objective_seconds
+              )
             )
           )
-          and lagexporter_topic:seen_timestamp_seconds
           and lagexporter_topic:used_timestamp_seconds
+          unless (lagexporter_topic:left_timestamp_seconds and lagexporter_topic:left_timestamp_seconds offset 60s)
         for: 60s
         labels:
           severity: warning
         annotations:
-          summary: "A consumer's backlog is older than the objective."
-          description: "Group {{ printf \"%q\" $labels.consumergroup }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has unread records older than 900 s, and is not about to drain them."
+          summary: "A consumer's backlog is old."
+          description: "Group {{ printf \"%q\" $labels.consumergroup }}{{ with $labels.team }} of team {{ . }}{{ end }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has unread records older than 900 s, and is not about to drain them.{{ $m := \"\" }}{{ range $k, $v := $labels }}{{ if match `^[a-zA-Z]\\w*$` $k }}{{ $m = printf \"%s%s=%q,\" $m $k $v }}{{ end }}{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_sum{%s})\" $m) }} Lag: {{ printf \"%.0f\" .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_seconds{%s})\" $m) }} Age: at least {{ humanizeDuration .Value }}.{{ end }}{{ with query (printf \"kafka_consumergroup_cause{%s}\" $m) }} Cause: {{ sortByLabel \"cause\" . | first | label \"cause\" }}.{{ end }}"
           runbook: docs/alerts.md#kafkaconsumerbacklogold
 
       - alert: KafkaConsumerRetentionAtRisk
         expr: |-
           (
-            (lagexporter_topic:age_at_least_seconds > lagexporter_topic:retention_seconds * 80 / 100)
-            or (
-              max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaConsumerRetentionAtRisk", alertstate="firing"})
-              unless (
-                lagexporter_topic:age_at_most_seconds <= lagexporter_topic:retention_seconds * 80 / 100
-                or lagexporter_topic:age_at_most_seconds == 0
-                or (lagexporter_topic:age_at_least_seconds and lagexporter_topic:age_at_least_seconds offset 300s unless count_over_time(lagexporter_topic:retention_seconds[600s]))
+            max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
+              kafka_consumergroup_lag_seconds > kafka_consumergroup_retention_seconds * 80 / 100
+            )
+            # Once it fires, it lasts until this is seen:
+            or max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaConsumerRetentionAtRisk", alertstate="firing"}) unless (
+              max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
+                kafka_consumergroup_lag_seconds + kafka_consumergroup_lag_uncertainty_seconds <= kafka_consumergroup_retention_seconds * 80 / 100
+                or kafka_consumergroup_lag_seconds + kafka_consumergroup_lag_uncertainty_seconds == 0
+                or kafka_consumergroup_lag_seconds and kafka_consumergroup_lag_seconds offset 600s unless count_over_time(kafka_consumergroup_retention_seconds[600s])
               )
             )
           )
-          and lagexporter_topic:seen_timestamp_seconds
           and lagexporter_topic:used_timestamp_seconds
+          unless (lagexporter_topic:left_timestamp_seconds and lagexporter_topic:left_timestamp_seconds offset 60s)
         for: 60s
         labels:
           severity: critical
         annotations:
           summary: "Retention will soon delete unread records."
-          description: "Group {{ printf \"%q\" $labels.consumergroup }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has unread records that have used over 80% of the topic's retention time."
+          description: "Group {{ printf \"%q\" $labels.consumergroup }}{{ with $labels.team }} of team {{ . }}{{ end }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has unread records that have used over 80% of the topic's retention time.{{ $m := \"\" }}{{ range $k, $v := $labels }}{{ if match `^[a-zA-Z]\\w*$` $k }}{{ $m = printf \"%s%s=%q,\" $m $k $v }}{{ end }}{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_sum{%s})\" $m) }} Lag: {{ printf \"%.0f\" .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_seconds{%s})\" $m) }} Age: at least {{ humanizeDuration .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_retention_seconds{%s})\" $m) }} Retention: {{ humanizeDuration .Value }}.{{ end }}{{ with query (printf \"kafka_consumergroup_cause{%s}\" $m) }} Cause: {{ sortByLabel \"cause\" . | first | label \"cause\" }}.{{ end }}"
           runbook: docs/alerts.md#kafkaconsumerretentionatrisk
 
       - alert: KafkaConsumerRecordsLost
         expr: |-
           (
-            (lagexporter_topic:losing == 1)
-            or (
-              max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaConsumerRecordsLost", alertstate="firing"})
-              unless (
-                lagexporter_topic:losing == 0
-                and max_over_time(lagexporter_topic:losing[300s]) == 0
-                and last_over_time(lagexporter_topic:losing[300s] offset 300s) == 0
-              )
+            lagexporter_topic:losing
+            # Once it fires, it lasts until this is seen:
+            or max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaConsumerRecordsLost", alertstate="firing"}) unless (
+              lagexporter_topic:stuck and lagexporter_topic:stuck offset 300s unless count_over_time(lagexporter_topic:losing[300s])
             )
           )
-          and lagexporter_topic:seen_timestamp_seconds
-          and lagexporter_topic:used_timestamp_seconds
+          and (
+            lagexporter_topic:used_timestamp_seconds
+            unless (lagexporter_topic:left_timestamp_seconds and lagexporter_topic:left_timestamp_seconds offset 60s)
+            or lagexporter_topic:batch
+          )
         labels:
           severity: critical
         annotations:
           summary: "Records were deleted before a consumer read them."
-          description: "Group {{ printf \"%q\" $labels.consumergroup }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has a commit below the start of the log: records were deleted before it read them."
+          description: "Group {{ printf \"%q\" $labels.consumergroup }}{{ with $labels.team }} of team {{ . }}{{ end }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has a commit below the start of the log: records were deleted before it read them.{{ $m := \"\" }}{{ range $k, $v := $labels }}{{ if match `^[a-zA-Z]\\w*$` $k }}{{ $m = printf \"%s%s=%q,\" $m $k $v }}{{ end }}{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_sum{%s})\" $m) }} Lag: {{ printf \"%.0f\" .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_seconds{%s})\" $m) }} Age: at least {{ humanizeDuration .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lost_offsets{%s}) > 0\" $m) }} Offsets deleted unread: {{ printf \"%.0f\" .Value }}.{{ end }}{{ with query (printf \"kafka_consumergroup_cause{%s}\" $m) }} Cause: {{ sortByLabel \"cause\" . | first | label \"cause\" }}.{{ end }}"
           runbook: docs/alerts.md#kafkaconsumerrecordslost
 
       - alert: KafkaConsumerCommitAhead
         expr: |-
           (
-            (
-              lagexporter_topic:ahead_offsets > 0
-              and min_over_time(lagexporter_topic:ahead_offsets[300s]) > 0
-              and last_over_time(lagexporter_topic:ahead_offsets[300s] offset 300s) > 0
+            max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
+              kafka_consumergroup_ahead_offsets > 0
+              and min_over_time(kafka_consumergroup_ahead_offsets[300s]) > 0
+              and last_over_time(kafka_consumergroup_ahead_offsets[300s] offset 300s) > 0
             )
-            or (
-              max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaConsumerCommitAhead", alertstate="firing"})
-              unless (lagexporter_topic:ahead_offsets == 0)
+            # Once it fires, it lasts until this is seen:
+            or max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaConsumerCommitAhead", alertstate="firing"}) unless (
+              max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
+                kafka_consumergroup_ahead_offsets
+              ) == 0
             )
           )
-          and lagexporter_topic:seen_timestamp_seconds
           and lagexporter_topic:used_timestamp_seconds
+          unless (lagexporter_topic:left_timestamp_seconds and lagexporter_topic:left_timestamp_seconds offset 60s)
         for: 60s
         labels:
           severity: warning
         annotations:
           summary: "A commit is beyond the end of the log."
-          description: "Group {{ printf \"%q\" $labels.consumergroup }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has a commit beyond the end of the log, so records will be skipped or the position reset."
+          description: "Group {{ printf \"%q\" $labels.consumergroup }}{{ with $labels.team }} of team {{ . }}{{ end }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has a commit beyond the end of the log, so records will be skipped or the position reset.{{ $m := \"\" }}{{ range $k, $v := $labels }}{{ if match `^[a-zA-Z]\\w*$` $k }}{{ $m = printf \"%s%s=%q,\" $m $k $v }}{{ end }}{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_sum{%s})\" $m) }} Lag: {{ printf \"%.0f\" .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_seconds{%s})\" $m) }} Age: at least {{ humanizeDuration .Value }}.{{ end }}{{ with query (printf \"kafka_consumergroup_cause{%s}\" $m) }} Cause: {{ sortByLabel \"cause\" . | first | label \"cause\" }}.{{ end }}"
           runbook: docs/alerts.md#kafkaconsumercommitahead
 
       - alert: KafkaConsumerAbandoned
         expr: |-
           (
-            (
-              lagexporter_topic:stuck > 0
-              and min_over_time(lagexporter_topic:stuck[300s]) > 0
-              and last_over_time(lagexporter_topic:stuck[300s] offset 300s) > 0
-            )
-            or (
-              max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaConsumerAbandoned", alertstate="firing"})
-              unless (
-                (
-                  lagexporter_topic:stuck == 0
-                  and max_over_time(lagexporter_topic:stuck[60s]) == 0
-                  and last_over_time(lagexporter_topic:stuck[60s] offset 60s) == 0
-                )
-              )
+            lagexporter_topic:stuck > 0
+            # Once it fires, it lasts until this is seen:
+            or max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaConsumerAbandoned", alertstate="firing"}) unless (
+              lagexporter_topic:stuck <= 0
+              and max_over_time(lagexporter_topic:stuck[60s]) <= 0
+              and last_over_time(lagexporter_topic:stuck[60s] offset 60s) <= 0
             )
           )
-          and (lagexporter_topic:seen_timestamp_seconds unless lagexporter_topic:used_timestamp_seconds)
+          and lagexporter_topic:seen_timestamp_seconds unless lagexporter_topic:used_timestamp_seconds unless lagexporter_topic:batch
         for: 60s
         labels:
           severity: info
         annotations:
           summary: "A consumer group seems to be abandoned."
-          description: "Group {{ printf \"%q\" $labels.consumergroup }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has backlog, and no member or new commit was seen in the last 86400 s."
+          description: "Group {{ printf \"%q\" $labels.consumergroup }}{{ with $labels.team }} of team {{ . }}{{ end }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has backlog, and no member or new commit was seen on it, or none in the last 86400 s.{{ $m := \"\" }}{{ range $k, $v := $labels }}{{ if match `^[a-zA-Z]\\w*$` $k }}{{ $m = printf \"%s%s=%q,\" $m $k $v }}{{ end }}{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_sum{%s})\" $m) }} Lag: {{ printf \"%.0f\" .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_seconds{%s})\" $m) }} Age: at least {{ humanizeDuration .Value }}.{{ end }}{{ with query (printf \"kafka_consumergroup_cause{%s}\" $m) }} Cause: {{ sortByLabel \"cause\" . | first | label \"cause\" }}.{{ end }}"
           runbook: docs/alerts.md#kafkaconsumerabandoned
+
+      - alert: KafkaTransactionHanging
+        expr: |-
+          (
+            max without (cause, shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
+              kafka_consumergroup_cause{cause="open_transaction"}
+            )
+            # Once it fires, it lasts until this is seen:
+            or max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaTransactionHanging", alertstate="firing"}) unless (
+              max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
+                kafka_consumergroup_blocked_offsets <= 0
+                and max_over_time(kafka_consumergroup_blocked_offsets[60s]) <= 0
+                and last_over_time(kafka_consumergroup_blocked_offsets[60s] offset 60s) <= 0
+              )
+            )
+          )
+          and lagexporter_topic:used_timestamp_seconds
+          unless (lagexporter_topic:left_timestamp_seconds and lagexporter_topic:left_timestamp_seconds offset 60s)
+        for: 60s
+        labels:
+          severity: warning
+        annotations:
+          summary: "A producer's open transaction blocks a consumer."
+          description: "Group {{ printf \"%q\" $labels.consumergroup }}{{ with $labels.team }} of team {{ . }}{{ end }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} cannot read past a transaction that a producer has left open. Find it with kafka-transactions.sh find-hanging.{{ $m := \"\" }}{{ range $k, $v := $labels }}{{ if match `^[a-zA-Z]\\w*$` $k }}{{ $m = printf \"%s%s=%q,\" $m $k $v }}{{ end }}{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_sum{%s})\" $m) }} Lag: {{ printf \"%.0f\" .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_seconds{%s})\" $m) }} Age: at least {{ humanizeDuration .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_blocked_offsets{%s})\" $m) }} Offsets held back: {{ printf \"%.0f\" .Value }}.{{ end }}{{ with query (printf \"kafka_consumergroup_cause{%s}\" $m) }} Cause: {{ sortByLabel \"cause\" . | first | label \"cause\" }}.{{ end }}"
+          runbook: docs/alerts.md#kafkatransactionhanging

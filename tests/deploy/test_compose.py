@@ -55,6 +55,15 @@ def test_prometheus_loads_the_rules_and_scrapes_the_exporter(services, tmp_path)
     assert job["static_configs"] == [{"targets": [address(services, "lagexporter")]}]
 
 
+def test_prometheus_sends_to_an_alertmanager_that_has_our_file(services):
+    settings = yaml.safe_load(mounts(services["prometheus"])["/etc/prometheus/prometheus.yml"].read_text())
+    (manager,) = settings["alerting"]["alertmanagers"]
+    assert manager["static_configs"] == [{"targets": [address(services, "alertmanager")]}]
+    ((inside, outside),) = mounts(services["alertmanager"]).items()
+    assert f"--config.file={inside}" in services["alertmanager"]["command"]
+    assert outside.samefile(ROOT / "deploy/alertmanager/alertmanager.yml")
+
+
 def test_grafana_is_given_prometheus_and_the_dashboards(services):
     files = mounts(services["grafana"])
 

@@ -40,7 +40,7 @@ class Prometheus:
 
     _flags = ()
 
-    def __init__(self, folder, targets, rules="groups: []"):
+    def __init__(self, folder, targets, rules="groups: []", alertmanager=None):
         self._program = program("prometheus")
         self._folder = folder
         self._address = f"{HOST}:{free_port()}"
@@ -50,6 +50,8 @@ class Prometheus:
             "rule_files": ["rules.yml"],
             "scrape_configs": [{"job_name": "lagexporter", "static_configs": targets}],
         }
+        if alertmanager:
+            settings["alerting"] = {"alertmanagers": [{"static_configs": [{"targets": [alertmanager]}]}]}
         (folder / "prometheus.yml").write_text(yaml.safe_dump(settings))
 
     def __enter__(self):

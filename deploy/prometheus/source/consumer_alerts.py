@@ -1,29 +1,32 @@
 """Alerts about one group on one topic."""
 
+from . import wording
 from .promql import (
+    CLUSTER,
     CONFIRM,
-    SAME_CLUSTER,
     TWO_WINDOWS,
     WINDOW,
     Alert,
     above_for,
     all_of,
     any_of,
+    at_most_for,
     block,
+    firing,
+    gauge,
+    highest,
     latched,
-    zero_for,
 )
 from .records import (
     AGE,
     AGE_AT_MOST,
-    AHEAD,
+    BATCH,
     BLIND,
-    GROWING,
     IN_USE,
     LAG,
+    LEFT,
+    LEFT_FOR_GOOD,
     LOSING,
-    RETENTION,
-    STOPPED,
     STUCK,
     TROUGH,
     UNCOMMITTED_BACKLOG,
@@ -31,76 +34,122 @@ from .records import (
     WATCHED,
 )
 
+_CONSUMED = f"{IN_USE}\nunless ({LEFT_FOR_GOOD})"
+
 
 def alert(
     name: str,
     severity: str,
     summary: str,
-    description: str,
-    *,
+    finding: str,
+    *figures: str,
     starts: str,
     ends: str,
-    scope: str = all_of(WATCHED, IN_USE),
+    scope: str = _CONSUMED,
     pending: str | None = CONFIRM,
 ) -> Alert:
-    subject = (
-        'Group {{ printf "%q" $labels.consumergroup }} on topic {{ $labels.topic }}'
-        "{{ with $labels.kafka_cluster }} in {{ . }}{{ end }}"
-    )
     expr = latched(name, starts=starts, ends=ends, scope=scope)
-    return Alert(name, severity, summary, f"{subject} {description}", expr, pending)
+    return Alert(name, severity, summary, wording.description(finding, figures), expr, pending, wording.PAGE)
 
 
-_MOVING_AGAIN = block(zero_for(STUCK, CONFIRM))
-_OWNERLESS_SHARE = f"avg_over_time({STOPPED}[{WINDOW}])"
-_RETENTION_LIMIT = f"{RETENTION} * <<retentionUsedPercent>> / 100"
+def _stuck_as(kind: int, rival: str) -> str:
+    """Not with `for:`, which a crash loop would restart each time that it turns the one kind into the other."""
+    confirmed = f"min_over_time({STUCK}[{CONFIRM}]) > 0 and {STUCK} offset {CONFIRM} > 0"
+    return f"{STUCK} == {kind}\nand {confirmed}\nunless {firing(rival)}"
+
+
+def _grew(now: str, before: str) -> str:
+    return f"{now} > {before} * (1 + <<risingGrowthPercent>> / 100)"
+
+
+_MOVING_AGAIN = at_most_for(STUCK, 0, CONFIRM)
+_OBJECTIVE = gauge("objective_seconds")
+_RETENTION = gauge("retention_seconds")
+_RETENTION_LIMIT = f"{_RETENTION} * <<retentionUsedPercent>> / 100"
 
 ALERTS = [
+    alert(
+        "KafkaConsumerLate",
+        "critical",
+        "A consumer group misses its objective.",
+        "has unread records that are older than its objective.",
+        wording.OBJECTIVE,
+        starts=highest(f"{gauge('late')} == 1") + f"\nunless {LEFT}",
+        ends=highest(
+            any_of(
+                at_most_for(gauge("late"), 0, CONFIRM),
+                f"max without (status) ({gauge('status')}) unless {_OBJECTIVE}",
+            )
+        ),
+        # In use or not: a job that has not run for days is what an objective is there to catch.
+        scope=f"{WATCHED}\nunless ({LEFT_FOR_GOOD})",
+        pending="<<intervalSeconds>>s",
+    ),
     alert(
         "KafkaConsumerLagRising",
         "critical",
         "A consumer group keeps falling behind.",
         "is falling behind: the troughs of its lag rose through three windows of <<windowSeconds>> s.",
         starts=all_of(
-            GROWING,
-            f"{GROWING} offset {WINDOW}",
+            _grew(TROUGH, f"{TROUGH} offset {WINDOW}"),
+            _grew(f"{TROUGH} offset {WINDOW}", f"{TROUGH} offset {TWO_WINDOWS}"),
             # A load that arrived over several minutes, and now drains, also has rising troughs.
-            f"deriv({LAG}[{WINDOW}]) > 0",
+            f"deriv({LAG}[{WINDOW}]) > 0 and {LAG}",
             # Scrapes that drift against the commits turn a saw-tooth into a ramp, but its age stays low.
-            f"min_over_time({AGE}[{WINDOW}]) > <<risingMinAgeSeconds>>",
-            LAG,
-        ),
-        ends=any_of(f"{TROUGH} <= {TROUGH} offset {WINDOW}", f"{LAG} <= <<risingMinLag>>"),
+            highest(f"min_over_time({AGE}[{WINDOW}]) > <<risingMinAgeSeconds>>"),
+        )
+        # A stall has its own alert. This one would outlast it, and page just after the repair.
+        + f"\nunless max_over_time({STUCK}[{TWO_WINDOWS}]) > 0",
+        ends=f"{TROUGH} <= {TROUGH} offset {WINDOW} or {LAG} <= <<risingMinLag>>",
     ),
     alert(
         "KafkaConsumerStalled",
         "critical",
         "A consumer owns a partition and makes no progress on it.",
         "has a member that owns a partition with backlog, and its commit does not move.",
-        starts=all_of(above_for(STUCK, 0), f"{_OWNERLESS_SHARE} < 0.5"),
-        ends=any_of(_MOVING_AGAIN, block(above_for(STOPPED, 0))),
+        wording.LOST,
+        starts=_stuck_as(1, "KafkaConsumerStopped"),
+        ends=any_of(_MOVING_AGAIN, above_for(STUCK, 1)),
+        pending=None,
     ),
     alert(
         "KafkaConsumerStopped",
         "critical",
         "Nothing consumes a topic that was in use.",
         "has backlog on a partition that no member owns, and its commit does not move.",
-        starts=all_of(above_for(STUCK, 0), f"{_OWNERLESS_SHARE} >= 0.5"),
-        ends=any_of(_MOVING_AGAIN, block(zero_for(STOPPED))),
+        wording.LOST,
+        starts=_stuck_as(2, "KafkaConsumerStalled"),
+        ends=any_of(_MOVING_AGAIN, at_most_for(STUCK, 1)),
+        pending=None,
+    ),
+    alert(
+        "KafkaConsumerLeftTopic",
+        "warning",
+        "A consumer group no longer subscribes to a topic.",
+        "has members, but none subscribes to this topic any more. If that is intended, delete its offsets"
+        " for the topic with kafka-consumer-groups.sh --delete-offsets.",
+        starts=f"{LEFT} and {STUCK}",
+        ends=f"{WATCHED} unless {LEFT}",
+        scope=IN_USE,
     ),
     alert(
         "KafkaConsumerNeverCommits",
         "critical",
         "A consumer has never committed, and its backlog grows.",
         "has partitions without any commit, and their backlog grows.",
+        wording.UNCOMMITTED,
         starts=all_of(
             f"min_over_time({UNCOMMITTED_BACKLOG}[{WINDOW}])"
             f" > last_over_time({UNCOMMITTED_BACKLOG}[{WINDOW}] offset {TWO_WINDOWS}) > 0",
             f"min_over_time({UNCOMMITTED_BACKLOG}[{TWO_WINDOWS}]) > 0",
             # A consumer that crashes on its first record has no series between its attempts.
-            f"({UNCOMMITTED_BACKLOG} or ({WATCHED} unless {SAME_CLUSTER} {BLIND}))",
-        ),
+            f"({UNCOMMITTED_BACKLOG} or {WATCHED} unless on ({CLUSTER}) {BLIND})",
+        )
+        # At some time in between, every partition had a commit.
+        + f"\nunless count_over_time({LAG}[{TWO_WINDOWS}]) > count_over_time({UNCOMMITTED_BACKLOG}[{TWO_WINDOWS}])"
+        + f"\nunless ({LAG} unless {UNCOMMITTED_BACKLOG})",
         ends=any_of(
+            f"{LAG} unless {UNCOMMITTED_BACKLOG}",
             f"{UNCOMMITTED_BACKLOG} == 0",
             # A quiet partition may stay without a commit when the one that grew has got its own.
             f"{UNCOMMITTED_PARTITIONS} < max_over_time({UNCOMMITTED_PARTITIONS}[{TWO_WINDOWS}])",
@@ -109,23 +158,26 @@ ALERTS = [
     alert(
         "KafkaConsumerBacklogOld",
         "warning",
-        "A consumer's backlog is older than the objective.",
+        "A consumer's backlog is old.",
         "has unread records older than <<maxAgeSeconds>> s, and is not about to drain them.",
-        starts=above_for(AGE, "<<maxAgeSeconds>>")
+        starts=highest(f"{above_for(AGE, '<<maxAgeSeconds>>')}\nunless {_OBJECTIVE}")
         + f"\nunless predict_linear({LAG}[{TWO_WINDOWS}], <<drainSeconds>>) <= 0",
-        ends=f"{AGE_AT_MOST} <= <<maxAgeSeconds>>",
+        ends=highest(f"{AGE_AT_MOST} <= <<maxAgeSeconds>> or {_OBJECTIVE}"),
     ),
     alert(
         "KafkaConsumerRetentionAtRisk",
         "critical",
         "Retention will soon delete unread records.",
         "has unread records that have used over <<retentionUsedPercent>>% of the topic's retention time.",
-        starts=f"{AGE} > {_RETENTION_LIMIT}",
-        ends=any_of(
-            f"{AGE_AT_MOST} <= {_RETENTION_LIMIT}",
-            f"{AGE_AT_MOST} == 0",
-            # The topic no longer deletes by time.
-            f"({AGE} and {AGE} offset {WINDOW} unless count_over_time({RETENTION}[{TWO_WINDOWS}]))",
+        wording.RETENTION,
+        starts=highest(f"{AGE} > {_RETENTION_LIMIT}"),
+        ends=highest(
+            any_of(
+                f"{AGE_AT_MOST} <= {_RETENTION_LIMIT}",
+                f"{AGE_AT_MOST} == 0",
+                # The topic no longer deletes by time.
+                f"{AGE} and {AGE} offset {TWO_WINDOWS} unless count_over_time({_RETENTION}[{TWO_WINDOWS}])",
+            )
         ),
     ),
     alert(
@@ -133,9 +185,11 @@ ALERTS = [
         "critical",
         "Records were deleted before a consumer read them.",
         "has a commit below the start of the log: records were deleted before it read them.",
+        wording.LOST,
         # The consumer hides the loss with its next commit, so one sighting has to be enough.
-        starts=f"{LOSING} == 1",
-        ends=zero_for(LOSING),
+        starts=LOSING,
+        ends=f"{STUCK} and {STUCK} offset {WINDOW} unless count_over_time({LOSING}[{WINDOW}])",
+        scope=block(any_of(_CONSUMED, BATCH)),
         pending=None,
     ),
     alert(
@@ -143,16 +197,27 @@ ALERTS = [
         "warning",
         "A commit is beyond the end of the log.",
         "has a commit beyond the end of the log, so records will be skipped or the position reset.",
-        starts=above_for(AHEAD, 0),
-        ends=f"{AHEAD} == 0",
+        starts=highest(above_for(gauge("ahead_offsets"), 0)),
+        ends=highest(gauge("ahead_offsets")) + " == 0",
     ),
     alert(
         "KafkaConsumerAbandoned",
         "info",
         "A consumer group seems to be abandoned.",
-        "has backlog, and no member or new commit was seen in the last <<activeSeconds>> s.",
-        starts=above_for(STUCK, 0),
+        "has backlog, and no member or new commit was seen on it, or none in the last <<activeSeconds>> s.",
+        starts=f"{STUCK} > 0",
         ends=_MOVING_AGAIN,
-        scope=f"({WATCHED} unless {IN_USE})",
+        scope=f"{WATCHED} unless {IN_USE} unless {BATCH}",
+    ),
+    alert(
+        "KafkaTransactionHanging",
+        "warning",
+        "A producer's open transaction blocks a consumer.",
+        "cannot read past a transaction that a producer has left open."
+        " Find it with kafka-transactions.sh find-hanging.",
+        wording.BLOCKED,
+        starts=highest(gauge("cause", 'cause="open_transaction"'), "cause"),
+        # A new exporter needs two polls to see that a commit is blocked.
+        ends=highest(at_most_for(gauge("blocked_offsets"), 0, CONFIRM)),
     ),
 ]

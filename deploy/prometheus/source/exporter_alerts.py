@@ -9,9 +9,9 @@ from .promql import (
     above_for,
     all_of,
     any_of,
+    at_most_for,
     latched,
     series,
-    zero_for,
 )
 from .records import COMPLETE, UNSCRAPED, UP, VANISHED
 
@@ -46,7 +46,7 @@ ALERTS = [
         "critical",
         "lagexporter cannot reach Kafka.",
         f"No exporter for {_CLUSTER} has reached the cluster for <<windowSeconds>> s.",
-        latched("KafkaLagExporterDown", starts=zero_for(UP), ends=f"{UP} == 1", scope=_SEEN_LATELY),
+        latched("KafkaLagExporterDown", starts=at_most_for(UP, 0), ends=f"{UP} == 1", scope=_SEEN_LATELY),
     ),
     Alert(
         "KafkaLagExporterStale",

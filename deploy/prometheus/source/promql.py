@@ -9,10 +9,10 @@ ACTIVE = "<<activeSeconds>>s"
 
 # A group's series may come from any replica or shard. The exporter's own health is judged shard by shard.
 ACROSS_REPLICAS = "without (<<replicaLabels>>)"
-ACROSS_EXPORTERS = "without (shard, <<replicaLabels>>)"
+_EXPORTERS = "shard, <<replicaLabels>>"
 
-# lagexporter_* series lack the --kafka.labels of the kafka_* series, so these two meet on a fixed list.
-SAME_CLUSTER = "on (job, namespace, kafka_cluster)"
+# Series that differ in --kafka.labels or in a policy's labels can meet only on a fixed list.
+CLUSTER = "job, namespace, kafka_cluster"
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,16 @@ class Alert:
     description: str
     expr: str
     pending: str | None = CONFIRM
+    page: str | None = None
+    """Where the status page shows the subject, as a path under the exporter's URL."""
 
 
 def series(name: str, *matchers: str) -> str:
     return f"{name}{{{', '.join([*matchers, '<<selector>>'])}}}"
+
+
+def gauge(name: str, *matchers: str) -> str:
+    return series(f"kafka_consumergroup_{name}", *matchers)
 
 
 def all_of(*terms: str) -> str:
@@ -46,8 +52,10 @@ def any_of(*terms: str) -> str:
 
 def block(expr: str) -> str:
     """Parentheses, laid out for reading."""
-    if "\n" not in expr:
-        return f"({expr})"
+    return _indented(expr) if "\n" in expr else f"({expr})"
+
+
+def _indented(expr: str) -> str:
     return "(\n" + "\n".join(f"  {line}" for line in expr.splitlines()) + "\n)"
 
 
@@ -63,13 +71,32 @@ def above_for(metric: str, limit: object, span: str = WINDOW) -> str:
     )
 
 
-def zero_for(metric: str, span: str = WINDOW) -> str:
-    """As `above_for`, for a series that is never negative and has to be 0."""
+def at_most_for(metric: str, limit: object, span: str = WINDOW) -> str:
+    """The opposite of `above_for`."""
     return all_of(
-        f"{metric} == 0",
-        f"max_over_time({metric}[{span}]) == 0",
-        f"last_over_time({metric}[{span}] offset {span}) == 0",
+        f"{metric} <= {limit}",
+        f"max_over_time({metric}[{span}]) <= {limit}",
+        f"last_over_time({metric}[{span}] offset {span}) <= {limit}",
     )
+
+
+def highest(expr: str, *dropped: str) -> str:
+    """One series, whichever exporters report it."""
+    return _across("max", expr, dropped)
+
+
+def lowest(expr: str) -> str:
+    return _across("min", expr, ())
+
+
+def _across(aggregate: str, expr: str, dropped: tuple[str, ...]) -> str:
+    return f"{aggregate} without ({', '.join([*dropped, _EXPORTERS])}) {_indented(expr)}"
+
+
+def firing(name: str) -> str:
+    """With the labels that the alert's expression gave it."""
+    alerts = series("ALERTS", f'alertname="{name}"', 'alertstate="firing"')
+    return f"max without (<<alertLabels>>) ({alerts})"
 
 
 def latched(name: str, *, starts: str, ends: str, scope: str) -> str:
@@ -77,6 +104,5 @@ def latched(name: str, *, starts: str, ends: str, scope: str) -> str:
 
     Series vanish in a failed poll, and start afresh after a restart. Neither is such evidence.
     """
-    firing = series("ALERTS", f'alertname="{name}"', 'alertstate="firing"')
-    held = f"max without (<<alertLabels>>) ({firing})\nunless {block(ends)}"
-    return all_of(block(any_of(block(starts), block(held))), scope)
+    held = f"{firing(name)} unless {_indented(ends)}"
+    return all_of(block(f"{starts}\n# Once it fires, it lasts until this is seen:\nor {held}"), scope)

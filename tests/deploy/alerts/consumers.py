@@ -44,8 +44,25 @@ def never_commits(minute):
 
 
 @from_minute_10
-def late(since):
+def old(since):
     return Topic("steady", 500, 7000 + 10 * since, age=1200)
+
+
+def late(minute):
+    topic = healthy(minute) if minute < 10 else Topic("steady", 500, 7000 + 10 * minute, age=90)
+    return replace(topic, objective=30)
+
+
+def left(minute):
+    """The group has members, and none has subscribed to the topic since minute 10."""
+    topic = stopped(minute)
+    return replace(topic, cause="left_topic" if topic.status == "stopped" else None)
+
+
+def blocked(minute):
+    topic = stalled(minute)
+    cause = "open_transaction" if topic.status == "stalled" else None
+    return replace(topic, blocked=topic.lag, cause=cause)
 
 
 @from_minute_10

@@ -29,16 +29,43 @@ class Topic:
     uncommitted_backlog: float = 0
     lost: int = 0
     ahead: int = 0
+    blocked: int | None = 0
+    cause: str | None = None
+    objective: float | None = None
+    alerts: str | None = None
+    labels: dict = field(default_factory=dict)
     group: str = "billing"
     topic: str = "orders"
 
-    def samples(self):
-        labels = {"consumergroup": self.group, "topic": self.topic}
-        yield "kafka_consumergroup_status", labels | {"status": self.status}, 1
+    @property
+    def owned(self):
+        return self.unassigned == 0 or (
+            self.unassigned is not None and self.unassigned + self.uncommitted < 6
+        )
+
+    @property
+    def late(self):
+        if None in (self.objective, self.age) or self.age <= self.objective < self.age + self.uncertainty:
+            return None
+        return int(self.age > self.objective)
+
+    def samples(self, last_used):
+        labels = {"consumergroup": self.group, "topic": self.topic, **self.labels}
+        for name in ["status", "alerts", "cause"]:
+            if word := getattr(self, name):
+                yield f"kafka_consumergroup_{name}", labels | {name: word}, 1
+        for name, value in [
+            ("objective_seconds", self.objective),
+            ("last_used_timestamp_seconds", last_used),
+        ]:
+            if value is not None:
+                yield f"kafka_consumergroup_{name}", labels, value
         if self.status == "unknown":
             return
         aged = self.age is not None
         gauges = {
+            "late": self.late,
+            "blocked_offsets": self.blocked,
             "lag_sum": self.lag,
             "current_offset_sum": self.commit,
             "lag_seconds": self.age,
@@ -66,9 +93,12 @@ class Exporter:
     kafka_labels: dict = field(default_factory=dict)
     partitions: object = lambda _: 6  # of the topic, by minute; None if another shard has it
     polled_at: object = None
+    used_at: float | None = None  # the minute, below 0, at which it last saw the groups in use
 
-    def samples(self, minute):
+    def samples(self, minute, memory):
         poll = self.poll(minute)
+        if poll in (GONE, UNSCRAPED):
+            memory.clear()  # It may be a restart.
         if poll == GONE:
             return
         yield "up", {}, int(poll != UNSCRAPED)
@@ -84,15 +114,19 @@ class Exporter:
         if self.partitions:
             yield "kafka_topic_partitions", {"topic": "orders", **self.kafka_labels}, self.partitions(minute)
         for topic in topics:
-            for name, labels, value in topic.samples():
+            commit, used_at = memory.get((topic.group, topic.topic), (topic.commit, self.used_at))
+            if topic.status != "unknown":
+                commit, used_at = topic.commit, minute if topic.owned or topic.commit != commit else used_at
+            memory[topic.group, topic.topic] = commit, used_at
+            for name, labels, value in topic.samples(used_at and 60 * used_at):
                 yield name, labels | self.kafka_labels, value
 
     def series(self, minutes):
-        found = defaultdict(dict)
+        found, memory = defaultdict(dict), {}
         steps = range(minutes * 60 // STEP + 1)
         target = {"job": "lagexporter", "instance": self.instance, "pod": self.instance, **self.labels}
         for step in steps:
-            for name, labels, value in self.samples(step * STEP / 60):
+            for name, labels, value in self.samples(step * STEP / 60, memory):
                 found[name + _braces(target | labels)][step] = value
         for name, values in found.items():
             # As a scrape does, mark the first absence.
@@ -112,7 +146,7 @@ class Fires:
     labels: dict = field(default_factory=dict)
 
     def alert(self):
-        subject = {"consumergroup": "billing", "topic": "orders"} if "Consumer" in self.name else {}
+        subject = {"consumergroup": "billing", "topic": "orders"} if "Exporter" not in self.name else {}
         labels = {"alertname": f"Kafka{self.name}", "job": "lagexporter", **subject, **self.labels}
         return {name: value for name, value in labels.items() if value}
 
@@ -125,6 +159,10 @@ def during(start, end, what, otherwise):
         return chosen(minute) if callable(chosen) else chosen
 
     return poll
+
+
+def altered(poll, **changes):
+    return lambda minute: replace(poll(minute), **changes)
 
 
 def restarted(poll, at, *, new_pod=True):
@@ -141,7 +179,9 @@ def restarted(poll, at, *, new_pod=True):
             "catching_up",
             "steady",
         ):
-            topic = replace(topic, status="warming_up")
+            topic = replace(topic, status="warming_up", cause=None)
+        if minute < at + 2.5 and topic.blocked:
+            topic = replace(topic, blocked=0)
         if minute < at + 4 and topic.age:
             topic = replace(topic, age=0, uncertainty=math.inf)
         return topic
@@ -151,7 +191,7 @@ def restarted(poll, at, *, new_pod=True):
     return [Exporter(during(0, at, poll, GONE)), Exporter(during(0, at + 2, GONE, afresh), "b")]
 
 
-def tell(folder, exporters, *expected, minutes=45, rules=None, also=()):
+def tell(folder, exporters, *expected, minutes=45, rules=None, also=(), history=()):
     """Assert that these alerts fire as they say, with exactly these labels, and that no other ever does."""
 
     def firings(start, end, labels=None):
@@ -182,9 +222,10 @@ def tell(folder, exporters, *expected, minutes=45, rules=None, also=()):
     (folder / "rules.yml").write_text(rules or PLAIN.read_text())
     story = {
         "interval": f"{STEP}s",
-        "input_series": [series for exporter in exporters for series in exporter.series(minutes)],
-        "promql_expr_test": checks,
-        "alert_rule_test": list(also),
+        "input_series": [series for exporter in exporters for series in exporter.series(minutes)]
+        + list(history),
+        "promql_expr_test": checks + [each for each in also if "expr" in each],
+        "alert_rule_test": [each for each in also if "alertname" in each],
     }
     file = folder / "story.yml"
     file.write_text(

@@ -71,7 +71,7 @@ def test_a_release_watches_only_its_own_exporters_and_the_chosen_groups(tmp_path
         Exporter(poll, "b", {"namespace": "kafka", "zone": "2"}),
         Exporter(poll, "c", {"namespace": "elsewhere"}),
     ]
-    expected = Fires("ConsumerStalled", 20, 22, labels={"namespace": "kafka", "team": "pay"})
+    expected = Fires("ConsumerStalled", 16, 16, labels={"namespace": "kafka", "team": "pay"})
     tell(tmp_path, exporters, expected, rules=rules)
 
 
@@ -96,9 +96,28 @@ def test_alerts_can_be_left_out_rerated_and_linked():
     assert all('env="prod"' in rule["expr"] for rule in rules)
 
 
+def test_the_links_are_those_of_the_plain_rules():
+    page, runbook = "https://lag.example/kafka/", "https://wiki.example/alerts.md"
+    made = resource({"exporterUrl": page, "runbookUrl": runbook})
+    assert made["spec"] == yaml.safe_load(plain_rules(exporter_url=page, runbook_url=runbook))
+
+
+def test_additional_rules_are_passed_on_as_they_are():
+    own = [
+        {"record": "team:lag", "expr": "sum by (team) (kafka_consumergroup_total_lag)"},
+        {"alert": "TeamLag", "expr": "team:lag > 1e6", "annotations": {"summary": "{{ $labels.team }}"}},
+    ]
+    ours, theirs = resource({"additionalRules": own, "alertLabels": {"env": "prod"}})["spec"]["groups"]
+    assert theirs["rules"] == own
+    assert theirs["name"] != ours["name"]
+
+
 @pytest.mark.parametrize(
     ("values", "message"),
     [
+        ({"exporterUrl": "lag.example"}, "exporterUrl"),
+        ({"exporterUrl": "https://{{ .Host }}"}, "exporterUrl"),
+        ({"additionalRules": [{"alert": "NoExpression"}]}, "additionalRules"),
         ({"disabled": ["KafkaConsumerStaled"]}, 'no alert named "KafkaConsumerStaled"'),
         ({"severity": {"Stalled": "info"}}, 'no alert named "Stalled"'),
         ({"groups": {"exclude": "test-("}}, "prometheusRule.groups.exclude"),

@@ -5,17 +5,19 @@ import pytest
 from deploy.prometheus.generate import THRESHOLDS, plain_rules
 from tests.deploy.alerts import consumers
 from tests.deploy.alerts.consumers import abandoned, batch, healthy, saw_tooth
-from tests.deploy.alerts.stories import FAILED, GONE, Exporter, Fires, Topic, during, restarted, tell
+from tests.deploy.alerts.stories import FAILED, GONE, Exporter, Fires, Topic, altered, during, restarted, tell
 
 pytestmark = pytest.mark.tool
 
 # Each trouble, its alert, the earliest minute at which it may fire and the latest.
 TROUBLES = {
+    "Late": (consumers.late, 10.5, 10.5),
     "LagRising": (consumers.slow, 25, 30),
-    "Stalled": (consumers.stalled, 20, 22),
-    "Stopped": (consumers.stopped, 20, 22),
+    "Stalled": (consumers.stalled, 16, 16),
+    "Stopped": (consumers.stopped, 16, 16),
+    "LeftTopic": (consumers.left, 16, 16),
     "NeverCommits": (consumers.never_commits, 20, 22),
-    "BacklogOld": (consumers.late, 15, 17),
+    "BacklogOld": (consumers.old, 15, 17),
     "RetentionAtRisk": (consumers.near_retention, 11, 12),
     "RecordsLost": (consumers.losing, 10, 10),
     "CommitAhead": (consumers.ahead, 15, 17),
@@ -42,6 +44,10 @@ HARMLESS = {
         "uncommitted", commit=m, uncommitted=1, uncommitted_backlog=9
     ),
     "first commit after 3 minutes": during(0, 10, [], during(10, 13, consumers.never_commits, healthy)),
+    "late for one poll": during(20, 20.5, consumers.late, altered(healthy, objective=30)),
+    "old backlog within its objective": altered(consumers.old, objective=3600),
+    "age that may be on either side of its objective": altered(consumers.late, age=20, uncertainty=20),
+    "short transactions": lambda minute: replace(healthy(minute), blocked=5),
     "abandoned console consumer": lambda minute: replace(
         during(0, 3, healthy, abandoned)(minute), group="console-consumer-4711"
     ),
@@ -138,7 +144,7 @@ def test_a_topic_may_be_on_another_shard_than_its_groups(tmp_path):
         Exporter(groups, "a", {"shard": "0"}, partitions=None),
         Exporter(lambda _: [], "b", {"shard": "1"}),
     ]
-    tell(tmp_path, shards, Fires("ConsumerStalled", after=5, by=7))
+    tell(tmp_path, shards, Fires("ConsumerStalled", after=1, by=1))
 
 
 @pytest.mark.parametrize(("first", "second"), [({"shard": "0"}, {"shard": "1"}), ({}, {})])
@@ -156,21 +162,12 @@ def test_a_deleted_group_resolves(tmp_path):
 
 
 def test_an_abandoned_group_is_only_information(tmp_path):
-    tell(tmp_path, restarted(abandoned, 20), Fires("ConsumerAbandoned", after=5, by=7))
+    tell(tmp_path, restarted(abandoned, 20), Fires("ConsumerAbandoned", after=1, by=1))
 
 
-def test_an_expiring_commit_does_not_revive_an_abandoned_group(tmp_path):
-    expired = lambda minute: replace(abandoned(minute), commit=800, unassigned=5, uncommitted=1)  # noqa: E731
-    tell(tmp_path, [Exporter(during(0, 20, abandoned, expired))], Fires("ConsumerAbandoned", after=5, by=7))
-
-
-def test_new_partitions_do_not_revive_an_abandoned_group(tmp_path):
-    grown = lambda minute: replace(abandoned(minute), uncommitted=2)  # noqa: E731
-    shards = [
-        Exporter(during(0, 21, abandoned, grown), "a", {"shard": "0"}, partitions=None),
-        Exporter(lambda _: [], "b", {"shard": "1"}, partitions=during(0, 20, 6, 8)),
-    ]
-    tell(tmp_path, shards, Fires("ConsumerAbandoned", after=5, by=7))
+def test_a_group_that_died_just_before_prometheus_started_pages(tmp_path):
+    exporter = Exporter(lambda minute: consumers.stopped(minute + 16), used_at=-6)
+    tell(tmp_path, [exporter], Fires("ConsumerStopped", after=1, by=1), minutes=10)
 
 
 def test_a_stopped_group_becomes_abandoned(tmp_path):
@@ -191,7 +188,19 @@ def test_a_rebalance_does_not_resolve_a_stall(tmp_path):
 
 def test_a_stall_whose_member_leaves_becomes_a_stop(tmp_path):
     poll = during(0, 30, consumers.stalled, consumers.stopped)
-    tell(tmp_path, [Exporter(poll)], firing("Stalled", until=34, over=36), Fires("ConsumerStopped", 32, 34))
+    tell(tmp_path, [Exporter(poll)], firing("Stalled", until=34.5, over=35), Fires("ConsumerStopped", 35, 35))
+
+
+def test_a_crash_loop_makes_one_alert(tmp_path):
+    poll = lambda minute: (consumers.stopped if minute % 1 else consumers.stalled)(minute)  # noqa: E731
+    tell(tmp_path, [Exporter(poll)], firing("Stalled"))
+
+
+def test_a_stall_is_not_also_rising_lag(tmp_path):
+    growing = lambda minute: replace(consumers.stalled(minute), lag=max(minute - 10, 0) * 5000)  # noqa: E731
+    draining = lambda minute: Topic("catching_up", 150_000 - 1000 * (minute - 40), minute, age=800)  # noqa: E731
+    poll = during(0, 40, growing, draining)
+    tell(tmp_path, [Exporter(poll)], firing("Stalled", until=40, over=41), minutes=55)
 
 
 def test_an_uncommitted_partition_does_not_resolve_a_stall_after_a_restart(tmp_path):
@@ -204,36 +213,25 @@ def test_a_consumer_that_crashes_on_its_first_record_alerts(tmp_path):
     tell(tmp_path, [Exporter(poll)], Fires("ConsumerNeverCommits", after=20, by=26))
 
 
+def test_backlog_without_a_commit_twice_is_not_growth(tmp_path):
+    def new_partition(backlog):
+        return lambda minute: replace(healthy(minute), uncommitted=1, uncommitted_backlog=backlog)
+
+    poll = during(10, 12, new_partition(5), during(20, 24, new_partition(50), healthy))
+    tell(tmp_path, [Exporter(poll)])
+
+
 def test_a_loss_that_one_poll_saw_alerts(tmp_path):
     poll = during(10, 10.5, consumers.losing, healthy)
     tell(tmp_path, [Exporter(poll)], firing("RecordsLost", until=14, over=16))
 
 
 def test_a_small_loss_alerts_if_the_group_was_stuck(tmp_path):
-    poll = during(0, 17, consumers.stalled, Topic(lag=2, commit=7000, lost=2))
-    tell(tmp_path, [Exporter(poll)], Fires("ConsumerRecordsLost", after=17, by=17, until=21, over=28))
+    poll = during(0, 16, consumers.stalled, Topic(lag=2, commit=7000, lost=2))
+    tell(tmp_path, [Exporter(poll)], Fires("ConsumerRecordsLost", after=16, by=16, until=20, over=27))
 
 
 def test_keeping_records_for_ever_resolves_the_retention_alert(tmp_path):
     kept = lambda minute: replace(consumers.near_retention(minute), retention=None)  # noqa: E731
     poll = during(0, 20, consumers.near_retention, kept)
     tell(tmp_path, [Exporter(poll)], firing("RetentionAtRisk", until=20, over=31))
-
-
-def test_an_odd_name_stays_text(tmp_path):
-    name = 'a "b" \\ {{ .Value }}\nc'
-    labels = {"consumergroup": name, "kafka_cluster": "east"}
-    wording = {
-        "summary": "A consumer owns a partition and makes no progress on it.",
-        "description": r'Group "a \"b\" \\ {{ .Value }}\nc" on topic orders in east'
-        " has a member that owns a partition with backlog, and its commit does not move.",
-        "runbook": "docs/alerts.md#kafkaconsumerstalled",
-    }
-    whole = labels | {"job": "lagexporter", "topic": "orders", "severity": "critical"}
-    alert = {
-        "alertname": "KafkaConsumerStalled",
-        "eval_time": "25m",
-        "exp_alerts": [{"exp_labels": whole, "exp_annotations": wording}],
-    }
-    exporter = Exporter(lambda m: replace(consumers.stalled(m), group=name), labels={"kafka_cluster": "east"})
-    tell(tmp_path, [exporter], firing("Stalled", labels=labels), also=[alert])

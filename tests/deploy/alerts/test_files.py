@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from deploy.prometheus import generate
+from lagexporter.lag.causes.cause import CauseName
 from lagexporter.lag.snapshot import Status
 from tests.support.prometheus import promtool
 from tests.support.tools import ROOT
@@ -15,11 +16,12 @@ def test_the_committed_rules_are_current():
     hint = "run python -m deploy.prometheus.generate"
     assert generate.PLAIN.read_text() == generate.plain_rules(), hint
     assert generate.CHART.read_text() == generate.chart_rules(), hint
+    assert generate.OLD_NAMES.read_text() == generate.old_names_rules(), hint
 
 
 @pytest.mark.tool
 def test_promtool_accepts_the_rules():
-    result = promtool("check", "rules", "--lint-fatal", generate.PLAIN)
+    result = promtool("check", "rules", "--lint-fatal", generate.PLAIN, generate.OLD_NAMES)
     assert result.returncode == 0, result.stdout
 
 
@@ -31,6 +33,14 @@ def test_each_alert_has_a_runbook_and_its_severity_is_documented():
     for name, rule in alerts.items():
         assert rule["annotations"]["runbook"] == f"docs/alerts.md#{name.lower()}"
         assert f"| [{name}](#{name.lower()}) | {rule['labels']['severity']} |" in text
+
+
+def test_each_cause_has_a_runbook_and_the_rules_name_only_real_ones():
+    assert re.findall(r"^\| \[`(\w+)`\]\(causes\.md#\1\) \|", RUNBOOKS.read_text(), re.MULTILINE) == list(
+        CauseName
+    )
+    named = set(re.findall(r'cause="(\w+)"', generate.PLAIN.read_text()))
+    assert named == {CauseName.LEFT_TOPIC, CauseName.OPEN_TRANSACTION}
 
 
 def test_the_thresholds_are_documented_with_their_defaults():

@@ -113,7 +113,7 @@ def test_a_slowed_consumer_fires_the_rising_lag_alert_and_no_healthy_one_does(la
             alerts = prometheus.query('last_over_time(ALERTS{alertstate="firing", consumergroup!=""}[1h])')
             return [each["metric"] for each in alerts]
 
-        until(lambda: len(prometheus.query("lagexporter_topic:lag_trough")) == len(pace))
+        until(lambda: len(prometheus.query("lagexporter_topic:lag offset 6s")) == len(pace))
         assert not fired()
         pace["slowed"] = 4
 

@@ -64,6 +64,11 @@
   {{- if $rule.alert }}
     {{- $_ := mergeOverwrite $rule.labels $values.alertLabels }}
     {{- with get $values.severity $rule.alert }}{{ $_ := set $rule.labels "severity" . }}{{ end }}
+    {{- if and $values.exporterUrl (hasKey $file.pages $rule.alert) }}
+      {{- $link := print (regexReplaceAll "/+$" $values.exporterUrl "") (get $file.pages $rule.alert) }}
+      {{- $_ := set $rule.annotations "page_url" $link }}
+      {{- $_ := set $rule.annotations "description" (print $rule.annotations.description " " $link) }}
+    {{- end }}
     {{- with $values.runbookUrl }}
       {{- $_ := set $rule.annotations "runbook_url" (printf "%s#%s" . (lower $rule.alert)) }}
     {{- end }}
@@ -83,4 +88,11 @@ spec:
       interval: {{ $settings.intervalSeconds }}s
       rules:
         {{- toYaml $rules | nindent 8 }}
+    {{- with $values.additionalRules }}
+    {{- /* A group of their own, so that a slow one holds up none of ours. */}}
+    - name: {{ $group.name }}-additional
+      interval: {{ $settings.intervalSeconds }}s
+      rules:
+        {{- toYaml . | nindent 8 }}
+    {{- end }}
 {{- end }}
