@@ -1,15 +1,31 @@
 """One group: the table of kafka-consumer-groups.sh, and how it came to be."""
 
-from grafana_foundation_sdk.builders import common, dashboard, stat, statetimeline, table, timeseries
+from grafana_foundation_sdk.builders import dashboard, stat, statetimeline, table, timeseries
 from grafana_foundation_sdk.models.common import LineInterpolation
-from grafana_foundation_sdk.models.dashboard import FieldColorModeId
 
-from . import statuses
-from .panels import GROUP_UID, OVERVIEW_UID, board, figure, graph, grid, headers, link, range_query, step
-from .variables import DATASOURCE, Scope
+from . import causes, statuses
+from .panels import (
+    GROUP_UID,
+    LATE,
+    OVERVIEW_UID,
+    board,
+    figure,
+    graph,
+    grid,
+    headers,
+    link,
+    setting,
+    step,
+    timeline,
+)
+from .variables import Scope
 
 SCOPE = Scope(several=False)
 ROW = "consumergroup, topic, partition"
+_DASHED_RED = [
+    setting("custom.lineStyle", {"fill": "dash", "dash": [10, 10]}),
+    setting("color", {"mode": "fixed", "fixedColor": "red"}),
+]
 
 # Replicas poll at different moments. Figures from just one of them add up; a whole poll beats a newer one.
 _BEST_EXPORTER = (
@@ -24,6 +40,23 @@ def _one(expr: str, by: str) -> str:
     return f"max by ({by}) (({expr}) and on (job, instance) {_BEST_EXPORTER})"
 
 
+# A share group's offset trails what it has acknowledged, so offset plus lag is not its log end.
+_SHARE_GROUP = SCOPE.of_group("info", 'type="share"')
+_LOG_ENDS = SCOPE.of_partitions("kafka_topic_partition_current_offset")
+
+
+def _unless_share(expr: str, instead: str) -> str:
+    return f"{expr} unless on () {_SHARE_GROUP}\nor ({instead}) and on () {_SHARE_GROUP}"
+
+
+def _over_committed(per_partition: str) -> str:
+    """The sum of one of the topic's own figures, over the partitions on which the group has an offset."""
+    committed = SCOPE.of_topics("current_offset")
+    return (
+        f"sum by (topic) (max by (topic, partition) ({per_partition}) and on (topic, partition) {committed})"
+    )
+
+
 def _per_topic(gauge: str) -> str:
     return _one(SCOPE.of_topics(gauge), "topic")
 
@@ -31,19 +64,20 @@ def _per_topic(gauge: str) -> str:
 def _partitions() -> table.Panel:
     commit, lag = SCOPE.of_topics("current_offset"), SCOPE.of_topics("lag")
     log_end = (
-        f"max by (topic, partition) ({SCOPE.of_partitions('kafka_topic_partition_current_offset')})\n"
+        f"max by (topic, partition) ({_LOG_ENDS})\n"
         f"* on (topic) group_left (consumergroup) group by (consumergroup, topic) ({SCOPE.of_topics('status')})"
     )
     # The topic's own series may come from another shard's poll, so they are only for what this cannot give.
     # Lag is never negative, which hides the end from a commit that is beyond it.
     exact_lag = f"{lag} > 0 or ({lag} and ignoring (partition) {SCOPE.of_topics('ahead_offsets')} == 0)"
+    exact_end = f"{_one(f'{commit} + ({exact_lag})', ROW)} unless on () {_SHARE_GROUP}"
     return (
         grid(
             "Partitions",
             "What kafka-consumer-groups.sh --describe prints. A dash is a partition without a commit, or one "
             "that could not be read. Empty for groups exported with --metrics.detail=topic.",
             f"{_one(commit, ROW)}\nor {log_end}",
-            [_one(commit, ROW), f"{_one(f'{commit} + ({exact_lag})', ROW)}\nor {log_end}", _one(lag, ROW)],
+            [_one(commit, ROW), f"{exact_end}\nor {log_end}", _one(lag, ROW)],
         )
         .with_transformation(
             step("convertFieldType", conversions=[{"targetField": "partition", "destinationType": "number"}])
@@ -79,19 +113,27 @@ def _total() -> stat.Panel:
     )
 
 
-def _status() -> statetimeline.Panel:
-    return (
-        statetimeline.Panel()
-        .title("Status")
-        .description("The status on each topic. If replicas disagree, the worse one.")
-        .datasource(DATASOURCE)
-        .with_target(range_query(statuses.worst(SCOPE, "topic"), "{{topic}}"))
-        .unit("none")
-        .mappings(statuses.words())
-        .color_scheme(dashboard.FieldColor().mode(FieldColorModeId.FIXED).fixed_color("text"))
-        .legend(common.VizLegendOptions().show_legend(False))
-        .span_nulls(False)
-    )
+def _timelines() -> list[statetimeline.Panel]:
+    return [
+        timeline(
+            "Status",
+            "The status on each topic. If replicas disagree, the worse one.",
+            statuses.worst(SCOPE, "topic"),
+            statuses.words(),
+        ),
+        timeline(
+            "Cause",
+            "Why the group is behind on each topic. Empty while it is not.",
+            causes.first(SCOPE, "topic"),
+            causes.words(),
+        ),
+        timeline(
+            "Lateness",
+            "Whether the backlog is older than the policy's objective. Empty without one, or while that is unknown.",
+            _per_topic("late"),
+            [LATE],
+        ),
+    ]
 
 
 def _rate(*terms: tuple[str, str]) -> str:
@@ -108,14 +150,20 @@ def _graphs() -> list[timeseries.Panel]:
         SCOPE.of_topics(each) for each in ("current_offset_sum", "lag_sum", "ahead_offsets")
     )
     oldest = f"{SCOPE.of_topics('lag_seconds')} + {SCOPE.of_topics('lag_uncertainty_seconds')} < Inf"
+    share_input = _over_committed(f"deriv({_LOG_ENDS}[$__rate_interval])")
+    share_output = f"{share_input} - {_one(f'deriv({lag}[$__rate_interval])', 'topic')}"
+    rebalances = SCOPE.of_group("rebalances_total")
     return [
         graph(
             "Commit and log end",
-            "Sums over each topic's committed partitions. The distance is the lag; a reset shows as a drop.",
+            "Sums over each topic's committed partitions. The distance is the lag; a reset shows as a drop. "
+            "A share group's offset trails, so there the distance is more than the lag.",
             "locale",
             {
                 "{{topic}} commit": _one(commit, "topic"),
-                "{{topic}} log end": _one(f"{commit} + {lag} - {ahead}", "topic"),
+                "{{topic}} log end": _unless_share(
+                    _one(f"{commit} + {lag} - {ahead}", "topic"), _over_committed(_LOG_ENDS)
+                ),
             },
         ).line_interpolation(LineInterpolation.STEP_AFTER),
         graph(
@@ -129,33 +177,57 @@ def _graphs() -> list[timeseries.Panel]:
         ).min(0),
         graph(
             "Age of the oldest unread record",
-            "The true age lies between the two lines. The upper one has a gap while the exporter still searches.",
+            "The true age lies between the two bounds. The upper one has a gap while the exporter still searches. "
+            "The dashed line is the policy's objective.",
             "s",
-            {"{{topic}} at least": _per_topic("lag_seconds"), "{{topic}} at most": _one(oldest, "topic")},
-        ).min(0),
+            {
+                "{{topic}} at least": _per_topic("lag_seconds"),
+                "{{topic}} at most": _one(oldest, "topic"),
+                "{{topic}} objective": _per_topic("objective_seconds"),
+            },
+        )
+        .min(0)
+        .override_by_query("C", _DASHED_RED),
         graph(
             "Produced and consumed",
             "Offsets per second on the committed partitions. A reset of the commits leaves a gap.",
             "suffix:/s",
             {
-                "{{topic}} produced": _rate(
-                    ("+", "current_offset_sum"), ("+", "lag_sum"), ("-", "ahead_offsets")
+                "{{topic}} produced": _unless_share(
+                    _rate(("+", "current_offset_sum"), ("+", "lag_sum"), ("-", "ahead_offsets")),
+                    f"round({share_input}, 0.001) >= 0",
                 ),
-                "{{topic}} consumed": _rate(("+", "current_offset_sum")),
+                "{{topic}} consumed": _unless_share(
+                    _rate(("+", "current_offset_sum")), f"round({share_output}, 0.001) >= 0"
+                ),
             },
         ).min(0),
         graph(
             "Members",
-            "An idle member owns no partition: the group has more members than partitions.",
+            "An idle member owns no partition: the group has more members than partitions. "
+            "Needed is how many would keep up, and is known only while there is a backlog.",
             "none",
             {
                 "members": _one(SCOPE.of_group("members"), "consumergroup"),
                 "idle": _one(SCOPE.of_group("idle_members"), "consumergroup"),
+                "needed": _one(SCOPE.of_group("members_needed"), "consumergroup"),
             },
         )
         .line_interpolation(LineInterpolation.STEP_AFTER)
         .decimals(0)
         .min(0),
+        graph(
+            "Rebalances",
+            "Rebalances per minute. For a classic group this is a lower bound.",
+            "suffix:/min",
+            {"rebalances": f"max(rate({rebalances}[$__rate_interval])) * 60"},
+        ).min(0),
+        graph(
+            "Blocked by a transaction",
+            "Offsets behind an open transaction at which the group's commit stands. Not for share groups.",
+            "short",
+            {"{{topic}}": _per_topic("blocked_offsets")},
+        ).min(0),
         graph(
             "What lag does not show",
             "Records in partitions without a commit, deleted before they were read, or about to be skipped.",
@@ -174,7 +246,6 @@ def build() -> dashboard.Dashboard:
     built.link(link("All groups", f"/d/{OVERVIEW_UID}?${{datasource:queryparam}}"))
     built.with_panel(_partitions().span(20).height(10))
     built.with_panel(_total().span(4).height(10))
-    for panel in _graphs():
+    for panel in [*_timelines(), *_graphs()]:
         built.with_panel(panel)
-    built.with_panel(_status().span(24).height(6))
     return built

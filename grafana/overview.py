@@ -3,8 +3,21 @@
 from grafana_foundation_sdk.builders import dashboard, stat, table
 from grafana_foundation_sdk.models import dashboard as model
 
-from . import statuses
-from .panels import GROUP_UID, OVERVIEW_UID, board, figure, graph, grid, headers, link, setting, step
+from . import causes, statuses
+from .panels import (
+    DASH,
+    GROUP_UID,
+    LATE,
+    OVERVIEW_UID,
+    board,
+    figure,
+    graph,
+    grid,
+    headers,
+    link,
+    setting,
+    step,
+)
 from .variables import CLUSTER_LABELS, Scope
 
 SCOPE = Scope(several=True)
@@ -13,6 +26,12 @@ GROUP = f"{CLUSTER_LABELS}, consumergroup"
 GROUPS = f"group by ({GROUP}) ({SCOPE.of_topics('status')})"
 RANK = statuses.worst(SCOPE, GROUP)
 AGE = f"max by ({GROUP}) ({SCOPE.of_topics('lag_seconds')})"
+# On time only if that is known for every topic with an objective.
+_LATE, _OBJECTIVES = (
+    f"max by ({GROUP}, topic) ({SCOPE.of_topics(each)})" for each in ("late", "objective_seconds")
+)
+IS_LATE = f"max by ({GROUP}) ({_LATE} == 1)"
+LATENESS = f"{IS_LATE}\nor max by ({GROUP}) ({_LATE}) unless on ({GROUP}) ({_OBJECTIVES} unless {_LATE})"
 # kafka_exporter has a lag_sum too, but not the count that proves it whole.
 TOTAL_LAG = (
     f"sum by ({GROUP}) (max by ({GROUP}, topic) ({SCOPE.of_topics('lag_sum')}))\n"
@@ -35,15 +54,15 @@ _ROW_TO_GROUP = f"/d/{GROUP_UID}?${{datasource:queryparam}}&${{__url_time_range}
 
 
 def _groups() -> table.Panel:
-    # Grafana sorts by one field, so the age goes into the status as a fraction.
-    order = f"{RANK}\n+ (0.9 - 0.9 / (1 + {AGE} / 3600) or {GROUPS} * 0)"
+    # Grafana sorts by one field, so lateness and the age go into the status as a fraction.
+    order = f"{RANK}\n+ ({IS_LATE} * 0.5 or {GROUPS} * 0)\n+ (0.4 - 0.4 / (1 + {AGE} / 3600) or {GROUPS} * 0)"
     return (
         grid(
             "Groups, worst first",
-            "Each group's worst status over its topics, and then the oldest backlog first. "
+            "Each group's worst status over its topics, then the late ones, then the oldest backlog. "
             "A dash means unknown, or that the figure does not apply. Click a group for its partitions.",
             GROUPS,
-            [order, TOTAL_LAG, AGE, CATCH_UP],
+            [order, TOTAL_LAG, AGE, CATCH_UP, LATENESS, causes.first(SCOPE, GROUP)],
         )
         .with_transformation(step("sortBy", sort=[{"field": "Value #A", "desc": True}]))
         .with_transformation(
@@ -54,6 +73,8 @@ def _groups() -> table.Panel:
                     "Value #B": "Total lag",
                     "Value #C": "Age",
                     "Value #D": "Time to catch up",
+                    "Value #E": "Objective",
+                    "Value #F": "Cause",
                     "kafka_cluster": "Cluster",
                     "namespace": "Namespace",
                     "job": "Job",
@@ -65,6 +86,11 @@ def _groups() -> table.Panel:
             "Status",
             [setting("mappings", statuses.words()), setting("custom.cellOptions", {"type": "color-text"})],
         )
+        .override_by_name(
+            "Objective",
+            [setting("mappings", [LATE, DASH]), setting("custom.cellOptions", {"type": "color-text"})],
+        )
+        .override_by_name("Cause", [setting("mappings", [*causes.words(), DASH])])
         .override_by_name("Total lag", [setting("unit", "locale")])
         .override_by_name("Age", [setting("unit", "s")])
         .override_by_name("Time to catch up", [setting("unit", "s")])
@@ -89,11 +115,18 @@ def _figures() -> list[stat.Panel]:
     return [
         figure(
             "Groups that need attention",
-            "Groups whose worst status is not caught up, steady, catching up or warming up.",
+            "Groups that are late, or whose worst status is not caught up, steady, catching up or warming up.",
             "none",
-            f"sum({RANK} >= bool {statuses.NEEDS_ATTENTION})",
+            f"sum({IS_LATE} or {RANK} >= bool {statuses.NEEDS_ATTENTION})",
             red_from=1,
         ),
+        figure(
+            "Late groups",
+            "Groups whose backlog is older than their policy's objective.",
+            "none",
+            f"sum({LATENESS})",
+            red_from=1,
+        ).no_value("none known"),
         _all_exporters(
             "Kafka reached",
             "Whether every exporter is scraped, and its last poll reached Kafka.",
@@ -117,8 +150,8 @@ def _figures() -> list[stat.Panel]:
 def build() -> dashboard.Dashboard:
     built = board(OVERVIEW_UID, "Kafka consumer lag: overview", __doc__, SCOPE)
     built.link(link("One group", f"/d/{GROUP_UID}?${{datasource:queryparam}}"))
-    for number in _figures():
-        built.with_panel(number.span(6).height(4))
+    for number, span in zip(_figures(), [6, 4, 4, 5, 5], strict=True):
+        built.with_panel(number.span(span).height(4))
     built.with_panel(_groups())
 
     group = "{{consumergroup}} {{kafka_cluster}}"

@@ -4,7 +4,15 @@ from collections.abc import Mapping
 from string import ascii_uppercase
 from typing import Any
 
-from grafana_foundation_sdk.builders import common, dashboard, prometheus, stat, table, timeseries
+from grafana_foundation_sdk.builders import (
+    common,
+    dashboard,
+    prometheus,
+    stat,
+    statetimeline,
+    table,
+    timeseries,
+)
 from grafana_foundation_sdk.models import dashboard as model
 from grafana_foundation_sdk.models.common import (
     BigValueGraphMode,
@@ -25,6 +33,14 @@ DASH = model.SpecialValueMap(
     options=model.DashboardSpecialValueMapOptions(
         match=model.SpecialValueMatch.NULL_AND_NAN, result=model.ValueMappingResult(text="-", color="text")
     )
+)
+
+
+LATE = model.ValueMap(
+    options={
+        "0": model.ValueMappingResult(text="on time", color="green"),
+        "1": model.ValueMappingResult(text="late", color="red"),
+    }
 )
 
 
@@ -72,6 +88,24 @@ def graph(
         .tooltip(common.VizTooltipOptions().mode(TooltipDisplayMode.MULTI).sort(SortOrder.DESCENDING))
         .span(span)
         .height(8)
+    )
+
+
+def timeline(title: str, description: str, expr: str, words: list[model.ValueMapping]) -> statetimeline.Panel:
+    """A band for each topic."""
+    return (
+        statetimeline.Panel()
+        .title(title)
+        .description(description)
+        .datasource(DATASOURCE)
+        .with_target(range_query(expr, "{{topic}}"))
+        .unit("none")
+        .mappings(words)
+        .color_scheme(dashboard.FieldColor().mode(model.FieldColorModeId.FIXED).fixed_color("text"))
+        .legend(common.VizLegendOptions().show_legend(False))
+        .span_nulls(False)
+        .span(24)
+        .height(5)
     )
 
 

@@ -57,7 +57,11 @@ class Scope:
             Variable("namespace", "namespace", several),
             Variable("cluster", "kafka_cluster", several),
         ]
+        self._team = Variable("team", "team", several=True)
+        # With one group the team only shortens the list, so that its graphs go on through a change of team.
+        self._groups = [self._team] if several else []
         self._group = Variable("group", "consumergroup", several)
+        self._groups.append(self._group)
         self._topic = Variable("topic", "topic", several=True)
 
     def add_variables(self, board: dashboard.Dashboard) -> None:
@@ -66,7 +70,10 @@ class Scope:
         )
         for index, variable in enumerate(self._cluster):
             board.with_variable(variable.offered_from("lagexporter_up", self._cluster[:index]))
-        board.with_variable(self._group.offered_from("kafka_consumergroup_info", self._cluster))
+        board.with_variable(self._team.offered_from("kafka_consumergroup_info", self._cluster))
+        board.with_variable(
+            self._group.offered_from("kafka_consumergroup_info", [*self._cluster, self._team])
+        )
         board.with_variable(
             self._topic.offered_from("kafka_consumergroup_status", [*self._cluster, self._group])
         )
@@ -78,11 +85,13 @@ class Scope:
     def of_partitions(self, metric: str) -> str:
         return _select(metric, [*self._cluster, self._topic])
 
-    def of_group(self, gauge: str) -> str:
-        return _select(f"kafka_consumergroup_{gauge}", [*self._cluster, self._group])
+    def of_group(self, gauge: str, *matchers: str) -> str:
+        return _select(f"kafka_consumergroup_{gauge}", [*self._cluster, *self._groups], *matchers)
 
     def of_topics(self, gauge: str, *matchers: str) -> str:
-        return _select(f"kafka_consumergroup_{gauge}", [*self._cluster, self._group, self._topic], *matchers)
+        return _select(
+            f"kafka_consumergroup_{gauge}", [*self._cluster, *self._groups, self._topic], *matchers
+        )
 
 
 def _select(metric: str, variables: list[Variable], *matchers: str) -> str:

@@ -2,7 +2,8 @@ import re
 
 import pytest
 
-from grafana import generate, statuses
+from grafana import causes, generate, statuses
+from lagexporter.lag.causes.cause import CauseName
 from lagexporter.lag.snapshot import Status
 from tests.grafana.viewer import load, panels
 from tests.support.tools import ROOT
@@ -18,6 +19,10 @@ def test_the_committed_json_is_current():
 
 def test_statuses_rank_as_in_the_exporter():
     assert list(reversed(statuses.RANKS)) == list(Status)
+
+
+def test_causes_are_in_the_exporters_order():
+    assert list(CauseName) == causes.NAMES
 
 
 @each_dashboard

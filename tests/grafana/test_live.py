@@ -8,10 +8,11 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
+from grafana import causes
 from lagexporter.lab import Lab, clients
 from lagexporter.lab.ports import HOST, free_port
 from lagexporter.lab.scenes import set_up_labs
-from tests.grafana.viewer import View, grafana_code
+from tests.grafana.viewer import View, eventually, grafana_code
 from tests.support import kafka
 from tests.support.background import repeating
 from tests.support.exporter import Exporter
@@ -31,6 +32,11 @@ billing orders 5 0 2 2"""
 ODD_NAMES = ['say "hi"', "it's", "back\\slash", "a.*|(b)[c]/d", "line\nbreak", "größe ✓", "<b>&x=1</b>"]
 TWIN = kafka.unique("twin")  # a group and a topic of this name are in both clusters
 GROUPS = "Groups, worst first"
+POLICIES = [
+    {"group": "^billing$", "objective": "1s", "labels": {"team": "pay"}},
+    {"group": "^draining$", "objective": "1s", "labels": {"team": "pay"}},
+    {"group": "^patchy$", "objective": "26h", "labels": {"team": 'a "b".*'}},
+]
 
 each_deployment = pytest.mark.parametrize(
     "deployment",
@@ -86,6 +92,7 @@ def stack(lab, tmp_path_factory):
             {"name": "zdown", "kafka": {"server": f"{HOST}:{free_port()}"}},
         ]
         (folder / "clusters.yml").write_text(yaml.safe_dump({"clusters": clusters}))
+        (folder / "policies.yml").write_text(yaml.safe_dump({"policies": POLICIES}))
         server = f"--kafka.server={east.bootstrap}"
         targets = [
             *(exporter("replicas", server, "--kafka.labels=team=pay", pod=pod) for pod in "ab"),
@@ -94,20 +101,11 @@ def stack(lab, tmp_path_factory):
                 for i in (0, 1)
             ),
             exporter("clusters", f"--config.file={folder / 'clusters.yml'}"),
+            exporter("teams", server, f"--config.file={folder / 'policies.yml'}"),
             exporter("coarse", server, "--metrics.detail=topic"),
         ]
         prometheus = stack.enter_context(Prometheus(folder, targets))
         yield SimpleNamespace(prometheus=prometheus, view=functools.partial(View, prometheus, grafana))
-
-
-def eventually(look, expected):
-    """On a busy machine any one scrape or poll may fail."""
-
-    def check():
-        assert look() == expected
-        return True
-
-    until(check, every=0.5)
 
 
 def shows_table(view, text):
@@ -173,7 +171,7 @@ def test_clusters_are_never_mixed(stack):
         )
     overview = stack.view("overview", job=["clusters", "replicas"], group=TWIN)
     eventually(
-        lambda: sorted((row[-1], row[5], row[2]) for row in overview.table(GROUPS)[1:]),
+        lambda: sorted((row[-1], row[7], row[2]) for row in overview.table(GROUPS)[1:]),
         [("clusters", "east", "5"), ("clusters", "west", "495"), ("replicas", "", "5")],
     )
 
@@ -223,6 +221,33 @@ def test_the_overview_lists_the_worst_first(stack, job):
     eventually(lambda: (view.figure("Kafka reached"), view.figure("Everything read")), (1, 1))
 
 
+def test_a_team_sees_its_own_groups_with_lateness_and_cause(stack):
+    def rows(view):
+        return [[row[0], *row[5:7]] for row in view.table(GROUPS)]
+
+    pay, odd = (stack.view("overview", job="teams", team=team) for team in ["pay", 'a "b".*'])
+    header = ["Group", "Objective", "Cause"]
+    eventually(lambda: rows(pay)[:2], [header, ["billing", "late", "no members"]])
+    eventually(lambda: [row[:2] for row in rows(pay)[2:]], [["draining", "late"]])
+    eventually(lambda: [row[:2] for row in rows(odd)[1:]], [["patchy", "on time"]])
+    # The draining group is catching up, so only its lateness counts.
+    eventually(lambda: (pay.figure("Late groups"), pay.figure("Groups that need attention")), (2, 2))
+    eventually(lambda: odd.figure("Late groups"), 0)
+    eventually(
+        lambda: rows(stack.view("overview", job="teams", group="orders-review"))[1:],
+        [["orders-review", "-", "-"]],
+    )
+    assert pay.options("team") == ['a "b".*', "pay"]
+    assert stack.view("group", job="teams", team="pay").options("group") == ["billing", "draining"]
+
+
+def test_the_objective_is_drawn_beside_the_age(stack):
+    view = stack.view("group", job="teams", group="billing")
+    eventually(lambda: view.lines("Age of the oldest unread record").get("orders objective"), 1)
+    eventually(lambda: view.lines("Lateness"), {"orders": 1})
+    eventually(lambda: view.lines("Cause"), {"orders": causes.NAMES.index("no_members")})
+
+
 def test_an_unreachable_cluster_shows_no_numbers(stack):
     view = stack.view("overview", job="clusters", cluster="zdown")
     until(lambda: view.lines("Poll errors"))
@@ -250,16 +275,21 @@ def test_graphs_count_everything_once(stack, job):
     eventually(draining, (0, True))
 
 
+NEEDS_A_POLICY = [("Lateness", "A"), ("Age of the oldest unread record", "C")]
+NEEDS_BUSY_MEMBERS = [("Members", "C")]  # test_kinds.py has them
+
+
 @pytest.mark.parametrize(
-    ("name", "chosen"),
+    ("name", "chosen", "without"),
     [
-        ("overview", {}),
-        ("group", {"job": "replicas", "group": "billing"}),
-        ("group", {"job": "shards", "group": "billing"}),
-        ("group", {"job": "clusters", "group": "billing"}),
+        ("overview", {}, []),
+        ("group", {"job": "teams", "group": "billing"}, NEEDS_BUSY_MEMBERS),
+        ("group", {"job": "replicas", "group": "billing"}, NEEDS_A_POLICY + NEEDS_BUSY_MEMBERS),
+        ("group", {"job": "shards", "group": "billing"}, NEEDS_A_POLICY + NEEDS_BUSY_MEMBERS),
+        ("group", {"job": "clusters", "group": "billing"}, NEEDS_A_POLICY + NEEDS_BUSY_MEMBERS),
     ],
 )
-def test_every_query_of_every_panel_returns_data(stack, name, chosen):
+def test_every_query_of_every_panel_returns_data(stack, name, chosen, without):
     view = stack.view(name, **chosen)
 
     def empty():
@@ -270,4 +300,4 @@ def test_every_query_of_every_panel_returns_data(stack, name, chosen):
             if all(series.get("value", [0, ""])[1] == "NaN" for series in found)
         ]
 
-    eventually(empty, [])
+    eventually(empty, without)

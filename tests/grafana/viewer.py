@@ -8,6 +8,7 @@ import time
 
 from grafana.generate import FOLDER
 from tests.support.tools import TOOLS, missing, require
+from tests.support.waiting import until
 
 BUNDLE = TOOLS / "grafana/run.cjs"
 
@@ -18,6 +19,17 @@ def load(name):
 
 def panels(board):
     return {panel["title"]: panel for panel in board["panels"] if panel["type"] != "row"}
+
+
+def eventually(look, expected):
+    """On a busy machine any one scrape or poll may fail."""
+
+    def check():
+        found = look()
+        assert found == expected, f"{found} is not {expected}"
+        return True
+
+    until(check, every=0.5)
 
 
 @contextlib.contextmanager
