@@ -26,7 +26,7 @@ function groupsView(answer) {
     );
   }
   return [
-    h("div.filters", statusFilter(answer), labelFilters(answer.label_values)),
+    h("div.filters", statusFilter(answer), h("div.labels", labelFilters(answer.label_values))),
     answer.matching
       ? table("groups", "Consumer groups", groupColumns(answer.cluster), answer.groups, (it) => it.group)
       : h("p.card.empty", "No group matches."),
