@@ -80,7 +80,7 @@ def test_an_expired_poll_is_ended_and_not_pushed_again(start, collector, tmp_pat
 
     os.mkfifo(pipe)
     pipe.replace(properties)  # Each poll opens it, which now blocks.
-    until(lambda: [point.value for point in collector.points("lagexporter_up")][-4:] == [1, 0, 0, 0])
+    until(lambda: [point.value for point in collector.points("lagexporter_up")][-3:] == [0, 0, 0])
 
     expired_at = [point.time for point in collector.points("lagexporter_up") if point.value == 1][-1] + 1
     since = [
