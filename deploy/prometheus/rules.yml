@@ -89,11 +89,16 @@ groups:
           min_over_time(lagexporter_topic:lag[300s]) > 1000
           and count_over_time(lagexporter_topic:lag[300s]) * 30 * 2 > 300
 
-      # 0 if it moves, 1 if it is stalled, 2 if it is stopped. Absent while the exporter cannot tell.
+      # 0 if it moves, 1 if it is stalled, 2 if it is stopped, or ownerless as retention nears. Absent if unknown.
       - record: lagexporter_topic:stuck
         expr: |-
           max without (status, shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
             kafka_consumergroup_status{status=~"stopped"} * 2
+            or kafka_consumergroup_status{status!="stalled"} * 2 and ignoring (status) (
+              kafka_consumergroup_unassigned_partitions > 0
+              and kafka_consumergroup_stalled_seconds > kafka_consumergroup_retention_seconds * 80 / 100 / 2
+              and (kafka_consumergroup_lag_seconds > kafka_consumergroup_retention_seconds * 80 / 100 or kafka_consumergroup_lost_offsets > 0)
+            )
             or kafka_consumergroup_status{status=~"stalled"}
             or kafka_consumergroup_status{status=~"caught_up|rewound|falling_behind|catching_up|steady"} * 0
             or kafka_consumergroup_status{status=~"ahead|uncommitted"} * 0

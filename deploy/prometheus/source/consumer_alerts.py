@@ -27,6 +27,8 @@ from .records import (
     LEFT,
     LEFT_FOR_GOOD,
     LOSING,
+    RETENTION,
+    RETENTION_LIMIT,
     STUCK,
     TROUGH,
     UNCOMMITTED_BACKLOG,
@@ -64,8 +66,6 @@ def _grew(now: str, before: str) -> str:
 
 _MOVING_AGAIN = at_most_for(STUCK, 0, CONFIRM)
 _OBJECTIVE = gauge("objective_seconds")
-_RETENTION = gauge("retention_seconds")
-_RETENTION_LIMIT = f"{_RETENTION} * <<retentionUsedPercent>> / 100"
 
 ALERTS = [
     alert(
@@ -170,13 +170,13 @@ ALERTS = [
         "Retention will soon delete unread records.",
         "has unread records that have used over <<retentionUsedPercent>>% of the topic's retention time.",
         wording.RETENTION,
-        starts=highest(f"{AGE} > {_RETENTION_LIMIT}"),
+        starts=highest(f"{AGE} > {RETENTION_LIMIT}"),
         ends=highest(
             any_of(
-                f"{AGE_AT_MOST} <= {_RETENTION_LIMIT}",
+                f"{AGE_AT_MOST} <= {RETENTION_LIMIT}",
                 f"{AGE_AT_MOST} == 0",
                 # The topic no longer deletes by time.
-                f"{AGE} and {AGE} offset {TWO_WINDOWS} unless count_over_time({_RETENTION}[{TWO_WINDOWS}])",
+                f"{AGE} and {AGE} offset {TWO_WINDOWS} unless count_over_time({RETENTION}[{TWO_WINDOWS}])",
             )
         ),
     ),

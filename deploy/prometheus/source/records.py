@@ -120,8 +120,19 @@ AGE = gauge("lag_seconds")
 AGE_AT_MOST = f"{AGE} + {gauge('lag_uncertainty_seconds')}"
 """Alerts end on this one, which is +Inf while a new exporter searches."""
 
+RETENTION = gauge("retention_seconds")
+RETENTION_LIMIT = f"{RETENTION} * <<retentionUsedPercent>> / 100"
+_LOST = gauge("lost_offsets")
+
+# On a short retention the records are gone before the status says `stopped`, and each of those would page.
+_STOPPED_EARLY = all_of(
+    f"{gauge('unassigned_partitions')} > 0",
+    f"{gauge('stalled_seconds')} > {RETENTION_LIMIT} / 2",
+    f"({AGE} > {RETENTION_LIMIT} or {_LOST} > 0)",
+)
 _STUCK = any_of(
     f"{_status('stopped')} * 2",
+    gauge("status", 'status!="stalled"') + f" * 2 and ignoring (status) {block(_STOPPED_EARLY)}",
     _status("stalled"),
     f"{_status('caught_up', 'rewound', 'falling_behind', 'catching_up', 'steady')} * 0",
     # These two can hide a stall, the second only after a restart. A young backlog rules that out.
@@ -129,11 +140,10 @@ _STUCK = any_of(
 )
 STUCK = record(
     "lagexporter_topic:stuck",
-    "0 if it moves, 1 if it is stalled, 2 if it is stopped. Absent while the exporter cannot tell.",
+    "0 if it moves, 1 if it is stalled, 2 if it is stopped, or ownerless as retention nears. Absent if unknown.",
     all_of(highest(_STUCK, "status"), WATCHED),
 )
 
-_LOST = gauge("lost_offsets")
 _TOPIC = f"({CLUSTER}, topic)"  # which may be another shard's
 _PARTITIONS = f"max by {_TOPIC} (last_over_time({series('kafka_topic_partitions')}[1h]))"
 LOSING = record(

@@ -29,6 +29,7 @@ class Topic:
     uncommitted_backlog: float = 0
     lost: int = 0
     ahead: int = 0
+    stood: float = 0
     blocked: int | None = 0
     cause: str | None = None
     objective: float | None = None
@@ -65,6 +66,7 @@ class Topic:
         aged = self.age is not None
         gauges = {
             "late": self.late,
+            "stalled_seconds": self.stood,
             "blocked_offsets": self.blocked,
             "lag_sum": self.lag,
             "current_offset_sum": self.commit,

@@ -231,6 +231,28 @@ def test_a_small_loss_alerts_if_the_group_was_stuck(tmp_path):
     tell(tmp_path, [Exporter(poll)], Fires("ConsumerRecordsLost", after=16, by=16, until=20, over=27))
 
 
+def test_a_dead_group_is_stopped_no_later_than_a_short_retention_alerts(tmp_path):
+    """So that Alertmanager can inhibit the others. The status says `stopped` only from minute 15."""
+
+    def poll(minute):
+        stood = 60 * max(minute - 10, 0)
+        # From minute 13, Kafka deletes the older records.
+        age, lost = (stood, 0) if minute < 13 else (30, 500)
+        return replace(consumers.stopped(minute), retention=120, stood=stood, age=age, lost=lost)
+
+    expected = [Fires("ConsumerStopped", 13, 13), Fires("ConsumerRecordsLost", 13, 13)]
+    tell(tmp_path, [Exporter(poll)], *expected, minutes=20)
+
+    undeleted = lambda minute: replace(poll(minute), age=poll(minute).stood, lost=0)  # noqa: E731
+    expected[1] = Fires("ConsumerRetentionAtRisk", 13, 13)
+    tell(tmp_path, [Exporter(undeleted)], *expected, minutes=20)
+
+
+def test_a_consumer_that_commits_without_joining_is_not_stopped_by_retention(tmp_path):
+    poll = altered(consumers.near_retention, unassigned=6, stood=60)
+    tell(tmp_path, [Exporter(poll)], firing("RetentionAtRisk"), minutes=20)
+
+
 def test_keeping_records_for_ever_resolves_the_retention_alert(tmp_path):
     kept = lambda minute: replace(consumers.near_retention(minute), retention=None)  # noqa: E731
     poll = during(0, 20, consumers.near_retention, kept)

@@ -103,11 +103,16 @@ groups:
           min_over_time(lagexporter_topic:lag{<<selector>>}[<<windowSeconds>>s]) > <<risingMinLag>>
           and count_over_time(lagexporter_topic:lag{<<selector>>}[<<windowSeconds>>s]) * <<intervalSeconds>> * 2 > <<windowSeconds>>
 
-      # 0 if it moves, 1 if it is stalled, 2 if it is stopped. Absent while the exporter cannot tell.
+      # 0 if it moves, 1 if it is stalled, 2 if it is stopped, or ownerless as retention nears. Absent if unknown.
       - record: lagexporter_topic:stuck
         expr: |-
           max without (status, shard, <<replicaLabels>>) (
             kafka_consumergroup_status{status=~"stopped", <<selector>>} * 2
+            or kafka_consumergroup_status{status!="stalled", <<selector>>} * 2 and ignoring (status) (
+              kafka_consumergroup_unassigned_partitions{<<selector>>} > 0
+              and kafka_consumergroup_stalled_seconds{<<selector>>} > kafka_consumergroup_retention_seconds{<<selector>>} * <<retentionUsedPercent>> / 100 / 2
+              and (kafka_consumergroup_lag_seconds{<<selector>>} > kafka_consumergroup_retention_seconds{<<selector>>} * <<retentionUsedPercent>> / 100 or kafka_consumergroup_lost_offsets{<<selector>>} > 0)
+            )
             or kafka_consumergroup_status{status=~"stalled", <<selector>>}
             or kafka_consumergroup_status{status=~"caught_up|rewound|falling_behind|catching_up|steady", <<selector>>} * 0
             or kafka_consumergroup_status{status=~"ahead|uncommitted", <<selector>>} * 0
