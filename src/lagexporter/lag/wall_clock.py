@@ -9,13 +9,15 @@ class WallClock:
 
     def __init__(self) -> None:
         self._believed: float | None = None
-        self._stepped_at: float | None = None
+        self._candidate: tuple[float, float] | None = None
+        """A new setting, and when it was first seen."""
 
     def see(self, shift: float, now: float) -> float | None:
         """Takes a reading's `epoch_shift`, and returns it unless it is in doubt."""
         if self._believed is not None and abs(shift - self._believed) > _STEP:
-            self._stepped_at = now if self._stepped_at is None else self._stepped_at
-            if now - self._stepped_at < _PROBATION:
+            if self._candidate is None or abs(shift - self._candidate[0]) > _STEP:
+                self._candidate = shift, now
+            if now - self._candidate[1] < _PROBATION:
                 return None
-        self._believed, self._stepped_at = shift, None
+        self._believed, self._candidate = shift, None
         return shift

@@ -8,7 +8,7 @@ from math import ceil, inf, sqrt
 from typing import NamedTuple
 
 from lagexporter.lag.age.timeline import Timeline
-from lagexporter.model.reading import FIRST_RECORD, NEWEST_RECORD, TimeAnswer
+from lagexporter.model.reading import FIRST_RECORD, NEWEST_RECORD, TimeAnswer, TimeQuery
 
 _CLOCK_SKEW = 5.0  # Seconds by which a timestamp may run ahead of our clock and still be believed.
 
@@ -78,6 +78,11 @@ class Narrowing(NamedTuple):
         else:
             self._found_misdated(bracket, found)
 
+    def learn_nothing(self, query: TimeQuery) -> None:
+        """Not every broker can tell its newest record."""
+        if query.millis == NEWEST_RECORD:
+            self.timeline.notes.wants_witness, self.timeline.notes.lacks_witness = False, True
+
     def _found_above(self, bracket: int, found: _Found) -> None:
         """No record of the bracket is stamped as late as was asked."""
         timeline, top = self.timeline, self.timeline.offsets[bracket]
@@ -112,9 +117,11 @@ class Narrowing(NamedTuple):
 
         Finding nothing then means nothing, unless the time is known to be later than every deleted record.
         """
-        start, stamp = self.timeline.notes.witness
-        later_than_deleted = start == self.start and asked > stamp
-        return self.start > max(self.timeline.offsets[bracket - 1], 0) and not later_than_deleted
+        notes = self.timeline.notes
+        if self.start == 0 or (notes.witness[0] == self.start and asked > notes.witness[1]):
+            return False
+        # A bracket that begins within the log is later than all deleted records, unless one is future-dated.
+        return not notes.lacks_witness or self.start > self.timeline.offsets[bracket - 1]
 
     def _found_nothing_past_deleted(self, asked: float) -> None:
         notes = self.timeline.notes

@@ -62,7 +62,10 @@ class Search:
             position = self._asked.pop(answer.query)
             self._take_copy(topic, partition)
             self._narrowing(topic, partition).learn(position, answer)
-        self._unanswered.update((query.topic, query.partition) for query in self._asked)
+        for query in self._asked:
+            self._unanswered.add((query.topic, query.partition))
+            self._take_copy(query.topic, query.partition)
+            self._narrowing(query.topic, query.partition).learn_nothing(query)
         loose, self._loose = self._loose, []
         for record in loose:
             if record.topic in topics:

@@ -39,6 +39,7 @@ class SearchNotes:
     witness: tuple[int, float] = -1, -inf
     """A log start, and when the newest record was stamped while the log started there."""
     wants_witness: bool = False
+    lacks_witness: bool = False
 
 
 class Timeline:

@@ -35,10 +35,7 @@ class Diagnosis:
         found = standstill.open_transaction() or self._of_members(track, progress, standstill.patience)
         if found:
             return found
-        if (
-            self._membership
-            and self._membership.settled_since(self._now) > self._now - standstill.patience / 2
-        ):
+        if self._membership and self._membership.settled_since > self._now - standstill.patience / 2:
             return UNCLEAR  # Until it is seen whether that rebalance was the only one.
         if standstill.standing:
             return standstill.cause()
@@ -67,7 +64,7 @@ class Diagnosis:
             and membership.keeps_changing(now, window)
             and not (empty and empty_since <= now - window / 2)
         ):
-            evidence = {"rebalances": membership.changes_within(now, window), "window_seconds": window}
+            evidence = {"rebalances": membership.rebalances_within(now, window), "window_seconds": window}
             return Cause(CauseName.REBALANCING, evidence)
         if (
             empty and last_used <= empty_since
@@ -84,6 +81,6 @@ class Diagnosis:
         """Since the last rebalance, as a partition had another owner before."""
         topic = track.offsets.log.name
         if topic not in self._flows:
-            since = self._membership.settled_since(self._now) if self._membership else -inf
+            since = self._membership.settled_since if self._membership else -inf
             self._flows[topic] = flows_of(track, since, self._now, self._interval)
         return self._flows[topic]

@@ -33,7 +33,7 @@ def _fitting(
 ) -> Iterator[Cause]:
     total, shared = flows.total, track.offsets.share_lags is not None
     rates = {"input_rate": total.input, "output_rate": total.output}
-    if not shared and (hot := _hot_partitions(track, flows)):
+    if not shared and (hot := _hot_partitions(track, flows)) and len(losing) <= len(hot["partitions"]):
         yield Cause(CauseName.HOT_PARTITION, rates | hot)
     if len(losing) == 1 and (slow := _slow_member(flows)):
         yield Cause(CauseName.SLOW_MEMBER, rates | slow)

@@ -91,25 +91,28 @@ class Trace:
     def _mark(self, row: TopicOffsets, backlogs: Sequence[int], now: float, window: float) -> None:
         step, ends = window / MARKS, row.log.high_watermarks
         self._next_mark = now + 0.9 * step  # Or polls that are a step apart would miss every other one.
-        since = now - window - step / 2
-        self._add_totals(totals(row, now), since, shortest=window / 3)
-        if self._marked_ends is not None and not _is_lagging(backlogs, ends, self._marked_ends):
-            self.detail = None
-        elif self._marked_ends is not None:
+        since, latest = now - window - step / 2, totals(row, now)
+        earlier_ends, self._marked_ends = self._marked_ends, ends
+        self.oldest = self._add_totals(latest, since)
+        if earlier_ends is None:
+            return
+        if lagging := _is_lagging(backlogs, ends, earlier_ends):
             detail = self.detail = self.detail or Detail(backlogs)
             kept = [mark for mark in detail.marks if mark.time >= since]
             detail.marks = (*kept, Mark(now, ends, detail.troughs))
-        self._marked_ends = ends
+        else:
+            self.detail = None
+        seconds, arrived, read = map(sub, latest, self.oldest)
+        if seconds >= window / 4 and arrived >= 0 and (not lagging or read >= _KEPT_UP * arrived):
+            self.usual_input = arrived / seconds
 
-    def _add_totals(self, latest: Totals, since: float, shortest: float) -> None:
+    def _add_totals(self, latest: Totals, since: float) -> Totals:
+        """Returns the oldest that are kept."""
         kept = self._totals
         while len(kept) > len(latest) and kept[0] < since:
             del kept[: len(latest)]
         kept.extend(latest)
-        self.oldest = Totals(*kept[: len(latest)])
-        seconds, arrived, read = map(sub, latest, self.oldest)
-        if seconds >= shortest and read >= _KEPT_UP * arrived >= 0:
-            self.usual_input = arrived / seconds
+        return Totals(*kept[: len(latest)])
 
 
 def _is_lagging(backlogs: Sequence[int], ends: Offsets, earlier_ends: Offsets) -> bool:

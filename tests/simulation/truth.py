@@ -1,0 +1,127 @@
+"""Holds what the exporter says against what the simulated cluster knows."""
+
+from lagexporter.model.reading import NO_COMMIT
+
+_ROUNDING = 0.01
+_STUCK = ("stalled", "stopped")
+
+
+class Referee:
+    def __init__(self, cluster, rules, tally, *, fetches_fail):
+        self.may_look_older = False
+        """Records were stamped too early or not at all, or replaced unseen. Only the upper bound must hold then."""
+        self._cluster, self._rules, self._tally = cluster, rules, tally
+        self._proves = cluster.may_read and not fetches_fail
+        self.restarted()
+
+    def restarted(self):
+        self.ends_seen = {}
+        self._unmoved, self._stuck_since = {}, {}
+
+    def truncated(self, partition):
+        self._stuck_since = {key: since for key, since in self._stuck_since.items() if key[1] != partition}
+
+    def poll(self, snapshot, *, stale):
+        if not snapshot.up:
+            return
+        last_ends, ends = dict(self.ends_seen), snapshot.reading.topics["t"].high_watermarks
+        self.ends_seen |= {partition: end for partition, end in enumerate(ends) if end >= 0}
+        now = snapshot.reading.ends_read[1]
+        quiet = {partition for partition, end in enumerate(ends) if last_ends.get(partition) == end}
+        for partition, end in enumerate(ends):
+            if 0 <= end < last_ends.get(partition, 0):
+                self.truncated(partition)
+        for name, group in snapshot.groups.items():
+            if not (group.topics or group.reading.failure):
+                self._stuck_since = {key: since for key, since in self._stuck_since.items() if key[0] != name}
+            for row in group.topics:
+                if row.offsets.wholly_read:
+                    self._check_status(name, row, now, quiet, stale=stale)
+                if row.age and not stale:
+                    self._check_age(row, now)
+
+    def wait_passed(self, target, wait_began, read_began):
+        commits = self._cluster.groups[target.group].commits
+        owed = [
+            (log, commit, batch)
+            for log, commit in zip(self._cluster.logs, commits, strict=True)
+            for batch in log.owed(commit)
+        ]
+        self._tally["waits passed"] += 1
+        if target.max_lag_seconds is not None:
+            too_old = read_began - target.max_lag_seconds - _ROUNDING
+            assert not [batch for *_, batch in owed if batch.written < too_old], f"{target} passed early"
+        elif target.max_lag is not None:
+            counted = [
+                batch.end - max(batch.first, commit, log.start)
+                for log, commit, batch in owed
+                if batch.written < read_began and not self._was_held_back(log, batch, read_began)
+            ]
+            assert sum(counted) <= target.max_lag, f"{target} passed early"
+        else:
+            assert not [batch for *_, batch in owed if batch.written < wait_began], f"{target} passed early"
+
+    def _was_held_back(self, log, batch, time):
+        """Under read_committed, what a transaction held back at that time was no backlog."""
+        ended_since = [each.transaction for each in log.batches if each.is_marker and each.written >= time]
+        then_open = [*log.open, *ended_since] if self._cluster.read_committed else []
+        return any(transaction.first <= batch.first for transaction in then_open)
+
+    def _places(self, row):
+        """For each partition with a commit: its log, the first unread offset, and the batches still owed."""
+        for partition, (log, commit) in enumerate(zip(self._cluster.logs, row.commits, strict=True)):
+            if commit != NO_COMMIT:
+                end = row.log.high_watermarks[partition]
+                owed = [batch for batch in log.owed(commit) if batch.first < end]
+                yield partition, log, max(commit, log.start), owed
+
+    def _check_age(self, row, now):
+        """The lower bound may count a marker, and the upper one may leave out what is tolerated."""
+        oldest_offset = oldest_record = 0
+        for partition, log, first, owed in self._places(row):
+            end = row.log.high_watermarks[partition]
+            if first < end:
+                oldest_offset = max(oldest_offset, now - log.from_offset(first)[0].written)
+            if owed and end - max(owed[0].first, first) > self._rules.tolerance:
+                oldest_record = max(oldest_record, now - owed[0].written)
+        self._tally["ages"] += oldest_record > 0
+        self._tally["ages with an upper bound"] += oldest_record > 0 and row.age.most < float("inf")
+        assert row.age.most >= oldest_record - _ROUNDING, f"{row.age} is younger than {oldest_record}"
+        assert self.may_look_older or row.age.least <= oldest_offset + _ROUNDING, (
+            f"{row.age} is older than {oldest_offset}"
+        )
+
+    def _check_status(self, name, row, now, quiet, *, stale):
+        may_be_stuck = is_stuck = False
+        for partition, _, first, owed in self._places(row):
+            key, commit, end = (name, partition), row.commits[partition], row.log.high_watermarks[partition]
+            stood = self._unmoved.get(key, (None,))[0] == commit
+            self._unmoved[key] = commit, self._unmoved[key][1] if stood else now
+            provable = self._proves and stood and partition in quiet
+            if self._unmoved[key][1] <= now - self._rules.window:
+                may_be_stuck |= (
+                    bool(owed) or self._is_held_back(partition, first) or (end > first and not provable)
+                )
+
+            records = end - max(owed[0].first, first) if owed else 0
+            if stood and (
+                records > self._rules.tolerance or (records and provable and self._is_stable(partition))
+            ):
+                is_stuck |= self._stuck_since.setdefault(key, now) <= now - self._rules.window
+            else:
+                self._stuck_since.pop(key, None)
+        self._tally["stuck"] += is_stuck
+        self._tally["healthy"] += not may_be_stuck
+        assert stale or may_be_stuck or row.status not in _STUCK, (
+            f"{name} is healthy, and called {row.status}"
+        )
+        assert stale or not is_stuck or row.status in (*_STUCK, "ahead"), (
+            f"{name} is stuck, and called {row.status}"
+        )
+
+    def _is_held_back(self, partition, first):
+        """Even records that will be aborted keep a consumer waiting."""
+        return not self._is_stable(partition) and first < self._cluster.logs[partition].end
+
+    def _is_stable(self, partition):
+        return not self._cluster.logs[partition].open
