@@ -8,6 +8,7 @@ from pathlib import Path
 
 from benchmarks.scenarios.ages import ages
 from benchmarks.scenarios.compare import idle, live, moving, scrapers
+from benchmarks.scenarios.extras import causes, policies
 from benchmarks.scenarios.hold import hold
 from benchmarks.scenarios.scale import distant, large, many, sizes
 from benchmarks.scenarios.serving import crowd, probes, scrapes
@@ -15,7 +16,7 @@ from benchmarks.scenarios.soak import soak
 from benchmarks.scenarios.stages import stages
 
 LABS = [
-    [idle, moving, scrapers, scrapes, probes, crowd, stages, distant, live, sizes, hold, large],
+    [idle, moving, scrapers, scrapes, probes, crowd, stages, distant, live, causes, sizes, hold, large, policies],
     [ages, soak, many],
 ]
 """The scenarios in the order in which they run. Those of one list share a lab; `large` leaves its fleet large."""
@@ -30,7 +31,7 @@ _NUMBERS = [  # flag, default, least, meaning
     ("kafka-timeout", 5, 1, "lagexporter's --kafka.timeout, in seconds"),
     ("live-groups", 200, 1, "live: groups with a member"),
     ("round-trip-ms", 70, 1, "distant, hold: the delay that the proxy adds"),
-    ("large-groups", 20_000, 1, "large: groups"),
+    ("large-groups", 20_000, 1, "large, policies: groups"),
     ("many-groups", 65_000, 1, "many: groups"),
     ("soak-polls", 2000, 10, "soak: polls"),
     ("stalled-readers", 50, 1, "crowd: readers of /metrics that take nothing"),

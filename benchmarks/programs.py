@@ -140,6 +140,10 @@ class Stepped(Daemon):
         return super().refresh(scrapers)
 
 
+class Causeless(Stepped):
+    _module = "benchmarks.causeless"
+
+
 class Bare(Program):
     name = "bare script"
 

@@ -21,7 +21,11 @@ def _poll_on_request(poller: Poller) -> None:
     os.kill(os.getpid(), signal.SIGTERM)  # The benchmark has gone.
 
 
-if __name__ == "__main__":
+def run() -> None:
     Poller._run = _poll_on_request  # type: ignore[method-assign, assignment]
     freshness.now = lambda: 0.0  # No poll is ever overdue.
     sys.exit(main())
+
+
+if __name__ == "__main__":
+    run()

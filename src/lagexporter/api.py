@@ -36,7 +36,7 @@ class Partition:
     lag: int | None
     backlog: int | None
     owner: Owner | None
-    # These change with every read, and rows with the same offsets must stay equal.
+    # Fields that 0.1.0 lacked are left out of comparisons, here and below, so that what was equal stays equal.
     lag_seconds: float | None = field(default=None, compare=False)
     lag_uncertainty_seconds: float | None = field(default=None, compare=False)
     stalled_seconds: float | None = field(default=None, compare=False)
@@ -64,16 +64,16 @@ class Topic:
     unassigned_partitions: int | None
     lost_offsets: int | None
     ahead_offsets: int | None
-    blocked_offsets: int | None = None
-    objective_seconds: float | None = None
-    late: bool | None = None
-    alerts: str = "all"
-    input_rate: float | None = None
-    output_rate: float | None = None
-    cause: str | None = None
-    evidence: Mapping[str, Any] | None = field(default=None, hash=False)
-    finding: str | None = None
-    advice: str | None = None
+    blocked_offsets: int | None = field(default=None, compare=False)
+    objective_seconds: float | None = field(default=None, compare=False)
+    late: bool | None = field(default=None, compare=False)
+    alerts: str = field(default="all", compare=False)
+    input_rate: float | None = field(default=None, compare=False)
+    output_rate: float | None = field(default=None, compare=False)
+    cause: str | None = field(default=None, compare=False)
+    evidence: Mapping[str, Any] | None = field(default=None, compare=False)
+    finding: str | None = field(default=None, compare=False)
+    advice: str | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,14 +94,14 @@ class Group:
     topics: tuple[Topic, ...]
     partitions: tuple[Partition, ...]
     table: str = field(repr=False)
-    protocol: str | None = None
-    late: bool | None = None
-    labels: Mapping[str, str] = field(default_factory=dict, hash=False)
-    cause: str | None = None
-    members_needed: int | None = None
-    rebalances: int | None = None
-    member_lags: tuple[MemberLag, ...] | None = None
-    partly_hidden: bool = False
+    protocol: str | None = field(default=None, compare=False)
+    late: bool | None = field(default=None, compare=False)
+    labels: Mapping[str, str] = field(default_factory=dict, compare=False)
+    cause: str | None = field(default=None, compare=False)
+    members_needed: int | None = field(default=None, compare=False)
+    rebalances: int | None = field(default=None, compare=False)
+    member_lags: tuple[MemberLag, ...] | None = field(default=None, compare=False)
+    partly_hidden: bool = field(default=False, compare=False)
 
     def __str__(self) -> str:
         return self.table

@@ -92,19 +92,22 @@ def test_wrong_usage_is_one_line_and_exit_code_2(lab, args):
     assert args[0].partition("=")[0].removeprefix("--") in line
 
 
-def test_the_tail_is_proved_empty_unless_that_is_turned_off(lab, exporter):
+@pytest.mark.parametrize("path", ["direct", "admin-client"])
+def test_the_tail_is_proved_empty_unless_that_is_turned_off(lab, exporter, path):
     group, topic = unique(), create_topic(lab)
     transact(lab, topic, 5)
     transact(lab, topic, 50, abort=True)
     commit(lab, group, topic, 5)
+    path = f"--kafka.group-calls={path}"
 
-    without = wait(lab, group, "--timeout=0", "--no-lag.read-tail")
+    without = wait(lab, group, "--timeout=0", "--no-lag.read-tail", path)
     assert without.returncode == 1
     assert "--lag.read-tail" in without.stderr
-    assert wait(lab, group).returncode == 0
-    assert wait(lab, group, "--lag.read-tail").returncode == 0
+    assert wait(lab, group, path).returncode == 0
+    lowered = "--kafka.property=receive.message.max.bytes=10000000"
+    assert wait(lab, group, "--lag.read-tail", lowered, path).returncode == 0
 
-    daemon = exporter("--kafka.server", lab.bootstrap, "--group.filter", group, "--lag.read-tail")
+    daemon = exporter("--kafka.server", lab.bootstrap, "--group.filter", group, path)
     scrape = daemon.scrape_until(lambda s: s.value("kafka_consumergroup_status", status="caught_up"))
     assert scrape.value("kafka_consumergroup_lag") == 52
     assert scrape.value("kafka_consumergroup_lag_seconds") == 0

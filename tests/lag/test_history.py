@@ -1,10 +1,13 @@
+from array import array
+from dataclasses import replace
 from math import isnan
 
 from lagexporter.lag.age.search import Search
 from lagexporter.lag.measure import measure
+from lagexporter.lag.partitions import partitions
 from lagexporter.lag.track import Findings
-from lagexporter.model.reading import TimeAnswer, TopicFacts
-from tests.support.world import HOUR, World
+from lagexporter.model.reading import UNREADABLE, Reading, TimeAnswer, TopicFacts
+from tests.support.world import HOUR, World, assess, group_reading, snapshot_of, topic_reading
 
 
 def test_a_failed_poll_leaves_the_last_snapshot_as_it_was():
@@ -34,3 +37,23 @@ def test_look_ups_reach_the_history_only_when_the_search_is_remembered():
 
     history.remember_search(search.narrowed, world.now)
     assert len(timelines[0].offsets) > len(cuts)
+
+
+def test_a_commit_beyond_the_end_beside_an_unreadable_partition_is_doubted_once():
+    history = World().history
+    topics, groups = {"t": topic_reading("t", [10, UNREADABLE])}, [group_reading("g", {"t": [99, 0]})]
+    reading = Reading(True, topics=topics, groups=groups)
+    assert history.compare(measure(reading)).is_doubtful()
+
+    assess(history, reading)
+
+    assert not history.compare(measure(reading)).is_doubtful()
+
+
+def test_a_last_stable_offset_above_the_high_watermark_costs_only_that_partition():
+    log = replace(topic_reading("t", [10, 10]), ends=array("q", [10, 30]))
+    snapshot = snapshot_of([log, topic_reading("u", [5])], [group_reading("g", {"t": [4, 20], "u": [1]})])
+
+    group = snapshot.groups["g"]
+    assert [one.lag for row in group.topics for one in partitions(group.reading, row)] == [6, None, 4]
+    assert (snapshot.up, snapshot.complete, group.unknown_partitions) == (True, False, 1)

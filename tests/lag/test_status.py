@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from lagexporter.lag.partitions import partitions
 from tests.support.world import DAY, HOUR, MINUTE, World
 
 
@@ -193,3 +194,48 @@ def test_departed_groups_leave_nothing_behind():
     world.poll()
 
     assert world.history.topics == {}
+
+
+@pytest.mark.parametrize("paused", ["the exporter", "Kafka"])
+def test_a_pause_does_not_make_a_rising_lag_steady(paused):
+    world = World(interval=1, window=30)
+    world.commit(0)
+    step = flow(world, 20, 12)
+    assert world.run(MINUTE, step)[-1].status == "falling_behind"
+    for _ in range(25):
+        if paused == "Kafka":
+            flow(world, 20, 0)()
+            world.fail_poll()
+        else:
+            step()
+            world.now += 1
+
+    assert set(statuses(world.run(MINUTE, step))) <= {"falling_behind", "warming_up"}
+
+
+def test_a_failed_poll_leaves_a_level_backlog_steady():
+    world = World()
+    world.produce(5000)
+    world.commit(0)
+    step = flow(world, 1000, 1000)
+    world.run(10 * MINUTE, step)
+    step()
+    world.fail_poll()
+
+    assert statuses(world.run(10 * MINUTE, step)) == ["steady"]
+
+
+def test_a_log_that_shrinks_costs_only_that_partitions_history():
+    world = World(2)
+    for partition in range(2):
+        world.produce(100, partition)
+    world.commit([10, 10])
+    world.run(10 * MINUTE)
+    world.logs[1] = type(world.logs[1])()
+    world.produce(99, 1)
+
+    snapshot = world.poll()
+
+    group = snapshot.groups["g"]
+    stood = [one.stalled_seconds for one in partitions(group.reading, group.topics[0])]
+    assert (group.status, stood) == ("stalled", [10 * MINUTE, 0])

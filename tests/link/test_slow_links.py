@@ -47,12 +47,7 @@ def test_the_first_poll_is_whole_at_a_round_trip_of_600_ms(relay, exporter, path
     assert is_whole(scrape)
 
 
-PROVES_TAILS = pytest.mark.xfail(strict=True, reason="a group's first probe takes 10, of which 4 prove tails")
-
-
-@pytest.mark.parametrize(
-    "group", ["billing", pytest.param("audit", marks=PROVES_TAILS)], ids=["again", "first"]
-)
+@pytest.mark.parametrize("group", ["billing", "audit"], ids=["again", "first"])
 def test_a_probe_takes_few_round_trips(relay, exporter, group):
     """Six of 300 ms are within two seconds."""
     daemon = exporter(*through(relay), interval="1h")

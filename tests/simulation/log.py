@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
+from itertools import chain
 
 from lagexporter.model.reading import NEWEST_RECORD
 
@@ -94,8 +95,7 @@ class Log:
         """Kafka searches only the first segment that has so late a stamp."""
         segments = [self._segment(at) for at in range(len(self.segments))]
         if millis == NEWEST_RECORD:
-            stamped = [batch for segment in segments for batch in segment if batch.stamp != UNSTAMPED]
-            newest = max(stamped, key=lambda batch: batch.stamp, default=None)
+            newest = max(chain(*segments), key=lambda batch: batch.stamp, default=None)
             return (newest.first, newest.stamp) if newest else (None, -1)
         for segment in segments:
             if late_enough := [batch for batch in segment if batch.stamp >= millis]:

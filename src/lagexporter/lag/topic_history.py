@@ -5,7 +5,9 @@ from __future__ import annotations
 from array import array
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import compress, count
 from math import inf
+from operator import ne
 from typing import TypeVar
 
 from lagexporter.lag.age.timeline import Timeline
@@ -27,6 +29,7 @@ class TopicHistory:
     proofs: Proofs = field(default_factory=dict)
     stable: Mapping[int, int] = field(default_factory=dict)
     """By partition, the last stable offset when it was last asked for."""
+    leaders: Offsets = field(default_factory=lambda: array("q"))
     starts: Offsets = field(default_factory=lambda: array("q"))
     high_watermarks: Offsets = field(default_factory=lambda: array("q"))
     """For each partition, the last that could be read."""
@@ -52,9 +55,13 @@ class TopicHistory:
         return self._still_true(self.stable, log)
 
     def _still_true(self, by_partition: Mapping[int, _Fact], log: TopicReading) -> Mapping[int, _Fact]:
-        if by_partition and (shrunk := self.shrunk(log)):
-            return {partition: fact for partition, fact in by_partition.items() if partition not in shrunk}
-        return by_partition
+        """A new leader may have other records at the same offsets, even if its log is no shorter."""
+        if not by_partition:
+            return by_partition
+        changed = self.shrunk(log)
+        if log.leaders != self.leaders:
+            changed |= set(compress(count(), map(ne, log.leaders, self.leaders)))
+        return {p: fact for p, fact in by_partition.items() if p not in changed} if changed else by_partition
 
     def record_facts(self, name: str, facts: TopicFacts, now: float) -> None:
         self.id = facts.ids.get(name, self.id)
@@ -74,7 +81,8 @@ class TopicHistory:
         for timeline, end in zip(self.timelines, log.high_watermarks, strict=True):
             if end >= 0:
                 timeline.saw_end(end, asked, answered)
-        self.starts, self.high_watermarks = log.starts, _or_else(log.high_watermarks, self.high_watermarks)
+        self.leaders, self.starts = log.leaders, log.starts
+        self.high_watermarks = _or_else(log.high_watermarks, self.high_watermarks)
 
     def tidy(self, now: float, resolution: float) -> None:
         for partition, timeline in enumerate(self.timelines):

@@ -1,7 +1,7 @@
 """Reads a cluster into a snapshot: asks the worker what the rules in `lag` want to know, and keeps their history."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -10,7 +10,7 @@ from lagexporter.lag.age.search import Search
 from lagexporter.lag.comparison import Comparison
 from lagexporter.lag.history import History
 from lagexporter.lag.judge import judge
-from lagexporter.lag.measure import measure
+from lagexporter.lag.measure import Measured, measure
 from lagexporter.lag.rules import Rules
 from lagexporter.lag.snapshot import Snapshot
 from lagexporter.model.connection import CredentialsError, DirectLinkError, RejectedConfigError
@@ -25,6 +25,7 @@ from lagexporter.worker.supervisor import Session, Worker, WorkerError
 
 Detail = Literal["offsets", "transactions", "ages"]
 """How much a read finds out. Each includes the one before it."""
+DetailChoice = Detail | Callable[[Measured], Detail]
 
 
 def rules_of(settings: Settings, resolution: float, *, periodic: bool = False) -> Rules:
@@ -69,13 +70,13 @@ class Monitor:
         return snapshot
 
     def read_groups(
-        self, groups: Sequence[str], topics: Sequence[str] = (), *, detail: Detail = "ages"
+        self, groups: Sequence[str], topics: Sequence[str] = (), *, detail: DetailChoice = "ages"
     ) -> Snapshot:
         return self._read(
             self._cluster.question(list_groups=False, groups=groups, topics=topics, shard=None), detail
         )
 
-    def _read(self, question: Read, detail: Detail) -> Snapshot:
+    def _read(self, question: Read, detail: DetailChoice) -> Snapshot:
         try:
             with self._cluster.session(self._worker) as session:
                 comparison = self._history.compare(measure(session.ask(question)))
@@ -85,7 +86,8 @@ class Monitor:
                 reading = comparison.measured.reading
                 self._cluster.remember(reading)
                 if reading.reached:
-                    return self._assess(session, comparison, detail)
+                    chosen = detail(comparison.measured) if callable(detail) else detail
+                    return self._assess(session, comparison, chosen)
                 explanation = (
                     self._explain(reading) or "no broker of --kafka.server answered within --kafka.timeout"
                 )

@@ -8,9 +8,11 @@ from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError, wait
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
+from lagexporter.lag.measure import Measured
 from lagexporter.lag.snapshot import Snapshot
-from lagexporter.lag.waiting.reached import Result, Verdict, Wait
+from lagexporter.lag.waiting.reached import Result, Verdict, Wait, offsets_suffice
 from lagexporter.lag.waiting.targets import Target, TargetError
 from lagexporter.model.reading import Reading
 from lagexporter.service.cluster import Cluster
@@ -102,14 +104,11 @@ class Ticket:
             self.outcome.set_exception(error)
 
 
-def _detail_for(targets: list[Target]) -> Detail:
+def _detail_for(targets: list[Target], measured: Measured) -> Detail:
+    """Each further question costs round trips, so only those are asked that could change a verdict."""
     if any(target.max_lag_seconds is not None for target in targets):
         return "ages"
-    return (
-        "transactions"
-        if any(target.limits_lag or not target.asks_for_commits for target in targets)
-        else "offsets"
-    )
+    return "offsets" if all(offsets_suffice(target, measured) for target in targets) else "transactions"
 
 
 class _Watch:
@@ -230,7 +229,7 @@ class Waits:
 
     def _read(self, watch: _Watch, tickets: list[Ticket]) -> None:
         topics = sorted(set().union(*(ticket.wait.topics for ticket in tickets)))
-        detail = _detail_for([ticket.target for ticket in tickets])
+        detail = partial(_detail_for, [ticket.target for ticket in tickets])
         snapshot = watch.monitor.read_groups([watch.group], topics, detail=detail)
         ended = time.monotonic()
         if watch.pulse.stood_still():  # Judged as a failed read, so that a hold starts again too.

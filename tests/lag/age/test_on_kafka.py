@@ -8,6 +8,7 @@ import pytest
 from tests.support import kafka
 from tests.support.exporter import run
 from tests.support.kafka import Member, commit, create_topic, produce, unique
+from tests.support.segments import produce_stamped, topic_in_segments
 from tests.support.transactions import transact
 
 HOUR = 3600
@@ -89,7 +90,7 @@ def test_a_trailing_marker_is_lag_1_and_caught_up(lab, group, watch):
     topic = create_topic(lab)
     transact(lab, topic, 5)
     commit(lab, group, topic, 5)
-    daemon = watch("--status.window=1s")
+    daemon = watch("--status.window=1s", "--no-lag.read-tail")
 
     scrape = daemon.scrape_until(lambda s: (gauge(s, "stalled_seconds") or 0) > 2)
 
@@ -157,3 +158,60 @@ def test_describe_tells_the_age_from_a_cold_start(lab, group):
 
     assert [topic, "5", "2d2h"] in [line.split()[:3] for line in wide.splitlines()]
     assert described["lag_seconds"] == pytest.approx(50.5 * HOUR, rel=0.01)
+
+
+def test_a_deleted_segment_does_not_hide_the_age(lab, group, watch):
+    written = time.time() - HOUR
+    stamps = [round(written * 1000) + 100 * (offset - 12) for offset in range(20)]
+    topic = topic_in_segments(lab, [stamps[:10], stamps[10:]])
+    commit(lab, group, topic, 12)
+    kafka.delete_records(lab, topic, 12)
+
+    assert_brackets(watch(), written)
+
+
+def test_a_stamped_record_says_nothing_of_unstamped_ones_before_it(lab, group, watch):
+    topic = create_topic(lab)
+    produce_stamped(lab, topic, [-1] * 5)
+    produce(lab, topic)
+    commit(lab, group, topic, 0)
+
+    waited = run("wait", group, "--max-lag-seconds=600", "--timeout=0", "--kafka.server", lab.bootstrap)
+
+    assert waited.returncode == 3
+    assert gauge(watch().next_poll(), "lag_uncertainty_seconds") == float("inf")
+
+
+def test_retention_left_counts_a_partition_without_a_commit(lab, group, watch):
+    topic = create_topic(lab, ends=[3, 0], config={"retention.ms": 168 * HOUR * 1000})
+    produce(lab, topic, partition=1, timestamps=[time.time() - 165 * HOUR] * 3)
+    commit(lab, group, topic, [3, None])
+
+    assert gauge(watch().next_poll(), "retention_left_seconds") == pytest.approx(3 * HOUR, rel=0.05)
+
+
+STEPPED_CLOCK = """
+import os, time
+real = time.time
+time.time = lambda: real() + float(os.readlink({link!r}))
+"""
+
+
+def test_a_step_of_the_wall_clock_changes_no_age_and_no_status(lab, group, exporter, tmp_path):
+    def set_clock(error):
+        (tmp_path / "new").symlink_to(str(error))
+        (tmp_path / "new").replace(tmp_path / "error")
+
+    (tmp_path / "sitecustomize.py").write_text(STEPPED_CLOCK.format(link=str(tmp_path / "error")))
+    set_clock(0)
+    topic, written = create_topic(lab), time.time() - 3 * HOUR
+    produce(lab, topic, timestamps=[written] * 5)
+    commit(lab, group, topic, 0)
+    daemon = exporter("--kafka.server", lab.bootstrap, "--group.filter", group, env={"PYTHONPATH": tmp_path})
+
+    for error in 0, HOUR, -HOUR:
+        set_clock(error)
+        scrape = assert_brackets(daemon, written)
+        assert (status(scrape), gauge(scrape, "stalled_seconds") < 300) == ("warming_up", True)
+        polled = daemon.get("/api/v1/groups").json()["timestamp"]
+        assert polled == pytest.approx(time.time() + error, abs=300)  # so the step was felt

@@ -96,3 +96,41 @@ def test_a_topic_stays_in_scope_when_its_only_member_crashes():
     assert wait.topics == {"a", "b"}
     assert [(short.topic, short.why) for short in crashed.shortfalls] == [("b", "uncommitted")]
     assert deleted.result == "reached"
+
+
+@pytest.mark.parametrize("target", [{}, {"max_lag": 0}, {"max_lag_seconds": 5}], ids=str)
+def test_one_low_end_passes_no_wait(target):
+    wait = Wait(Target(group="g", **target))
+
+    results = [wait.judge(state([60], [end]), now, now).result for now, end in enumerate([100, 60, 120])]
+
+    assert "reached" not in results
+
+
+def test_a_log_that_stays_short_lowers_the_goal():
+    wait = Wait(Target(group="g"))
+    reads = [(0, 100), (1, 60), (10, 60), (11, 60)]
+
+    results = [wait.judge(state([60], [end]), now, now).result for now, end in reads]
+
+    assert results == ["not_reached"] * 3 + ["reached"]
+
+
+def test_the_goals_between_a_streams_applications_stages_are_taken_again_once_each():
+    wait, names = Wait(Target(group="g")), ["in", "g-a-repartition", "g-b-repartition"]
+
+    def result_at(*places):
+        topics = [topic_reading(name, [end]) for name, (_, end) in zip(names, places, strict=True)]
+        commits = {name: [commit] for name, (commit, _) in zip(names, places, strict=True)}
+        return wait.judge(snapshot_of(topics, [group_reading("g", commits)]), 0, 0).result
+
+    assert result_at((0, 200), (0, 0), (0, 0)) == "not_reached"
+    assert result_at((200, 210), (50, 200), (10, 50)) == "not_reached"
+    assert result_at((300, 310), (200, 300), (50, 200)) == "not_reached"
+    assert result_at((400, 410), (300, 400), (200, 300)) == "reached"
+
+
+def test_while_assignments_are_blank_a_wait_needs_its_topics_named():
+    rebalancing = state([4], [4], ownership_known=False)
+
+    assert (result(rebalancing), result(rebalancing, topics=("t",))) == ("unknown", "reached")

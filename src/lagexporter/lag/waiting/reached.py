@@ -7,7 +7,7 @@ from math import inf
 from typing import NamedTuple
 
 from lagexporter.lag import offsets
-from lagexporter.lag.measure import measure_topic
+from lagexporter.lag.measure import Measured, measure_topic
 from lagexporter.lag.rules import Rules
 from lagexporter.lag.snapshot import GroupLag, Snapshot, TopicLag
 from lagexporter.lag.waiting.goals import Goals, stage_topics
@@ -61,6 +61,16 @@ class Verdict:
         if self.shortfalls or self.unmet:
             return Result.NOT_REACHED
         return Result.UNKNOWN if self.unreadable else Result.REACHED
+
+
+def offsets_suffice(target: Target, measured: Measured) -> bool:
+    """Whether no proof of a tail could bring the target nearer."""
+    group = measured.groups.get(target.group)
+    if group is None or (target.asks_for_commits and not target.limits_lag):
+        return True
+    if group.total_lag is None or any(row.uncommitted_backlog for row in group.topics):
+        return False
+    return target.max_lag is not None and group.total_lag <= target.max_lag
 
 
 class Wait:
