@@ -11,6 +11,11 @@ def _nothing(*_: object) -> None:
 
 
 if __name__ == "__main__":
-    for owner, name in (Trace, "observe"), (Trace, "look_closer"), (History, "_record_memberships"), (judge, "needs_cause"):
+    for owner, name in (
+        (Trace, "observe"),
+        (Trace, "look_closer"),
+        (History, "_record_memberships"),
+        (judge, "needs_cause"),
+    ):
         setattr(owner, name, _nothing)
     run()

@@ -16,7 +16,22 @@ from benchmarks.scenarios.soak import soak
 from benchmarks.scenarios.stages import stages
 
 LABS = [
-    [idle, moving, scrapers, scrapes, probes, crowd, stages, distant, live, causes, sizes, hold, large, policies],
+    [
+        idle,
+        moving,
+        scrapers,
+        scrapes,
+        probes,
+        crowd,
+        stages,
+        distant,
+        live,
+        causes,
+        sizes,
+        hold,
+        large,
+        policies,
+    ],
     [ages, soak, many],
 ]
 """The scenarios in the order in which they run. Those of one list share a lab; `large` leaves its fleet large."""

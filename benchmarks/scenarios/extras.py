@@ -26,23 +26,33 @@ def policies(bench: Bench) -> None:
     with bench.exporter() as plain, bench.exporter(f"--config.file={file}") as ours:
         without, with_them = _take_turns(bench, "policies", plain, ours, moving=True)
         late = len(list(Exposition(ours.scrape()).samples("kafka_consumergroup_objective_seconds")))
-    bench.check("every group has an objective", None if late >= len(bench.fleet.groups) else f"only {late} do")
+    bench.check(
+        "every group has an objective", None if late >= len(bench.fleet.groups) else f"only {late} do"
+    )
     bench.report.target("policies: added CPU, %", _added(with_them.cpu, without.cpu), 5)
 
 
 def causes(bench: Bench) -> None:
     """Causes, while every commit moves, and while every group is stuck and has one."""
     flags = bench.lab.folder, bench.lab.bootstrap, bench.timeout_flag, _SHORT_WINDOW
-    with bench.fleet.live_members(bench.options.live_groups), Causeless(*flags) as plain, Stepped(*flags) as ours:
+    with (
+        bench.fleet.live_members(bench.options.live_groups),
+        Causeless(*flags) as plain,
+        Stepped(*flags) as ours,
+    ):
         for scene, moving in ("moving", True), ("stuck", False):
             while not moving and not Exposition(ours.refresh()).total("kafka_consumergroup_cause"):
                 plain.refresh()
             without, with_them = _take_turns(bench, f"causes, {scene}", plain, ours, moving=moving)
             bench.report.target(f"causes, {scene}: added CPU, %", _added(with_them.cpu, without.cpu), 10)
-            bench.report.target(f"causes, {scene}: added memory, %", _added(with_them.megabytes, without.megabytes), 10)
+            bench.report.target(
+                f"causes, {scene}: added memory, %", _added(with_them.megabytes, without.megabytes), 10
+            )
 
 
-def _take_turns(bench: Bench, title: str, plain: Stepped, ours: Stepped, *, moving: bool) -> tuple[Refresh, Refresh]:
+def _take_turns(
+    bench: Bench, title: str, plain: Stepped, ours: Stepped, *, moving: bool
+) -> tuple[Refresh, Refresh]:
     programs, runs = {"without": plain, "with": ours}, defaultdict(list)
     for program in programs.values():
         program.start_probe_worker()
@@ -53,7 +63,9 @@ def _take_turns(bench: Bench, title: str, plain: Stepped, ours: Stepped, *, movi
         for label in sorted(programs, reverse=bool(turn % 2)):
             runs[label].append(bench.refresh(programs[label], bench.fleet, f"{label} {title}"))
     results = {label: typical(runs[label]) for label in programs}
-    bench.report.table(f"The cost of {title}", [{"Exporter": label, **run.row()} for label, run in results.items()])
+    bench.report.table(
+        f"The cost of {title}", [{"Exporter": label, **run.row()} for label, run in results.items()]
+    )
     return results["without"], results["with"]
 
 
