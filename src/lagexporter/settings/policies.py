@@ -15,7 +15,17 @@ from lagexporter.settings.line_ends import without_line_end
 
 _MATCHED = ("group", "topic", "cluster")
 _TAKEN_LABELS = OWN_LABELS | {"alerts", "cause", "kafka_cluster"}
-_ALERTS_LABELS = {"alertname", "alertstate", "instance", "job", "namespace", "severity", "shard"}
+_ALERTS_LABELS = {
+    "alertname",
+    "alertstate",
+    "instance",
+    "job",
+    "namespace",
+    "node",
+    "pod",
+    "severity",
+    "shard",
+}
 
 
 class Policy(Section):
