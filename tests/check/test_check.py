@@ -12,6 +12,7 @@ from lagexporter.model.connection import ClientError
 from lagexporter.settings.load import settings_from
 from tests.support.exporter import run
 from tests.support.pki import replace
+from tests.support.relay import Relay
 from tests.support.secure import client_certificate, jwt, sasl, without_kerberos
 from tests.support.waiting import until
 
@@ -101,6 +102,50 @@ def test_other_faults(faults, fault):
     failure(*faults[fault])
 
 
+def test_a_broker_that_speaks_only_an_older_tls(broker, tls):
+    flags = [
+        f"--kafka.server={broker.address('TLS12')}",
+        *tls,
+        "--kafka.property=ssl.enabled.protocols=TLSv1.3",
+    ]
+    failure(flags, "tls", "ssl.enabled.protocols")
+
+
+@pytest.mark.parametrize(
+    ("words", "named"),
+    [("[1]: Too many connects", "credentials are not at fault"), (f"[{'0' * 36}]: Expired", "clock")],
+)
+def test_msks_refusals_are_not_blamed_on_a_password(broker, words, named):
+    kafkas = b"Authentication failed: Invalid username or password"
+    with Relay(f"{HOST}:{free_port()}", broker.address("SASL")) as relay:
+        relay.rewrites = lambda exchange: exchange.answer.replace(kafkas, words.encode().ljust(len(kafkas)))
+        said = failure([f"--kafka.server={relay.address}", *sasl(password="MARKED-wrong")], "sasl", named)
+    assert "--sasl.password" not in said
+
+
+@pytest.mark.parametrize("asker", ["lagexporter", "librdkafka"])
+@pytest.mark.parametrize("fault", ["answered 401", "cannot be reached"])
+def test_a_failing_token_endpoint_is_not_blamed_on_the_broker(broker, tls, endpoint, tmp_path, asker, fault):
+    endpoint.canned = 401, '{"error_description": "MARKED"}'
+    url = endpoint.url if "401" in fault else f"http://{HOST}:{free_port()}/token"
+    oauth = {"method": "oidc", "token.endpoint.url": url, "client.id": "exporter", "client.secret": "MARKED"}
+    if asker == "librdkafka":
+        oauth["grant.type"] = "urn:ietf:params:oauth:grant-type:jwt-bearer"
+        oauth["assertion.file"] = replace(tmp_path / "assertion", jwt())
+    code, lines = check(
+        *(
+            f"--kafka.server={broker.address('SECURE')}",
+            *tls,
+            "--sasl.enabled",
+            "--sasl.mechanism=oauthbearer",
+        ),
+        *(f"--kafka.property=sasl.oauthbearer.{key}={value}" for key, value in oauth.items()),
+        timeout="3s",
+    )
+    assert (code, [line[1] for line in lines[-2:]]) == (3, ["tcp", "sasl"])
+    assert fault in lines[-1][2]
+
+
 def test_all_is_well(broker, tls):
     server = broker.address("SECURE")
     code, lines = check(f"--kafka.server={server}", *tls, *sasl("scram-sha512"), "--lag.read-tail")
@@ -176,7 +221,7 @@ def test_a_name_that_does_not_resolve(worker, monkeypatch):
         pytest.param(
             "serve",
             "--sasl.enabled --sasl.mechanism=gssapi",
-            "--no-binary confluent-kafka",
+            "deploy/kerberos.yml",
             marks=without_kerberos,
         ),
         ("serve", "--poll.interval=soon", "--poll.interval"),

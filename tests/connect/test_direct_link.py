@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from lagexporter.connect.paths import PathChoice
+from lagexporter.model.questions import Greet
 from lagexporter.reader.direct.brokers import outcome_of
 from lagexporter.reader.direct.codec import LIST_GROUPS
 from lagexporter.reader.direct.link import Broker, DirectLink, run
@@ -48,6 +49,38 @@ def test_given_roots_take_the_place_of_the_systems(refusal, pki, monkeypatch):
     assert refusal("TLS", "--tls.enabled") is None
     for flag in ("--tls.ca-file", "--kafka.property=ssl.ca.location"):
         assert "issuer" in refusal("TLS", "--tls.enabled", f"{flag}={pki.other_root.cert_file}")
+
+
+@pytest.fixture
+def admin_refusal(broker, connector, worker):
+    """What the AdminClient alone says of a listener that it cannot use."""
+
+    def attempt(listener, *flags):
+        address = broker.address(listener)
+        with worker.session(connector(*flags, server=address).connection(), 4) as session:
+            greeting = session.ask(Greet(address))
+        assert not greeting.brokers
+        return " ".join(error.text for error in greeting.errors)
+
+    return attempt
+
+
+def test_an_intermediate_vouches_only_for_what_it_issued(refusal, admin_refusal, pki):
+    for listener, anchor in (("CHAINED", pki.sibling), ("TLS", pki.intermediate)):
+        flags = ["--tls.enabled", f"--tls.ca-file={anchor.cert_file}"]
+        assert "issuer" in refusal(listener, *flags)
+        assert "certificate verify failed" in admin_refusal(listener, *flags)
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["ssl.enabled.protocols=TLSv1.3", "ssl.cipher.suites=TLS_AES_128_GCM_SHA256,TLS_AES_256_GCM_SHA384"],
+)
+def test_tls_13_alone_is_enforced_on_both_paths(commits, refusal, admin_refusal, tls, tmp_path, line):
+    only_13 = [*tls, f"--command-config={replace(tmp_path / 'client.properties', line)}"]
+    assert commits("TLS", *only_13) == commits("TLS12", *tls) == [4, 3]
+    assert "PROTOCOL_VERSION" in refusal("TLS12", *only_13)
+    assert "alert" in admin_refusal("TLS12", *only_13)
 
 
 def test_a_wrong_host_name_is_refused(refusal, tls):

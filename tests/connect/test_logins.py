@@ -2,9 +2,11 @@
 
 import pytest
 
+from lagexporter.connect.config import Connector
 from lagexporter.model.connection import CredentialsError, RejectedConfigError
 from lagexporter.model.questions import Validate
 from lagexporter.settings import SettingsError
+from lagexporter.settings.load import settings_from
 from tests.support.pki import key_pem, replace
 from tests.support.secure import PASSWORD, client_certificate, jwt, sasl, without_kerberos
 
@@ -16,6 +18,13 @@ def test_tls_with_a_bundle(commits, tls):
 def test_roots_in_a_property_with_a_comment(commits, pki):
     roots = f"# Autorit\u00e9\n{pki.bundle.read_text()}"
     assert commits("TLS", "--tls.enabled", f"--kafka.property=ssl.ca.pem={roots}") == [4, 3]
+
+
+@pytest.mark.parametrize(
+    "flag", ["--tls.ca-file", "--kafka.property=ssl.ca.location", "--kafka.property=ssl.truststore.location"]
+)
+def test_an_intermediate_alone_is_an_anchor(commits, pki, flag):
+    assert commits("CHAINED", "--tls.enabled", f"{flag}={pki.intermediate.cert_file}") == [4, 3]
 
 
 def test_mutual_tls_with_an_intermediate(commits, tls, pki):
@@ -158,19 +167,8 @@ def test_what_librdkafka_refuses_is_explained(connector, worker, pki, flags, exp
     assert "MARKED" not in message
 
 
-def test_kerberos_settings_are_passed_on(connector, tmp_path, monkeypatch):
-    environment = {}
-    monkeypatch.setattr("os.environ", environment)
-    keytab, config = replace(tmp_path / "keytab", b"\5\2"), replace(tmp_path / "krb5.conf", "")
-    made = connector(
-        *sasl("gssapi", password=None),
-        *("--sasl.realm=EXAMPLE.COM", "--sasl.service-name=kafka", "--sasl.kerberos-auth-type=keytabAuth"),
-        *(f"--sasl.keytab-path={keytab}", f"--sasl.kerberos-config-path={config}"),
-    )
-    assert {key: value for key, value in made.connection().properties.items() if key.startswith("sasl.")} == {
-        "sasl.mechanism": "GSSAPI",
-        "sasl.kerberos.principal": "exporter@EXAMPLE.COM",
-        "sasl.kerberos.service.name": "kafka",
-        "sasl.kerberos.keytab": str(keytab),
-    }
-    assert environment["KRB5_CONFIG"] == str(config)
+def test_a_line_break_after_a_password_earns_one_warning():
+    login = {"sasl.enabled": True, "sasl.mechanism": "plain", "sasl.username": "a", "sasl.password": "b\n"}
+    settings = settings_from({"kafka.server": "127.0.0.1:1", **login})
+    (note,) = [*settings.notes, *Connector(settings.cluster()).notes]
+    assert "line break" in note

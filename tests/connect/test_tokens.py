@@ -1,20 +1,20 @@
 """Getting and keeping OAUTHBEARER tokens."""
 
-import base64
 import contextlib
-import os
+import json
 import time
 from email.utils import formatdate
-from urllib.parse import parse_qs, urlsplit
 
 import pytest
+from cryptography.hazmat.primitives.serialization import BestAvailableEncryption, pkcs12
 
 from lagexporter.connect.oauth import ClientCredentials
 from lagexporter.connect.tokens import TokenCache
 from lagexporter.lab.ports import HOST, free_port
 from lagexporter.model.connection import CredentialsError
+from lagexporter.settings import SettingsError
 from tests.support.pki import replace
-from tests.support.secure import PASSWORD, TokenEndpoint, jwt, sasl
+from tests.support.secure import PASSWORD, SECURITY, TokenEndpoint, jwt, sasl
 
 NOW = 1_800_000_000
 
@@ -120,39 +120,119 @@ def test_a_token_file_is_followed(connector, tmp_path):
         assert made.connection().token[0] == token
 
 
+def test_googles_token_url_has_no_scheme(commits, connector, endpoint, tls):
+    def flags(url):
+        oauth = {
+            "method": "oidc",
+            "client.id": "unused",
+            "client.secret": "unused",
+            "token.endpoint.url": url,
+        }
+        properties = [f"--kafka.property=sasl.oauthbearer.{key}={value}" for key, value in oauth.items()]
+        return [*tls, "--sasl.enabled", "--sasl.mechanism=oauthbearer", *properties]
+
+    endpoint.canned = 200, json.dumps({"access_token": jwt(), "expires_in": 599.25})
+    assert commits("SECURE", *flags(f"{HOST}:{endpoint.server_port}")) == [4, 3]
+    # Making a Connector contacts nobody.
+    assert connector(*flags("localhost:14293")).notes == []
+    for elsewhere in ("login.invalid/token", "localhost.invalid:14293", "localhost:1@login.invalid"):
+        with pytest.raises(SettingsError, match="must start with https://"):
+            connector(*flags(elsewhere))
+
+
 @pytest.fixture
-def aws(monkeypatch, tmp_path):
-    """No AWS identity but what the test sets, and nothing that would make the SDK call out."""
-    for name in [name for name in os.environ if name.startswith("AWS_")]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG"):
-        monkeypatch.setenv(name, str(tmp_path / "absent"))
-    return monkeypatch
+def strimzi(tmp_path):
+    def flag(options, handler="io.strimzi.kafka.oauth.client.JaasClientOauthLoginCallbackHandler"):
+        written = " ".join(f'{name}="{value}"' for name, value in options.items())
+        text = f"""
+            security.protocol=SASL_SSL
+            sasl.mechanism=OAUTHBEARER
+            sasl.login.callback.handler.class={handler}
+            sasl.jaas.config={SECURITY}.oauthbearer.OAuthBearerLoginModule required {written};
+        """
+        return f"--command-config={replace(tmp_path / 'client.properties', text)}"
+
+    return flag
 
 
-def test_msk_iam(connector, aws, tmp_path):
-    flags = ["--tls.enabled", "--sasl.enabled", "--sasl.mechanism=awsiam", "--sasl.aws-region=eu-west-1"]
-    with pytest.raises(CredentialsError, match="no AWS credentials"):
-        connector(*flags).connection()
+def client_of(endpoint):
+    return {"oauth.token.endpoint.uri": endpoint.url, "oauth.client.id": "exporter", "oauth.scope": "kafka"}
 
-    aws.setenv("AWS_ACCESS_KEY_ID", "MADEUPKEY")
-    aws.setenv("AWS_SECRET_ACCESS_KEY", "made-up-secret")
-    text = """
-        security.protocol=SASL_SSL
-        sasl.mechanism=AWS_MSK_IAM
-        sasl.jaas.config=software.amazon.msk.auth.iam.IAMLoginModule required;
-        sasl.client.callback.handler.class=software.amazon.msk.auth.iam.IAMClientCallbackHandler
-    """
-    file = f"--command-config={replace(tmp_path / 'client.properties', text)}"
-    # A Connector signs without contacting the address that it is given.
-    for made in (
-        connector(*flags),
-        connector(file, server="b-1.x.c2.kafka.eu-west-1.amazonaws.com.invalid:9098"),
-    ):
-        connection = made.connection()
-        query = parse_qs(urlsplit(base64.urlsafe_b64decode(connection.token[0] + "==").decode()).query)
-        key, _, region, service, _ = query["X-Amz-Credential"][0].split("/")
-        assert (key, region, service) == ("MADEUPKEY", "eu-west-1", "kafka-cluster")
-        assert (made.protocol, made.mechanism) == ("SASL_SSL", "OAUTHBEARER")
-        assert made.connection().token is connection.token
+
+def test_strimzis_audience_and_truststore(commits, connector, strimzi, pki, tls, tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    encryption = BestAvailableEncryption(PASSWORD.encode())
+    store = pkcs12.serialize_key_and_certificates(
+        None, None, None, [pki.intermediate.certificate], encryption
+    )
+    trust = {
+        "oauth.ssl.truststore.location": replace(tmp_path / "trust.p12", store),
+        "oauth.ssl.truststore.password": PASSWORD,
+        "oauth.ssl.truststore.type": "PKCS12",
+    }
+    with TokenEndpoint(pki.chained) as endpoint:
+        options = client_of(endpoint) | {"oauth.client.secret": PASSWORD, "oauth.audience": "brokers"}
+        with pytest.raises(CredentialsError, match="certificate verify failed"):
+            connector(strimzi(options)).connection()
+        assert commits("SECURE", *tls, strimzi(options | trust)) == [4, 3]
+        assert endpoint.forms[0] == {
+            "grant_type": "client_credentials",
+            "scope": "kafka",
+            "audience": "brokers",
+        }
+
+
+def test_strimzi_can_waive_the_endpoints_name_but_not_in_silence(connector, strimzi, pki, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    with TokenEndpoint(pki.misnamed) as endpoint:
+        options = client_of(endpoint) | {"oauth.client.secret": PASSWORD}
+        options["oauth.ssl.truststore.certificates"] = pki.root.cert_file.read_text().replace("\n", " ")
+        with pytest.raises(CredentialsError, match="mismatch"):
+            connector(strimzi(options)).connection()
+        made = connector(strimzi(options | {"oauth.ssl.endpoint.identification.algorithm": ""}))
+        assert [made.connection().token[0]] == endpoint.issued
+        assert made.notes == ["the token endpoint's host name is not verified"]
+
+
+def test_strimzis_token_file_and_extensions(commits, connector, strimzi, tls, tmp_path):
+    file = replace(tmp_path / "token", jwt() + "\n")
+    flag = strimzi({"oauth.access.token.location": file, "oauth.sasl.extension.pool": "p1"})
+    assert commits("SECURE", *tls, flag) == [4, 3]
+    made = connector(flag)
+    replace(file, "next")
+    assert (made.connection().token[0], made.connection().extensions) == ("next", {"pool": "p1"})
+
+
+@pytest.mark.parametrize(
+    ("options", "form"),
+    [
+        ({"oauth.refresh.token": "r"}, {"grant_type": "refresh_token", "refresh_token": "r"}),
+        (
+            {"oauth.password.grant.username": "ann", "oauth.password.grant.password": "p"},
+            {"grant_type": "password", "username": "ann", "password": "p"},
+        ),
+        (
+            {"oauth.client.assertion": "a", "oauth.client.assertion.type": "t"},
+            {"grant_type": "client_credentials", "client_assertion": "a", "client_assertion_type": "t"},
+        ),
+    ],
+)
+def test_strimzis_other_grants(connector, strimzi, endpoint, options, form):
+    endpoint.canned = 200, '{"access_token": "granted", "expires_in": 86400}'
+    made = connector(strimzi(client_of(endpoint) | options | {"oauth.max.token.expiry.seconds": 60}))
+    token, expiry = made.connection().token
+    assert (token, expiry <= time.time() + 60) == ("granted", True)
+    assert endpoint.forms == [form | {"scope": "kafka", "client_id": "exporter"}]
+
+
+@pytest.mark.parametrize(
+    "handler",
+    [
+        "com.ibm.eventstreams.oauth.client.IAMOAuthBearerLoginCallbackHandler",
+        "com.example.OAuthBearerLoginCallbackHandler",
+        "IAMClientCallbackHandler",
+    ],
+)
+def test_a_handler_is_known_only_by_its_whole_name(connector, strimzi, handler):
+    with pytest.raises(SettingsError, match=f"{handler} runs only in Java"):
+        connector(strimzi({}, handler), "--sasl.aws-region=eu-west-1")

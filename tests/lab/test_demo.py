@@ -9,6 +9,7 @@ import sys
 import psutil
 import pytest
 
+from lagexporter.lab.clients import HAS_SHARE_CONSUMER
 from tests.support.exporter import COMMAND, Scrape, alive, environment, get, run
 from tests.support.waiting import until
 
@@ -85,7 +86,8 @@ def test_the_demo_shows_the_labs_and_each_kind_of_consumer_until_ctrl_c(tmp_path
             assert statuses.get("payments-healthy") in ("caught_up", "steady")
             assert statuses.get("payments-slow") == "falling_behind"
             assert statuses.get("payments-stuck") == "stalled"
-            assert statuses.get("payments-shared") in ("caught_up", "steady")
+            shared = ("caught_up", "steady") if HAS_SHARE_CONSUMER else (None,)
+            assert statuses.get("payments-shared") in shared
             return scrape
 
         scrape = until(settled)

@@ -12,6 +12,7 @@ from tests.support.tables import our_describe, rows
 from tests.support.waiting import until
 
 G = "kafka_consumergroup_"
+pytestmark = pytest.mark.skipif(not clients.HAS_SHARE_CONSUMER, reason="this client has no share consumer")
 
 
 class Sharer:

@@ -41,7 +41,7 @@ def key_pem(identity, password=None):
 
 
 class Pki:
-    """A root with a server and two clients under it, and a stranger under another root."""
+    """A root with servers and clients under it, and a stranger under another root. `intermediate` issued `chained`."""
 
     def __init__(self, folder):
         def issue(name, authority, *hosts):
@@ -58,6 +58,10 @@ class Pki:
         self.rightless = issue("rightless", root, "rightless.invalid")
         self.other_root = _save(folder, "other-root", other.private_key_pem, [other.cert_pem])
         self.stranger = issue("stranger", other, "127.0.0.1")
+        issuing, sibling = root.create_child_ca(), root.create_child_ca()
+        self.intermediate = _save(folder, "intermediate", issuing.private_key_pem, [issuing.cert_pem])
+        self.sibling = _save(folder, "sibling", sibling.private_key_pem, [sibling.cert_pem])
+        self.chained = issue("chained", issuing, "127.0.0.1")
         self.bundle = folder / "bundle.crt"
         self.bundle.write_bytes(self.other_root.cert_file.read_bytes() + self.root.cert_file.read_bytes())
 

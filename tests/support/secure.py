@@ -3,13 +3,14 @@
 import base64
 import json
 import ssl
-import sys
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote_plus
 
 import pytest
+from confluent_kafka import KafkaException
+from confluent_kafka.admin import AdminClient
 
 from lagexporter.lab import Lab
 from lagexporter.lab.ports import HOST, free_port
@@ -19,7 +20,18 @@ from tests.support.pki import CLIENT_PRINCIPAL
 PASSWORD = "MARKED-s3cret"
 SECURITY = "org.apache.kafka.common.security"
 USERS = ("exporter", "partial", "clusteronly", "nobody")
-without_kerberos = pytest.mark.skipif(sys.platform != "linux", reason="only the Linux wheel lacks Kerberos")
+
+
+def _has_kerberos():
+    try:
+        # This only asks whether the build has the feature. Without bootstrap servers it contacts nobody.
+        AdminClient({"builtin.features": "sasl_gssapi", "log_level": 0})
+    except KafkaException:
+        return False
+    return True
+
+
+without_kerberos = pytest.mark.skipif(_has_kerberos(), reason="this build of confluent-kafka has Kerberos")
 
 
 def secure_lab(pki, folder):
@@ -41,6 +53,8 @@ def secure_lab(pki, folder):
             "TLS": "SSL",
             "MUTUAL": "SSL",
             "MISNAMED": "SSL",
+            "CHAINED": "SSL",
+            "TLS12": "SSL",
             "SASL": "SASL_PLAINTEXT",
             "SECURE": "SASL_SSL",
             "ASTRAY": "PLAINTEXT",
@@ -55,6 +69,8 @@ def secure_lab(pki, folder):
             "ssl.truststore.location": pki.root.cert_file,
             "listener.name.mutual.ssl.client.auth": "required",
             "listener.name.misnamed.ssl.keystore.location": keystore(pki.misnamed),
+            "listener.name.chained.ssl.keystore.location": keystore(pki.chained),
+            "listener.name.tls12.ssl.enabled.protocols": "TLSv1.2",
             "listener.name.sasl.sasl.enabled.mechanisms": "PLAIN",
             "listener.name.sasl.plain.sasl.jaas.config": plain,
             "listener.name.secure.sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
@@ -99,7 +115,7 @@ class TokenEndpoint(ThreadingHTTPServer):
         super().__init__((HOST, 0), _Grant)
         self.lifetime, self.takes_basic, self.canned = 600, True, None
         self.retry_after = None
-        self.issued, self.paths = [], []
+        self.issued, self.paths, self.forms = [], [], []
         if identity:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(identity.cert_file, identity.key_file)
@@ -119,6 +135,7 @@ class _Grant(BaseHTTPRequestHandler):
     def do_POST(self):
         self.server.paths.append(self.path)
         form = dict(parse_qsl(self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()))
+        self.server.forms.append(form)
         status, body = self.server.canned or self._grant(form)
         self.send_response(status)
         self.send_header("Location", "/elsewhere")

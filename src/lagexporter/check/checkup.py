@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from lagexporter.connect.config import Connector
-from lagexporter.connect.diagnosis import UNVERIFIED, Finding, find_cause, unreachable, unresolved
+from lagexporter.connect.diagnosis import UNVERIFIED, Finding, find_cause, silent_kdc, unreachable, unresolved
 from lagexporter.model.connection import (
     Connection,
     CredentialsError,
@@ -105,12 +105,14 @@ class Checkup:
     def _refusal(self, connection: Connection, greeting: Greeting, address: str) -> Iterator[Line]:
         cause = self._cause(connection, greeting, address)
         # Once the client knows the advertised addresses, it lets go of the one that worked.
-        yield from self._security(before="" if cause.advertised else cause.step)
+        if cause.dialled:
+            yield from self._security(before="" if cause.advertised else cause.step)
         yield Line("failed", "brokers" if cause.advertised else cause.step, cause.message)
 
     def _cause(self, connection: Connection, greeting: Greeting, address: str) -> Finding:
+        silence = f"{address} gave no metadata within --kafka.timeout{silent_kdc(self._connector.mechanism)}"
         cause = find_cause(greeting.errors, self._cluster) or Finding(
-            "kafka", f"{address} gave no metadata within --kafka.timeout; is it a Kafka broker?"
+            "kafka", f"{silence}; is it a Kafka broker?"
         )
         if UNVERIFIED in cause.message and (reason := self._certificate_fault(connection, cause.address)):
             return replace(cause, message=f"{cause.message} (OpenSSL: {reason})")
@@ -124,7 +126,7 @@ class Checkup:
             context = ssl.create_default_context(
                 cafile=properties.get("ssl.ca.location"), cadata=properties.get("ssl.ca.pem")
             )
-            context.verify_flags = ssl.VERIFY_DEFAULT
+            context.verify_flags = ssl.VERIFY_X509_PARTIAL_CHAIN
             with socket.create_connection((host, port), self._timeout) as plain:
                 context.wrap_socket(plain, server_hostname=host).close()
         except (OSError, ValueError) as error:

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from lagexporter.cli import describe, exits
 from lagexporter.cli.serve import serve
 from lagexporter.lab import Lab, LabError
+from lagexporter.lab.clients import HAS_SHARE_CONSUMER
 from lagexporter.lab.incidents import INCIDENTS, live_incidents
 from lagexporter.lab.scenes import set_up_labs
 from lagexporter.lab.traffic import READERS, SHARE_READER, live_traffic
@@ -100,7 +101,8 @@ def _print_table(settings: Settings) -> None:
 
 def _print_guide(url: str, bootstrap: str, settings: Settings) -> None:
     program = "uv run lagexporter" if "UV" in os.environ else "lagexporter"  # `uv run` sets it
-    stories = {reader.group: reader.story for reader in (*READERS, SHARE_READER)}
+    readers = (*READERS, SHARE_READER) if HAS_SHARE_CONSUMER else READERS
+    stories = {reader.group: reader.story for reader in readers}
     stories |= {incident.group: incident.story for incident in INCIDENTS}
     live = "\n".join(f"  {group:<18}{story}" for group, story in stories.items())
     print(

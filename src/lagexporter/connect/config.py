@@ -5,19 +5,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lagexporter.connect.guarantees import FORCED, read_only
-from lagexporter.connect.java import translate
+from lagexporter.connect.guarantees import FORCED
+from lagexporter.connect.java import Translation, translate
+from lagexporter.connect.leftovers import listed
 from lagexporter.connect.paths import PathChoice, obstacle
-from lagexporter.connect.sasl import (
-    TOKEN_URL,
-    complete_login,
-    export_kerberos_config,
-    sasl_properties,
-    take_extensions,
-)
+from lagexporter.connect.sasl import Login, complete_login, for_other_mechanisms, sasl_properties
 from lagexporter.connect.tls import apply_tls, check_tls
-from lagexporter.connect.tokens import TokenCache, TokenSource
-from lagexporter.model.connection import Connection, CredentialsError, join_address
+from lagexporter.connect.tokens import TokenCache
+from lagexporter.model.connection import (
+    CIPHER_SUITES,
+    ONLY_TLS_13,
+    Connection,
+    CredentialsError,
+    join_address,
+)
 from lagexporter.settings import ClusterSettings, SettingsError
 from lagexporter.settings.addresses import broker_address, named_protocol
 from lagexporter.settings.errors import key_only
@@ -36,9 +37,8 @@ _CERTIFICATE = "ssl.certificate.pem"
 _SECRET_KEY = re.compile(r"password|secret|passphrase|key\.pem|oauthbearer\.config")
 _NAMES_A_FILE = (".location", ".keytab", ".file")
 _NO_GSSAPI = (
-    "--sasl.mechanism=gssapi: this build of confluent-kafka has no Kerberos. Install librdkafka with its "
-    "headers and Cyrus SASL's GSSAPI module, then: pip install --force-reinstall --no-binary confluent-kafka "
-    "confluent-kafka"
+    "--sasl.mechanism=gssapi: this build of confluent-kafka has no Kerberos. Use the image's kerberos target, "
+    "or in a checkout run: micromamba create --yes --name lagexporter --file deploy/kerberos.yml"
 )
 
 
@@ -46,8 +46,7 @@ _NO_GSSAPI = (
 class _Plan:
     properties: dict[str, str] = field(repr=False)
     notes: list[str]
-    tokens: TokenSource | None = None
-    extensions: dict[str, str] = field(default_factory=dict)
+    login: Login = field(default_factory=Login)
 
 
 class Connector:
@@ -62,8 +61,6 @@ class Connector:
         try:
             self._plan = _plan(cluster)
             self._goes_direct(self._plan)
-            if self.mechanism == "GSSAPI" and cluster.sasl.kerberos_config_path:
-                export_kerberos_config(cluster.sasl.kerberos_config_path)
         except SettingsError as error:
             raise SettingsError(f"{self._prefix}{error}") from None
         self.notes = [printable(self._prefix + note) for note in self._plan.notes]
@@ -88,22 +85,32 @@ class Connector:
         if _CERTIFICATE in self._plan.properties and _CERTIFICATE not in plan.properties:
             raise CredentialsError("the client certificate is gone; going on without one takes a restart")
         self._plan = plan
-        token = self._tokens.token(plan.tokens) if plan.tokens else None
+        login = plan.login
+        token = self._tokens.token(login.tokens) if login.tokens else None
         files = tuple(_version(path) for key, path in plan.properties.items() if key.endswith(_NAMES_A_FILE))
-        return Connection(plan.properties, token, plan.extensions, self._name, direct, files)
+        return Connection(
+            plan.properties, token, login.extensions, self._name, direct, files, login.environment
+        )
 
     def offline_connection(self) -> Connection:
         """For librdkafka to judge the properties at start, when a token endpoint may be down."""
-        return Connection(self._plan.properties, cluster=self._name, direct=self.paths.path == "direct")
+        plan, direct = self._plan, self.paths.path == "direct"
+        return Connection(
+            plan.properties, cluster=self._name, direct=direct, environment=plan.login.environment
+        )
 
     def _goes_direct(self, plan: _Plan) -> bool:
-        return self.paths.choose(obstacle(plan.properties, has_token=plan.tokens is not None)) == "direct"
+        return (
+            self.paths.choose(obstacle(plan.properties, has_token=plan.login.tokens is not None)) == "direct"
+        )
 
     def explain_rejection(self, text: str) -> SettingsError:
         """librdkafka's refusal of the properties, in terms of the setting that they came from."""
         if "No provider for SASL mechanism GSSAPI" in text or re.search("sasl.kerberos.*not supported", text):
             return SettingsError(self._prefix + _NO_GSSAPI)
         text = text.removeprefix("Failed to create admin client: ")
+        if "ssl.ca.location" not in self._plan.properties:  # The worker hands the roots over as a file.
+            text = text.replace("ssl.ca.location", "ssl.ca.pem")
         setting = self._setting_behind(text)
         if unknown := re.search(r'No such configuration property: "(.*)"', text, re.S):
             text = f"{key_only(unknown[1])} is not a property of librdkafka, nor a known one of Java's client"
@@ -133,17 +140,19 @@ def _version(path: str) -> object:
 
 def _plan(cluster: ClusterSettings) -> _Plan:
     kafka, notes = cluster.kafka, list[str]()
-    properties = dict(_DEFAULTS)
-    if kafka.config_file:
-        properties |= _accept(
-            read_properties(kafka.config_file), f"{CONFIG_FILE}: {kafka.config_file}", notes
-        )
-    overrides = _accept(
-        {key.lower(): value for key, value in kafka.property.items()}, "--kafka.property", notes
-    )
-    protocol = _protocol(cluster, (properties | overrides).get("security.protocol", "PLAINTEXT").upper())
+    in_file = read_properties(kafka.config_file) if kafka.config_file else {}
+    in_flags = {key.lower(): value for key, value in kafka.property.items()}
+    stated = in_flags.get("security.protocol") or in_file.get("security.protocol") or "PLAINTEXT"
+    protocol = _protocol(cluster, stated.upper())
     uses_tls, uses_sasl = protocol.endswith("SSL"), protocol.startswith("SASL")
-    notes += _unused_security(properties, overrides, protocol)
+
+    file_name = f"{CONFIG_FILE}: {kafka.config_file}"
+    # As in Java, the stores and the login of a protection that is off are not even looked at.
+    off = ("ssl.",) * (not uses_tls) + ("sasl.",) * (not uses_sasl)
+    file = _translated({k: v for k, v in in_file.items() if not k.startswith(off)}, file_name, strict=False)
+    overrides = _translated(in_flags, "--kafka.property", strict=True)
+    properties = _DEFAULTS | file.properties
+    notes += _unused_security(in_file, in_flags, protocol)
 
     if uses_tls:
         apply_tls(properties, cluster, notes)
@@ -156,43 +165,64 @@ def _plan(cluster: ClusterSettings) -> _Plan:
     elif cluster.sasl.mechanism or cluster.sasl.username or cluster.sasl.password_file:
         notes.append("the other --sasl.* settings do nothing without --sasl.enabled: no login is made")
 
-    properties |= overrides | FORCED
+    _keep_version_limit(properties, overrides.properties)
+    properties |= overrides.properties | FORCED
     properties.pop("metadata.broker.list", None)
     properties["bootstrap.servers"] = ",".join(join_address(*broker_address(each)) for each in kafka.server)
     properties["security.protocol"] = protocol
     if uses_tls:
         check_tls(properties, cluster, notes)
-    if not uses_sasl:
-        return _Plan({k: v for k, v in properties.items() if not k.startswith(("sasl.", "aws."))}, notes)
-    if (password := properties.get("sasl.password", "")) != password.strip():
-        notes.append("the SASL password begins or ends with a space, which is taken as part of it")
-    if properties.get(TOKEN_URL, "").lower().startswith("http:"):
-        notes.append("--sasl.oauthbearer-token-url is not https, so the client secret travels unencrypted")
-    tokens = complete_login(properties, cluster)
-    return _Plan(properties, notes, tokens, take_extensions(properties) if tokens else {})
+    if uses_sasl:
+        unused = for_other_mechanisms(properties) - overrides.properties.keys()
+        file.ignored += unused & in_file.keys()
+        properties = {key: value for key, value in properties.items() if key not in unused}
+        notes += _on_password(properties.get("sasl.password", ""))
+        login = complete_login(properties, cluster, notes)
+    else:
+        properties = {
+            key: value for key, value in properties.items() if not key.startswith(("sasl.", "aws."))
+        }
+        login = Login()
+    return _Plan(properties, [*_on(file, file_name), *_on(overrides, "--kafka.property"), *notes], login)
 
 
-def _unused_security(from_file: dict[str, str], overrides: dict[str, str], protocol: str) -> Iterator[str]:
+def _translated(given: dict[str, str], source: str, *, strict: bool) -> Translation:
+    try:
+        return translate(given, strict=strict)
+    except SettingsError as error:
+        raise SettingsError(f"{source}: {error}") from None
+
+
+def _keep_version_limit(properties: dict[str, str], overrides: dict[str, str]) -> None:
+    """The limit to TLS 1.3 travels as a list of cipher suites, which another list would replace in silence."""
+    if properties.get(CIPHER_SUITES) == ONLY_TLS_13 != overrides.get(CIPHER_SUITES, ONLY_TLS_13):
+        raise SettingsError(
+            f"--kafka.property: {CIPHER_SUITES} is for TLS 1.2, which {CONFIG_FILE} rules out"
+        )
+
+
+def _on(translation: Translation, source: str) -> Iterator[str]:
+    if names := listed(translation.ignored, translation.ignored_options):
+        yield f"{source}: ignored, as they have no effect here: {names}"
+    yield from (f"{source}: {warning}" for warning in translation.warnings)
+
+
+def _on_password(password: str) -> Iterator[str]:
+    password = password.rstrip("\r\n")  # settings/notes.py warns of a line break at the end.
+    if password != password.strip():
+        yield "the SASL password begins or ends with a space, which is taken as part of it"
+
+
+def _unused_security(in_file: dict[str, str], in_flags: dict[str, str], protocol: str) -> Iterator[str]:
     """Properties that were given for a protection which the protocol does not include."""
-    stated = from_file.get("security.protocol", "").upper()
+    stated = in_file.get("security.protocol", "").upper()
     for part, prefix, effect in (
         ("SSL", "ssl.", "the connection is not encrypted"),
         ("SASL", "sasl.", "no login is made"),
     ):
-        given = any(key.startswith(prefix) for key in (from_file | overrides).keys() - _DEFAULTS.keys())
+        given = any(key.startswith(prefix) and value for key, value in (in_file | in_flags).items())
         if part not in protocol and (given or part in stated):
             yield f"security.protocol is {protocol}, so {prefix}* properties do nothing: {effect}"
-
-
-def _accept(given: dict[str, str], source: str, notes: list[str]) -> dict[str, str]:
-    try:
-        safe, not_ours = read_only(given)
-        properties, without_effect = translate(safe)
-    except SettingsError as error:
-        raise SettingsError(f"{source}: {error}") from None
-    if ignored := sorted({*map(key_only, not_ours), *without_effect}):
-        notes.append(f"{source}: ignored, as they have no effect here: {', '.join(ignored)}")
-    return properties
 
 
 def _protocol(cluster: ClusterSettings, stated: str) -> str:

@@ -14,11 +14,19 @@ UNVERIFIED = "its CA is unknown, it has expired, or it is for another name"
 # "sasl_ssl://host:9093/bootstrap: ..." or "host:9092/1: ...", where 1 is the broker's id.
 _BROKER = re.compile(r"(?:\w+://)?(?P<host>[\w.:%\[\]-]+):(?P<port>\d+)(?:/(?P<id>\w+))?: ")
 _HUNG_UP = r"[\w.:%\[\]-]+/bootstrap: (?:Disconnected|Receive failed|Send failed)"
+_NO_TOKEN = re.compile("Failed to (acquire SASL OAUTHBEARER|retrieve (OIDC|JWT)) token")
 _UNRESOLVED = "the name of {broker} does not resolve; {advice}"
 _UNREACHABLE = "cannot connect to {broker}: {detail}; {advice}"
 
 # The first rule that fits any error wins: a precise cause comes with vaguer errors in its wake.
 _RULES = [
+    (
+        "sasl",
+        r"SASL authentication error.*Too many connects",
+        "{broker} takes no more new connections just now (Too many connects); the credentials are not at fault. "
+        "MSK limits the IAM logins a second of all clients together: find the client that keeps reconnecting, "
+        "or use larger brokers",
+    ),
     (
         "sasl",
         r"Unsupported SASL mechanism.*supported mechanisms: ?(?P<detail>[\w,-]*)",
@@ -36,8 +44,25 @@ _RULES = [
     ),
     (
         "sasl",
+        r"SASL authentication error: \[[0-9a-f-]{36}\]",  # MSK starts its refusals with a request id.
+        "{broker} refused the IAM login; check --sasl.aws-region, the AWS credentials and this machine's clock",
+    ),
+    (
+        "sasl",
         r"invalid_token|insufficient_scope|OAUTHBEARER",
         "{broker} refused the token; check its audience, issuer and scopes (--sasl.oauthbearer-scopes)",
+    ),
+    (
+        "sasl",
+        r"not found in Kerberos database",
+        "the KDC does not know the service principal of {broker}; check --sasl.service-name, and that the "
+        "broker's principal has this host name",
+    ),
+    (
+        "sasl",
+        r"No Kerberos credentials available|Ticket expired|No credentials cache found",
+        "there is no valid Kerberos ticket for {broker}; check --sasl.keytab-path and --sasl.username, and that "
+        "the KDC of --sasl.kerberos-config-path answers. Without a keytab, run kinit",
     ),
     (
         "sasl",
@@ -52,8 +77,13 @@ _RULES = [
     ),
     (
         "tls",
+        r"alert protocol version|unsupported protocol|wrong ssl version",
+        "{broker} speaks no TLS version that is allowed here; check ssl.enabled.protocols on both sides",
+    ),
+    (
+        "tls",
         r"alert (?:certificate \w+|bad certificate|unknown ca|handshake failure)",
-        "{broker} wants a client certificate that it trusts; check --tls.cert-file and --tls.key-file",
+        "{broker} wants a client certificate that it trusts; check --tls.cert-file and --tls.key-file{limits}",
     ),
     (
         "tls",
@@ -96,6 +126,8 @@ class Finding:
     message: str
     address: str = ""
     advertised: bool = False
+    dialled: bool = True
+    """False if it failed before any broker was tried."""
 
 
 def diagnose(errors: Sequence[ClientError], cluster: ClusterSettings) -> str | None:
@@ -106,6 +138,8 @@ def diagnose(errors: Sequence[ClientError], cluster: ClusterSettings) -> str | N
 def find_cause(errors: Sequence[ClientError], cluster: ClusterSettings) -> Finding | None:
     """A broker's own words are left out: they can echo credentials."""
     texts = sorted(error.text for error in errors)
+    if finding := _token_fault(texts):
+        return finding
     for step, pattern, message in _RULES:
         for text in texts:
             if found := re.search(pattern, text):
@@ -113,6 +147,30 @@ def find_cause(errors: Sequence[ClientError], cluster: ClusterSettings) -> Findi
                 address = join_address(broker["host"].strip("[]"), int(broker["port"])) if broker else ""
                 return _finding(step, message, address, cluster, found.groupdict().get("detail", ""))
     return None
+
+
+def _token_fault(texts: Sequence[str]) -> Finding | None:
+    """Where librdkafka gets the token itself. The endpoint's own words are left out too."""
+    said = "\n".join(text for text in texts if _NO_TOKEN.search(text))
+    if not said:
+        return None
+    if status := re.search(r"\(([3-5][0-9][0-9])\)$", said, re.M):
+        cause = f"the token endpoint answered {status[1]}"
+    elif re.search(r"certificate|SSL", said):
+        cause = "the token endpoint's certificate cannot be verified (--sasl.oauthbearer-ca-file)"
+    elif re.search(r"(?i)connect|resolve|timed out|timeout", said):
+        cause = "the token endpoint cannot be reached"
+    else:
+        cause = "no OAuth token could be had"
+    advice = "check sasl.oauthbearer.token.endpoint.url and the other sasl.oauthbearer.* properties"
+    return Finding("sasl", f"{cause}, so no broker was asked; {advice}", dialled=False)
+
+
+def silent_kdc(mechanism: str | None) -> str:
+    """To add where nothing answered and nothing failed. librdkafka dials no broker while `kinit` still waits."""
+    if mechanism != "GSSAPI":
+        return ""
+    return " (or else the KDC does not answer; check --sasl.kerberos-config-path)"
 
 
 def unresolved(address: str, cluster: ClusterSettings) -> Finding:
@@ -129,5 +187,8 @@ def _finding(step: str, message: str, address: str, cluster: ClusterSettings, de
     if advertised := bool(address) and address not in given:
         broker = f"the advertised address {address}"
         advice = "if that broker is running, correct its advertised.listeners or open the way to that address"
-    text = message.format(broker=broker, advice=advice, detail=detail)
+    # A broker gives the same alert when it shares no cipher suite with us.
+    has_properties = cluster.kafka.config_file or cluster.kafka.property
+    limits = ", or else ssl.enabled.protocols and ssl.cipher.suites" if has_properties else ""
+    text = message.format(broker=broker, advice=advice, detail=detail, limits=limits)
     return Finding(step, printable(text), address, advertised)

@@ -19,20 +19,26 @@ _PYTHON_OBJECTS = ("default.topic.config", "logger", "on_commit", "on_delivery")
 _IDENTITY = ("group.", "transactional.id", "enable.idempotence", "enable.gapless.guarantee")
 
 
-def read_only(properties: dict[str, str]) -> tuple[dict[str, str], list[str]]:
-    """The properties that are safe to use, and the keys that were left out."""
+def read_only(properties: dict[str, str], *, strict: bool) -> tuple[dict[str, str], list[str]]:
+    """The properties that are safe to use, and the keys that were left out. `strict` refuses the unsafe ones."""
     kept, ignored = {}, []
     for key, value in properties.items():
         name = key.removeprefix("topic.")  # librdkafka reads topic properties with or without this prefix
-        if name in _REFUSED:
-            raise SettingsError(f"{key} is not supported: {_REFUSED[name]}")
-        if name.endswith("_cb") or name in _PYTHON_OBJECTS:
-            raise SettingsError(f"{key_only(key)} is not supported: it takes a Python object")
-        if name in _MUST_BE_OFF:
-            if not is_off(value):
-                raise SettingsError(f"{key} must be false or left out: the exporter is read-only")
-        elif name.startswith(_IDENTITY):
+        objection = _objection(name, value)
+        if objection and strict:
+            raise SettingsError(f"{key_only(key)} {objection}")
+        if objection or name.startswith(_IDENTITY):
             ignored.append(key)
-        else:
+        elif name not in _MUST_BE_OFF:
             kept[key] = value
     return kept, ignored
+
+
+def _objection(name: str, value: str) -> str | None:
+    if name in _REFUSED:
+        return f"is not supported: {_REFUSED[name]}"
+    if name.endswith("_cb") or name in _PYTHON_OBJECTS:
+        return "is not supported: it takes a Python object"
+    if name in _MUST_BE_OFF and not is_off(value):
+        return "must be false or left out: the exporter is read-only"
+    return None

@@ -2,18 +2,25 @@
 
 import re
 
+from lagexporter.connect import msk, token_settings
+from lagexporter.connect.kerberos import TICKET_CACHE
 from lagexporter.settings import SettingsError
 
-_HEAD = re.compile(r"\s*([\w.$]+)\s+(?:required|requisite|sufficient|optional)\b", re.I)
+_GAP = r"(?:\s|/\*.*?\*/|//[^\n]*)*+"
+_HEAD = re.compile(rf"{_GAP}([\w.$]+)\s+(?:required|requisite|sufficient|optional)\b", re.I)
 _OPTION = re.compile(
-    r"""\s*([\w.$-]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|([^\s;"'\u2018\u201c]+))"""
+    _GAP + r"""([\w.$-]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|([^\s;"'\u2018\u201c]+))"""
 )
+_END = re.compile(f"{_GAP};?{_GAP}")
 _ESCAPES = {"a": "\a", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}
 
 _LOGIN = {"username": "sasl.username", "password": "sasl.password"}
-# Keys under `aws.` and `oauth.` are ours: tokens.py takes them out again.
-_AWS = {"awsProfileName": "aws.profile", "awsRoleArn": "aws.role", "awsRoleSessionName": "aws.session"}
+# Keys under `aws.`, `oauth.` and `kerberos.` are ours, and are taken out again before librdkafka sees them.
+_AWS = {option: f"aws.{field}" for option, field in msk.OPTIONS.items()}
 _OAUTH = {
+    **{key: key for key in token_settings.STRIMZI_KEYS},
+    # Kafka's own handler takes the token endpoint's truststore from here too.
+    **{key.removeprefix("oauth."): key for key in token_settings.STRIMZI_KEYS if ".truststore." in key},
     "clientId": "sasl.oauthbearer.client.id",
     "clientSecret": "sasl.oauthbearer.client.secret",
     "scope": "sasl.oauthbearer.scope",
@@ -21,43 +28,56 @@ _OAUTH = {
     "oauth.client.secret": "sasl.oauthbearer.client.secret",
     "oauth.scope": "sasl.oauthbearer.scope",
     "oauth.token.endpoint.uri": "sasl.oauthbearer.token.endpoint.url",
+    "unsecuredLoginStringClaim_sub": token_settings.UNSIGNED_SUBJECT,
+    "unsecuredLoginStringClaim_scope": token_settings.UNSIGNED_SCOPE,
 }
 _KERBEROS = {
     "principal": "sasl.kerberos.principal",
     "keyTab": "sasl.kerberos.keytab",
     "serviceName": "sasl.kerberos.service.name",
+    "ticketCache": TICKET_CACHE,
 }
 _MODULES = {
-    "PlainLoginModule": _LOGIN,
-    "ScramLoginModule": _LOGIN,
-    "OAuthBearerLoginModule": _OAUTH | _AWS,
-    "IAMLoginModule": _AWS,
-    "Krb5LoginModule": _KERBEROS,
+    "org.apache.kafka.common.security.plain.PlainLoginModule": _LOGIN,
+    "org.apache.kafka.common.security.scram.ScramLoginModule": _LOGIN,
+    "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule": _OAUTH | _AWS,
+    "software.amazon.msk.auth.iam.IAMLoginModule": _AWS,
+    "com.sun.security.auth.module.Krb5LoginModule": _KERBEROS,
 }
-_WITHOUT_EFFECT = {
-    "awsDebugCreds", "awsStsRegion", "debug", "doNotPrompt", "refreshKrb5Config", "renewTGT", "serviceName",
-    "storeKey", "useKeyTab", "useTicketCache",
+_EXTENSION = re.compile(r"(?:extension_|oauth\.sasl\.extension\.)(.*)")
+_USUAL = {
+    "awsAddDefaultProviders", "awsDebugCreds", "debug", "doNotPrompt", "refreshKrb5Config", "renewTGT",
+    "serviceName", "storeKey", "useKeyTab", "useTicketCache",
 }  # fmt: skip
 
 
-def translate_jaas(text: str) -> dict[str, str]:
+def is_class(given: str, name: str) -> bool:
+    """By its whole name, as vendors share short ones. A shaded jar puts a prefix before it."""
+    return given == name or given.endswith(f".{name}")
+
+
+def translate_jaas(text: str) -> tuple[dict[str, str], list[str]]:
+    """The properties, and the options that mean nothing here."""
     module, options = _parse(text)
-    if module not in _MODULES:
-        raise SettingsError(f"sasl.jaas.config: {module[:80]} runs only in Java; use the --sasl.* settings")
-    properties, extensions = {}, []
+    known = next((keys for name, keys in _MODULES.items() if is_class(module, name)), None)
+    if known is None:
+        raise SettingsError(f"sasl.jaas.config: {module[:120]} runs only in Java; use the --sasl.* settings")
+    if module.endswith("ScramLoginModule") and options.get("tokenauth", "").lower() == "true":
+        raise SettingsError(
+            "sasl.jaas.config: the option tokenauth of ScramLoginModule cannot be translated: "
+            "librdkafka cannot log in with a delegation token"
+        )
+    properties, extensions, unknown = {}, [], []
     for name, value in options.items():
-        if name in _MODULES[module]:
-            properties[_MODULES[module][name]] = value
-        elif name.startswith("extension_"):
-            extensions.append(f"{name.removeprefix('extension_')}={value}")
-        elif name not in _WITHOUT_EFFECT:
-            raise SettingsError(
-                f"sasl.jaas.config: the option {name[:80]} of {module} cannot be translated; "
-                "remove it, or use the --sasl.* settings"
-            )
+        if name in known:
+            properties[known[name]] = value
+        elif extension := _EXTENSION.fullmatch(name):
+            extensions.append(f"{extension[1]}={value}")
+        elif name not in _USUAL:
+            unknown.append(name[:80])
     if extensions:
         properties["sasl.oauthbearer.extensions"] = ",".join(extensions)
-    return properties
+    return properties, unknown
 
 
 def _parse(text: str) -> tuple[str, dict[str, str]]:
@@ -67,9 +87,9 @@ def _parse(text: str) -> tuple[str, dict[str, str]]:
         value = option[2] or option[3] or option[4] or ""
         options[option[1]] = re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), value)
         position = option.end()
-    if not head or text[position:].strip() not in ("", ";"):
+    if not head or not _END.fullmatch(text, position):
         raise SettingsError(
             'sasl.jaas.config: expected one `LoginModule required name="value" ...;`, with straight quotes '
             "and a backslash at the end of each line that goes on"
         )
-    return head[1].rpartition(".")[2], options
+    return head[1], options

@@ -1,4 +1,4 @@
-"""The OAuth 2 client-credentials grant (RFC 6749, section 4.4)."""
+"""A request to an OAuth 2 token endpoint (RFC 6749): for client credentials, unless `form` names another grant."""
 
 import base64
 import http.client
@@ -17,6 +17,7 @@ from lagexporter.model.connection import CredentialsError
 _ANSWER_LIMIT = 256 * 1024
 _ASSUMED_LIFETIME = 300.0
 _LONGEST_LIFETIME = 86_400.0
+_OTHER_PROOFS = {"client_assertion", "password", "refresh_token"}
 _STANDARD_ERRORS = (
     "invalid_request", "invalid_client", "invalid_grant", "unauthorized_client", "unsupported_grant_type",
     "invalid_scope",
@@ -31,17 +32,12 @@ class ClientCredentials:
     scopes: str
     roots: str | None
     timeout: float
+    form: tuple[tuple[str, str], ...] = ()
+    checks_name: bool = True
+    longest_life: float | None = None
 
     def fetch(self, now: float) -> Token:
-        form = {"grant_type": "client_credentials"}
-        if scopes := self.scopes.replace(",", " ").split():
-            form["scope"] = " ".join(scopes)
-        login = base64.b64encode(f"{quote_plus(self.client_id)}:{quote_plus(self.secret)}".encode()).decode()
-        status, answer, retry_after = self._post(form, {"Authorization": f"Basic {login}"})
-        if status in (400, 401, 403):  # some providers take the secret only in the form
-            status, answer, retry_after = self._post(
-                form | {"client_id": self.client_id, "client_secret": self.secret}, {}
-            )
+        status, answer, retry_after = self._ask()
         if status != 200:
             message = f"{self._name} answered {status}{_advice(status, answer.get('error'))}"
             raise BusyEndpointError(message, _seconds_until(retry_after, now))
@@ -49,7 +45,21 @@ class ClientCredentials:
             raise CredentialsError(f"{self._name} answered without an access_token")
         stated = str(answer.get("expires_in"))
         lifetime = float(stated) if re.fullmatch(r"[1-9][0-9]*(\.[0-9]+)?", stated) else _ASSUMED_LIFETIME
-        return checked(value, now + min(lifetime, _LONGEST_LIFETIME), now, self._name)
+        return checked(
+            value, now + min(lifetime, self.longest_life or lifetime, _LONGEST_LIFETIME), now, self._name
+        )
+
+    def _ask(self) -> tuple[int, dict[str, Any], str]:
+        form = {"grant_type": "client_credentials", **dict(self.form)}
+        if scopes := self.scopes.replace(",", " ").split():
+            form["scope"] = " ".join(scopes)
+        if not self.secret and form.keys() & _OTHER_PROOFS:
+            return self._post(form | {"client_id": self.client_id}, {})
+        login = base64.b64encode(f"{quote_plus(self.client_id)}:{quote_plus(self.secret)}".encode()).decode()
+        response = self._post(form, {"Authorization": f"Basic {login}"})
+        if response[0] in (400, 401, 403):  # some providers take the secret only in the form
+            return self._post(form | {"client_id": self.client_id, "client_secret": self.secret}, {})
+        return response
 
     @property
     def _name(self) -> str:
@@ -76,10 +86,13 @@ class ClientCredentials:
 
     def _opener(self) -> urllib.request.OpenerDirector:
         """Without the redirect handler, which would hand the secret to whatever host it was sent on to."""
+        context = ssl.create_default_context(cadata=self.roots)
+        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # An intermediate is an anchor too.
+        context.check_hostname = self.checks_name
         opener = urllib.request.OpenerDirector()
         opener.add_handler(urllib.request.ProxyHandler())
         opener.add_handler(urllib.request.HTTPHandler())
-        opener.add_handler(urllib.request.HTTPSHandler(context=ssl.create_default_context(cadata=self.roots)))
+        opener.add_handler(urllib.request.HTTPSHandler(context=context))
         return opener
 
 
@@ -100,6 +113,10 @@ def _advice(status: int, error: object) -> str:
     code = f" ({error})" if error in _STANDARD_ERRORS else ""
     if error == "invalid_scope":
         return f"{code}; check --sasl.oauthbearer-scopes"
+    if error == "invalid_grant":
+        return (
+            f"{code}; check the refresh token, the assertion, or the user and password, in sasl.jaas.config"
+        )
     if status in (400, 401, 403):
         return f"{code}; check the client id and secret (--sasl.username, --sasl.password)"
     return "; redirects are not followed, so give the final URL" if 300 <= status < 400 else code

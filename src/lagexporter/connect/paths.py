@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Literal
 
-from lagexporter.model.connection import is_off
+from lagexporter.model.connection import CIPHER_SUITES, ONLY_TLS_13, is_off
 from lagexporter.settings import SettingsError
 
 Path = Literal["direct", "admin-client"]
@@ -30,7 +30,8 @@ def obstacle(properties: Mapping[str, str], *, has_token: bool) -> str | None:
     uses_tls = properties["security.protocol"].endswith("SSL")
     for key, value in sorted(properties.items()):
         without_effect = is_off(value) or value == "any" or ("ssl." in key and not uses_tls)
-        if key.startswith(_KINDS) and key not in _HONOURED and not without_effect:
+        honoured = key in _HONOURED or (key, value) == (CIPHER_SUITES, ONLY_TLS_13)
+        if key.startswith(_KINDS) and not honoured and not without_effect:
             return f"it cannot honour the property {key}"
     if uses_tls and "ssl.key.pem" in properties and not hasattr(os, "memfd_create"):
         return "on this system it would have to write the client's key to disk"

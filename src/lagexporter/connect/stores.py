@@ -17,30 +17,34 @@ _JKS_PRIVATE_KEY, _JKS_CERTIFICATE = 1, 2
 _DIGEST_SIZE = 20
 
 
-def read_truststore(path: Path, password: str | None) -> str:
-    setting = "ssl.truststore.location"
+def read_truststore(path: Path, password: str | None, store: str = "ssl.truststore") -> str:
+    setting = f"{store}.location"
     data, source = read_bytes(path, setting, CERTIFICATES_LIMIT), f"{setting}: {path}"
     if data.startswith(_JCEKS):
         raise SettingsError(f"{source} is a JCEKS store; {_conversion(path)}")
     if data.startswith(_JKS):
-        found = _jks_certificates(data, password, source)
+        found, _ = _jks_certificates(data, password, source, f"{store}.password")
     elif b"-----BEGIN" in data:
         found = data.decode("latin-1")
     else:
-        found, _ = _pkcs12(data, password, source, "ssl.truststore.password")
+        found, _ = _pkcs12(data, password, source, f"{store}.password")
     return pem.certificates(found, source)
 
 
-def read_keystore(path: Path, password: str | None) -> tuple[str, str]:
-    """The certificate chain and the private key."""
+def read_keystore(path: Path, password: str | None) -> tuple[str, str] | None:
+    """The certificate chain and the private key. Many files name their truststore here too, which has no key."""
     setting = "ssl.keystore.location"
     data, source = read_bytes(path, setting, CERTIFICATES_LIMIT), f"{setting}: {path}"
+    if data.startswith(_JKS) and not _jks_certificates(data, password, source, "ssl.keystore.password")[1]:
+        return None
     if data.startswith((_JKS, _JCEKS)):
         raise SettingsError(f"{source} keeps its private key in Java's own format; {_conversion(path)}")
     if b"-----BEGIN" in data:
         chain = key = data.decode("latin-1")
     else:
         chain, key = _pkcs12(data, password, source, "ssl.keystore.password")
+        if not key:
+            return None
     return pem.certificates(chain, source), pem.private_key(key, source)
 
 
@@ -65,15 +69,15 @@ def _pkcs12(data: bytes, password: str | None, source: str, password_setting: st
     return chain.decode(), private.decode()
 
 
-def _jks_certificates(data: bytes, password: str | None, source: str) -> str:
-    """JKS does not encrypt certificates. Its password only guards a digest at the end."""
+def _jks_certificates(
+    data: bytes, password: str | None, source: str, password_setting: str
+) -> tuple[str, bool]:
+    """And whether it holds a key. JKS does not encrypt certificates: its password only guards a digest at the end."""
     body, digest = data[:-_DIGEST_SIZE], data[-_DIGEST_SIZE:]
     if password:
         salted = password.encode("utf-16-be") + b"Mighty Aphrodite" + body
         if hashlib.sha1(salted, usedforsecurity=False).digest() != digest:
-            raise SettingsError(
-                f"{source} cannot be opened: ssl.truststore.password is wrong, or it is damaged"
-            )
+            raise SettingsError(f"{source} cannot be opened: {password_setting} is wrong, or it is damaged")
     stream = io.BytesIO(body[len(_JKS) :])
 
     def take(size: int) -> bytes:
@@ -89,15 +93,16 @@ def _jks_certificates(data: bytes, password: str | None, source: str) -> str:
             take(number(2))  # "X.509"
         return ssl.DER_cert_to_PEM_cert(take(number(4)))
 
-    version, found = number(4), []
+    version, found, has_key = number(4), [], False
     for _ in range(number(4)):
         kind = number(4)
         take(number(2) + 8)  # the alias and a date
         if kind == _JKS_CERTIFICATE:
             found.append(certificate())
         elif kind == _JKS_PRIVATE_KEY:
+            has_key = True
             take(number(4))
             found += [certificate() for _ in range(number(4))][:1]  # Java trusts a chain's first too
         else:
             raise SettingsError(f"{source} is a damaged JKS store")
-    return "".join(found)
+    return "".join(found), has_key

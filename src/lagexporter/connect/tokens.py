@@ -100,32 +100,3 @@ class TokenFile:
 
     def fetch(self, now: float) -> Token:
         return checked(self.content, now + _HOUR, now, self.source)
-
-
-@dataclass(frozen=True)
-class MskIam:
-    region: str
-    profile: str | None = None
-    role: str | None = None
-    session: str | None = None
-
-    def fetch(self, now: float) -> Token:
-        from aws_msk_iam_sasl_signer import MSKAuthTokenProvider
-
-        try:
-            if self.role:
-                signed = MSKAuthTokenProvider.generate_auth_token_from_role_arn(
-                    self.region, self.role, self.session or "lagexporter"
-                )
-            elif self.profile:
-                signed = MSKAuthTokenProvider.generate_auth_token_from_profile(self.region, self.profile)
-            else:
-                signed = MSKAuthTokenProvider.generate_auth_token(self.region)
-        except AttributeError:  # how the signer says that the credential chain found nothing
-            raise CredentialsError(
-                "--sasl.mechanism=awsiam: no AWS credentials were found; give the pod or machine a role, "
-                "or set AWS_PROFILE or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
-            ) from None
-        except Exception as error:  # botocore's errors have no common base
-            raise CredentialsError(f"--sasl.mechanism=awsiam: cannot sign a token: {error}"[:400]) from None
-        return checked(signed[0], signed[1] / 1000, now, "the MSK signer")

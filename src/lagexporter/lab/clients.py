@@ -8,7 +8,8 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from confluent_kafka import Consumer, KafkaException, Producer, ShareConsumer, TopicPartition
+import confluent_kafka
+from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import (  # type: ignore[attr-defined]
     AdminClient,
     AlterConfigOpType,
@@ -22,6 +23,7 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
 from lagexporter.lab.errors import LabError
 
 TIMEOUT = 90
+HAS_SHARE_CONSUMER = hasattr(confluent_kafka, "ShareConsumer")  # 2.14, the client with Kerberos, has none
 T = TypeVar("T")
 
 # Brokers come and go on purpose here, and librdkafka would print every lost connection.
@@ -63,7 +65,7 @@ def consumer(bootstrap: str, group: str, config: Mapping[str, Any] | None = None
 
 def share_consumer(
     bootstrap: str, group: str, topic: str, config: Mapping[str, Any] | None = None
-) -> ShareConsumer:
+) -> "confluent_kafka.ShareConsumer":
     """A subscribed member of a share group that starts at the beginning, which is the group's setting."""
     earliest = ConfigEntry("share.auto.offset.reset", "earliest", incremental_operation=AlterConfigOpType.SET)
     resource = ConfigResource(ResourceType.GROUP, group, incremental_configs=[earliest])
@@ -71,7 +73,7 @@ def share_consumer(
         client.incremental_alter_configs([resource], request_timeout=TIMEOUT)[resource].result()
     settings = client_config(bootstrap, {"group.id": group, **(config or {})})
     del settings["allow.auto.create.topics"]  # A share consumer refuses it.
-    member = ShareConsumer(settings)
+    member = confluent_kafka.ShareConsumer(settings)
     member.subscribe([topic])
     return member
 

@@ -58,7 +58,9 @@ def _joined(bootstrap: str, reader: Reader) -> Consumer:
 def _run(bootstrap: str, consumers: dict[Reader, Consumer], stopping: threading.Event) -> None:
     producer = clients.producer(bootstrap)
     settings = {"client.id": SHARE_READER.group, "max.poll.records": SHARE_READER.per_round}
-    sharer = clients.share_consumer(bootstrap, SHARE_READER.group, TOPIC, settings)
+    sharer = None
+    if clients.HAS_SHARE_CONSUMER:
+        sharer = clients.share_consumer(bootstrap, SHARE_READER.group, TOPIC, settings)
     while not stopping.wait(TICK):
         with contextlib.suppress(BufferError):  # Kafka has been away for hours
             for partition in range(PARTITIONS):
@@ -67,8 +69,10 @@ def _run(bootstrap: str, consumers: dict[Reader, Consumer], stopping: threading.
         for reader, consumer in consumers.items():
             if consumer.consume(reader.per_round or 1, 0.02):
                 consumer.commit(asynchronous=True)
-        with contextlib.suppress(KafkaException):
-            sharer.poll(0.02)  # which acknowledges what the last call gave
-    sharer.close()
+        if sharer is not None:
+            with contextlib.suppress(KafkaException):
+                sharer.poll(0.02)  # which acknowledges what the last call gave
+    if sharer is not None:
+        sharer.close()
     for consumer in consumers.values():
         consumer.close()

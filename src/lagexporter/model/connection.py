@@ -2,6 +2,11 @@
 
 from dataclasses import dataclass, field
 
+CIPHER_SUITES = "ssl.cipher.suites"
+# librdkafka has no setting for the TLS version. This list is for TLS 1.2, and its one suite needs a pre-shared key.
+# The client has none, so OpenSSL neither offers nor accepts that suite, and only TLS 1.3 can succeed.
+ONLY_TLS_13 = "PSK-AES256-GCM-SHA384"
+
 
 @dataclass(frozen=True, slots=True)
 class Connection:
@@ -16,6 +21,8 @@ class Connection:
     """Group calls go over the direct link, not through the AdminClient."""
     file_versions: tuple[object, ...] = ()
     """Of the files that the properties name, so that replacing one counts as a change."""
+    environment: dict[str, str] = field(default_factory=dict)
+    """Variables for the Kerberos library. Such a cluster has its workers to itself."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Literal
 
-from lagexporter.connect.diagnosis import diagnose
+from lagexporter.connect.diagnosis import diagnose, silent_kdc
 from lagexporter.lag.age.search import Search
 from lagexporter.lag.comparison import Comparison
 from lagexporter.lag.history import History
@@ -88,9 +88,7 @@ class Monitor:
                 if reading.reached:
                     chosen = detail(comparison.measured) if callable(detail) else detail
                     return self._assess(session, comparison, chosen)
-                explanation = (
-                    self._explain(reading) or "no broker of --kafka.server answered within --kafka.timeout"
-                )
+                explanation = self._explain(reading) or self._silence()
         except CredentialsError as error:
             reading, explanation = _failed("connect", "credentials"), str(error)
         except DirectLinkError as error:
@@ -129,6 +127,10 @@ class Monitor:
             unproven=inquiry.unproven,
             setbacks=setbacks,
         )
+
+    def _silence(self) -> str:
+        kdc = silent_kdc(self._cluster.connector.mechanism)
+        return f"no broker of --kafka.server answered within --kafka.timeout{kdc}"
 
     def _explain(self, reading: Reading) -> str | None:
         cause = diagnose(reading.client_errors, self._cluster.settings)

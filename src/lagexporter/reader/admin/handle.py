@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import time
 from collections import deque
 from collections.abc import Callable
@@ -13,8 +14,11 @@ from confluent_kafka.admin import AdminClient
 from lagexporter.model.connection import ClientError, Connection, RejectedConfigError
 from lagexporter.model.reading import Offsets
 from lagexporter.reader.admin.tokens import token_callback
+from lagexporter.reader.anchors import Anchors
 
 _MOST_CLIENT_ERRORS = 50
+_KERBEROS_VARIABLES = {name: os.environ.get(name) for name in ("KRB5_CONFIG", "KRB5CCNAME")}
+_FAILURES_ONLY_LOGGED = ("FAIL", "JWT", "OIDC")  # A broker that hangs up, and a token endpoint's status.
 _ADMIN_CLIENT = {
     # Connected to every broker, the client sends "any broker" requests only to those that answered.
     "enable.sparse.connections": False,
@@ -39,6 +43,8 @@ class Handle:
         """The leaders of the offsets topic when it last made group calls."""
         self.users = 0
         self._connection, self._log = connection, log
+        self._anchors = Anchors(connection.properties)
+        _set_kerberos_variables(connection.environment)
         self._errors: deque[tuple[float, ClientError]] = deque(maxlen=_MOST_CLIENT_ERRORS)
         self._statistics = -math.inf, "{}"
         self._throttles: dict[int, float] = {}
@@ -52,7 +58,7 @@ class Handle:
 
     def config(self) -> dict[str, Any]:
         connection = self._connection
-        config: dict[str, Any] = dict(connection.properties)
+        config: dict[str, Any] = dict(self._anchors.properties)
         if connection.token is not None:
             config["oauth_cb"] = token_callback((*connection.token, "", connection.extensions))
         if self.servers is not None:
@@ -100,6 +106,15 @@ class Handle:
     def log(self, _level: int, template: str, *arguments: object) -> None:
         """The one method of `logging.Logger` that librdkafka's binding calls."""
         facility, _, text = arguments
-        if facility == "FAIL":  # A broker that hangs up is reported only here.
-            self._errors.append((time.monotonic(), ClientError("FAIL", str(text))))
+        if facility in _FAILURES_ONLY_LOGGED:
+            self._errors.append((time.monotonic(), ClientError(str(facility), str(text))))
         self._log(template % arguments)
+
+
+def _set_kerberos_variables(wanted: dict[str, str]) -> None:
+    """Those that are not wanted go back to what this process started with."""
+    for name, value in (_KERBEROS_VARIABLES | wanted).items():
+        if value is None:
+            os.environ.pop(name, None)
+        elif os.environ.get(name) != value:
+            os.environ[name] = value

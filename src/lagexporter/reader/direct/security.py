@@ -9,7 +9,8 @@ from typing import Any
 
 from aiokafka.abc import AbstractTokenProvider
 
-from lagexporter.model.connection import Connection, is_off
+from lagexporter.model.connection import CIPHER_SUITES, ONLY_TLS_13, Connection, is_off
+from lagexporter.reader.anchors import Anchors
 
 
 class _Token(AbstractTokenProvider):  # type: ignore[misc]
@@ -39,13 +40,16 @@ def connection_options(connection: Connection) -> dict[str, Any]:
 
 
 def _tls(properties: Mapping[str, str]) -> ssl.SSLContext:
-    # Not ssl.create_default_context, which in newer Pythons trusts a chain that ends at an intermediate.
+    # Not ssl.create_default_context, whose rules for a chain differ from librdkafka's in newer Pythons.
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if properties.get(CIPHER_SUITES) == ONLY_TLS_13:
+        context.minimum_version = ssl.TLSVersion.TLSv1_3
     if properties.get("ssl.endpoint.identification.algorithm") == "none":
         context.check_hostname = False
     if is_off(properties.get("enable.ssl.certificate.verification", "")):
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    _trust(context, properties.get("ssl.ca.pem"), properties.get("ssl.ca.location"))
+    anchors = Anchors(properties)
+    _trust(context, anchors.properties.get("ssl.ca.pem"), anchors.properties.get("ssl.ca.location"))
     with ExitStack() as files:
         certificate, key = (
             files.enter_context(_in_memory(text))

@@ -135,7 +135,8 @@ class Wire:
         except (OSError, CallError):
             self.close()
         except Exception as error:  # aiokafka's SASL also raises ValueError and AssertionError
-            self.close(CallError(TRANSPORT, f"the login failed ({type(error).__name__})"))
+            cause = "too many connects" if "Too many connects" in str(error) else type(error).__name__  # MSK
+            self.close(CallError(TRANSPORT, f"the login failed ({cause})"))
         else:
             self._connection.on_send = None
             self._listen_to(reader)

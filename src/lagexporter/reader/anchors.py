@@ -1,0 +1,64 @@
+"""Every CA certificate that is given ends a chain, as in Java and Go, even if it is an intermediate.
+
+OpenSSL stops only at a root, or at a certificate marked as trusted. librdkafka reads that mark only from a file.
+"""
+
+import base64
+import os
+import re
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+_PEM, _LOCATION = "ssl.ca.pem", "ssl.ca.location"
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----([^-]*)-----END CERTIFICATE-----")
+# What `openssl x509 -addtrust serverAuth` puts after a certificate.
+_TRUSTED_FOR_SERVERS = bytes.fromhex("300c300a06082b06010505070301")
+
+
+class Anchors:
+    """`properties` names a file of the marked certificates, which lasts as long as this object."""
+
+    def __init__(self, properties: Mapping[str, str]) -> None:
+        self.properties = dict(properties)
+        text = _given(properties)
+        if "CERTIFICATE-----" not in text:
+            return
+        if hasattr(os, "memfd_create"):  # A container may have no folder to write to.
+            self._file = os.fdopen(os.memfd_create("anchors"), "wb")
+            path = f"/proc/self/fd/{self._file.fileno()}"
+            self._file.write(_marked(text))
+            self._file.flush()
+        else:
+            self._folder = tempfile.TemporaryDirectory()
+            path = str(Path(self._folder.name, "anchors.pem"))
+            Path(path).write_bytes(_marked(text))
+        self.properties.pop(_PEM, None)
+        self.properties[_LOCATION] = path
+
+    def __del__(self) -> None:
+        if hasattr(self, "_file"):
+            self._file.close()
+        if hasattr(self, "_folder"):
+            self._folder.cleanup()
+
+
+def _given(properties: Mapping[str, str]) -> str:
+    text, location = properties.get(_PEM, ""), properties.get(_LOCATION, "probe")
+    try:
+        return text if location == "probe" else f"{text}\n{Path(location).read_text('latin-1')}"
+    except OSError:  # A folder of hashed names, or a fault that the client will report.
+        return ""
+
+
+def _marked(text: str) -> bytes:
+    return _CERTIFICATE.sub(_mark, text).encode("ascii", "ignore")  # Comments may not be ASCII.
+
+
+def _mark(block: re.Match[str]) -> str:
+    try:
+        body = base64.b64encode(base64.b64decode(block[1]) + _TRUSTED_FOR_SERVERS).decode()
+    except ValueError:
+        return block[0]  # for OpenSSL to refuse
+    lines = re.findall(".{1,64}", body)
+    return "\n".join(["-----BEGIN TRUSTED CERTIFICATE-----", *lines, "-----END TRUSTED CERTIFICATE-----"])
