@@ -1,3 +1,6 @@
+from array import array
+from dataclasses import replace
+
 import pytest
 
 from lagexporter.lag.waiting.reached import Wait
@@ -134,3 +137,10 @@ def test_while_assignments_are_blank_a_wait_needs_its_topics_named():
     rebalancing = state([4], [4], ownership_known=False)
 
     assert (result(rebalancing), result(rebalancing, topics=("t",))) == ("unknown", "reached")
+
+
+def test_records_that_a_transaction_holds_back_grow_old_on_a_partition_without_a_commit_too():
+    log = replace(topic_reading("t", [4, 400]), ends=array("q", [4, 0]))
+    snapshot = snapshot_of([log], [group_reading("g", {"t": [4, None]})])
+
+    assert (result(snapshot, max_lag_seconds=10), result(snapshot, max_lag=0)) == ("not_reached", "reached")

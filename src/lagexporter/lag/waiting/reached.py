@@ -237,11 +237,13 @@ class _Judgement:
     def _behind(self, group: GroupLag, row: TopicLag) -> Iterator[tuple[At, int]]:
         """The partitions that have something left to read before their goal, and how much."""
         name, limits_lag = row.log.name, self._target.limits_lag
+        # The age leaves out partitions without a commit, so what a transaction holds back there counts here.
+        counts_held_back = not limits_lag or self._target.max_lag_seconds is not None
         for partition, first in enumerate(offsets.positions(row.offsets, row.cleared)):
             if not self._is_sound(group, row, partition):
                 continue
-            end = row.log.ends[partition] if limits_lag else row.log.high_watermarks[partition]
-            goal = end if limits_lag else self._goals.goal(name, partition)
+            end = (row.log.high_watermarks if counts_held_back else row.log.ends)[partition]
+            goal = row.log.ends[partition] if limits_lag else self._goals.goal(name, partition)
             if row.commits[partition] < 0 and first < end:
                 self._short(group, row, At(name, partition, end), Why.UNCOMMITTED, end - first)
             if left := offsets.left_before(row.offsets, partition, first, goal):
