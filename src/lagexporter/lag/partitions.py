@@ -29,7 +29,7 @@ class MemberLag(NamedTuple):
     member: Member
     partitions: int
     lag: int | None
-    """Over its partitions that have a commit. None if one of them could not be read."""
+    """Over its partitions that have a commit. None if one could not be read, or if records wait and none has one."""
 
 
 def partitions(group: GroupReading, row: TopicLag) -> Iterator[PartitionLag]:
@@ -57,18 +57,25 @@ def member_lags(group: GroupLag) -> list[MemberLag] | None:
     reading = group.reading
     if not (reading.owners_known and reading.consumes) or reading.failure or reading.type == "share":
         return None
-    rows = {row.log.name: (row.offsets, lags(row.offsets)) for row in group.topics}
+    rows = {
+        row.log.name: (row.offsets, lags(row.offsets), backlogs(row.offsets, row.cleared))
+        for row in group.topics
+    }
     found = []
     for member in reading.members or ():
         terms: list[int | None] = []
+        committed = waiting = False
         for topic, owned in member.assignment.items():
             if topic in group.unavailable_topics:
                 terms += [None] * len(owned)
             elif topic in rows:
-                offsets, lag_of = rows[topic]
+                offsets, lag_of, backlog_of = rows[topic]
                 within = [partition for partition in owned if 0 <= partition < len(lag_of)]
                 terms += [(lag_of[p] or 0) if readable(offsets, p) else None for p in within]
-        found.append(MemberLag(member, len(terms), None if None in terms else sum(filter(None, terms))))
+                committed |= any(lag_of[p] is not None for p in within)
+                waiting |= any(backlog_of[p] for p in within)
+        unknown = None in terms or (waiting and not committed)
+        found.append(MemberLag(member, len(terms), None if unknown else sum(filter(None, terms))))
     return found
 
 

@@ -34,8 +34,7 @@ def words_for(cause: Cause, group: GroupLag, row: TopicLag) -> Words:
         case CauseName.LEFT_TOPIC:
             return Words(
                 f"The group has {count(seen['members'], 'member')}, and none reads {topic}.",
-                f"Start that listener, or delete these offsets with: kafka-consumer-groups.sh {_BROKER} "
-                f"--delete-offsets --group {shlex.quote(group.name)} --topic {topic}",
+                f"Start that listener, or delete these offsets{_how_to_delete(group, topic)}",
             )
         case CauseName.REBALANCING:
             return Words(
@@ -96,6 +95,13 @@ def words_for(cause: Cause, group: GroupLag, row: TopicLag) -> Words:
             "Either it fails on its first record, or it does not commit. Look at a member's log.",
         )
     return Words("What was seen so far fits no single cause.", "Compare its partitions and its members.")
+
+
+def _how_to_delete(group: GroupLag, topic: str) -> str:
+    if group.reading.type in ("share", "streams"):
+        return f" with kafka-{group.reading.type}-groups.sh --delete-offsets."
+    which = f"--group {shlex.quote(group.name)} --topic {topic}"
+    return f" with: kafka-consumer-groups.sh {_BROKER} --delete-offsets {which}"
 
 
 def _hot(seen: Evidence) -> str:

@@ -98,7 +98,10 @@ def _without_a_cause(group: Document, topic: Document) -> tuple[Outcome, Paragra
     if status in _WELL:
         empty = ["It has no members, so new records will wait."] * (group["members"] == 0)
         return Outcome.NOT_BEHIND, [f"{name} {_WELL[status]} {on}.", *empty]
-    if status == Status.UNCOMMITTED and not (topic["lag"] or topic["uncommitted_backlog"]):
+    # An exporter that knows causes gives one wherever there is something to read.
+    if status == Status.UNCOMMITTED and (
+        "cause" in topic or not (topic["lag"] or topic["uncommitted_backlog"])
+    ):
         return Outcome.NOT_BEHIND, [f"{name} has no commit {on}, and nothing to read."]
     if status in _BEHIND:
         return Outcome.UNKNOWN, [
@@ -131,7 +134,7 @@ def _figures(topic: Document, *, with_rates: bool = False) -> str:
             f"The lag is {topic['lag']:,}" + (f", with an age of {age_text(topic)}." if aged else ".")
         )
     if topic["uncommitted_backlog"]:
-        said.append(f"Partitions without a commit hold {count(topic['uncommitted_backlog'], 'record')}.")
+        said.append(f"Partitions without a commit hold {count(topic['uncommitted_backlog'], 'offset')}.")
     if topic.get("late"):
         said.append(f"Its objective is {duration(topic['objective_seconds'])}.")
     if with_rates and (topic.get("input_rate") or topic.get("output_rate")):

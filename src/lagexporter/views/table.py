@@ -58,7 +58,8 @@ def _lines(group: Document, wide: bool) -> Iterator[str]:
     if group["type"] == "share":
         yield from (_SHARE_GROUP, "")
     if not topics and not group["partly_hidden"]:
-        yield f"Consumer group '{name}' has no commits and no assignment."
+        rest = ", and its members could not be read" if group["members"] is None else " and no assignment"
+        yield f"Consumer group '{name}' has no commits{rest}."
         return
     yield from _aligned([_COLUMNS + _WIDE_COLUMNS * wide, *_rows(group, wide)])
     if wide:

@@ -74,11 +74,9 @@ class Standstill:
 
         One that has just begun to wait may be about to stand too. One that moves but lags may be keeping it busy.
         """
+        stalled_since = self._progress.stalled_since
         for partition in set(neighbours) - standing - (self._track.blocked or {}).keys():
-            waiting = (
-                partition < len(self._progress.stalled_since)
-                and self._progress.stalled_since[partition] != NOT_STUCK
-            )
+            waiting = 0 <= partition < len(stalled_since) and stalled_since[partition] != NOT_STUCK
             if waiting and (partition not in moving or self._lags(partition)):
                 return UNCLEAR
         return Cause(CauseName.STUCK_PARTITION, self._places(standing) | {"member": owner})

@@ -18,6 +18,7 @@ from lagexporter.model.reading import Offsets
 
 MARKS = 6
 """A window is kept as this many steps."""
+_NEARLY_A_STEP = 0.9 / MARKS  # Or polls that are a step apart would miss every other mark.
 _KEPT_UP = 0.97
 """A group that reads this share of what arrives keeps up."""
 
@@ -51,7 +52,7 @@ class Detail:
 
 
 class Trace:
-    __slots__ = ("_marked_ends", "_next_mark", "_shape", "_totals", "detail", "oldest", "usual_input")
+    __slots__ = ("_last_mark", "_marked_ends", "_shape", "_totals", "detail", "oldest", "usual_input")
 
     def __init__(self) -> None:
         self.oldest: Totals | None = None
@@ -61,7 +62,7 @@ class Trace:
         self.detail: Detail | None = None
         self._totals = array("d")
         self._marked_ends: Offsets | None = None
-        self._next_mark = -inf
+        self._last_mark = -inf
         self._shape = 0, 0
 
     def observe(
@@ -73,7 +74,7 @@ class Trace:
             self._start_over(shape)
         if self.detail:
             self.detail.observe(moves, backlogs, now)
-        if now >= self._next_mark:
+        if now >= self._last_mark + _NEARLY_A_STEP * window:
             self._mark(row, backlogs, now, window)
 
     def look_closer(self, backlogs: Sequence[int]) -> None:
@@ -86,11 +87,10 @@ class Trace:
             self.detail = None
         elif self.detail:
             self.detail.marks = ()
-        self._shape, self._totals, self._next_mark = shape, array("d"), -inf
+        self._shape, self._totals, self._last_mark = shape, array("d"), -inf
 
     def _mark(self, row: TopicOffsets, backlogs: Sequence[int], now: float, window: float) -> None:
-        step, ends = window / MARKS, row.log.high_watermarks
-        self._next_mark = now + 0.9 * step  # Or polls that are a step apart would miss every other one.
+        step, ends, self._last_mark = window / MARKS, row.log.high_watermarks, now
         since, latest = now - window - step / 2, totals(row, now)
         earlier_ends, self._marked_ends = self._marked_ends, ends
         self.oldest = self._add_totals(latest, since)
@@ -103,7 +103,8 @@ class Trace:
         else:
             self.detail = None
         seconds, arrived, read = map(sub, latest, self.oldest)
-        if seconds >= window / 4 and arrived >= 0 and (not lagging or read >= _KEPT_UP * arrived):
+        kept_up = not lagging or (read > 0 and read >= _KEPT_UP * arrived)
+        if kept_up and seconds >= window / 4 and arrived >= 0 and not _misses_input(row, earlier_ends):
             self.usual_input = arrived / seconds
 
     def _add_totals(self, latest: Totals, since: float) -> Totals:
@@ -113,6 +114,14 @@ class Trace:
             del kept[: len(latest)]
         kept.extend(latest)
         return Totals(*kept[: len(latest)])
+
+
+def _misses_input(row: TopicOffsets, earlier_ends: Offsets) -> bool:
+    """Whether records came in on a partition that has no commit, which the totals leave out."""
+    if not row.uncommitted_partitions:
+        return False
+    each = zip(row.commits, row.log.high_watermarks, earlier_ends, strict=False)
+    return any(commit < 0 and end > earlier for commit, end, earlier in each)
 
 
 def _is_lagging(backlogs: Sequence[int], ends: Offsets, earlier_ends: Offsets) -> bool:

@@ -1,0 +1,38 @@
+"""What the table, the explanation and the JSON say where a plain answer would be false."""
+
+from lagexporter.model.reading import Member
+from lagexporter.views.documents import group_document
+from lagexporter.views.explanation import explain
+from lagexporter.views.table import table
+from tests.support.world import group_reading, snapshot_of, topic_reading
+
+
+def group_of(ends, commits, *owned, **fields):
+    members = tuple(Member(f"m{n}", "app", "/host", {"t": each}) for n, each in enumerate(owned))
+    group = group_reading("g", {"t": commits} if commits else {}, **{"members": members} | fields)
+    return snapshot_of([topic_reading("t", ends)], [group]).groups["g"]
+
+
+def test_a_member_that_has_records_to_read_and_no_commit_has_no_lag_of_0():
+    group = group_of([10, 4000, 0, 5, 5], [7, None, None, 4, None], [0], [1], [2], [3, 4])
+
+    assert [member["lag"] for member in group_document(group)["member_lags"]] == [3, None, 0, 1]
+
+
+def test_members_that_could_not_be_read_may_have_an_assignment():
+    group = group_of([5], None, members=None, members_failure="timed_out")
+
+    assert (
+        table(group_document(group))
+        == "Consumer group 'g' has no commits, and its members could not be read."
+    )
+
+
+def test_a_group_without_a_commit_is_not_behind_on_aborted_records():
+    document = group_document(group_of([5], None, [0]))
+    document["topics"][0]["cause"] = None  # As after a fetch that found no record.
+
+    outcome, (lines,) = explain(document)
+
+    assert (outcome, lines[0]) == ("not_behind", "g has no commit on t, and nothing to read.")
+    assert "5 records" not in " ".join(lines)
