@@ -36,6 +36,10 @@ class Group:
     state: str = "Stable"
     type: str = "classic"
     epoch: int | None = None
+    stored: list | None = None
+    """A share group's start offsets, which trail `commits`."""
+    when_read: tuple = ()
+    """A share group's `commits`, and the log ends, when its lag was last read."""
 
 
 @dataclass
@@ -44,6 +48,8 @@ class Faults:
 
     down: bool = False
     unreadable_ends: set = field(default_factory=set)
+    unreadable_starts: set = field(default_factory=set)
+    unreadable_commits: set = field(default_factory=set)
     old_ends: dict = field(default_factory=dict)
     failing_groups: set = field(default_factory=set)
     failing_questions: tuple = ()
@@ -70,6 +76,9 @@ class Simulated:
 
     def monitor(self, rules):
         return Monitor(_configured(), self, rules, search_budget=60)
+
+    def reconfigure(self, monitor, rules):
+        monitor.reconfigure(_configured(), rules, search_budget=60)
 
     def stamp(self, time):
         return round((time + EPOCH_SHIFT) * 1000)
@@ -110,7 +119,7 @@ class Simulated:
         faults = self.faults
         if faults.down:
             return Reading(reached=False, problems=[Problem("metadata", "timed_out", 1, "the cluster")])
-        starts = [log.start for log in self.logs]
+        starts = _without(faults.unreadable_starts, [log.start for log in self.logs])
         self.between_stages()
         groups = [
             self._group(name) for name in self.groups if question.list_groups or name in question.groups
@@ -134,9 +143,20 @@ class Simulated:
         if name in self.faults.failing_groups:
             return GroupReading(name, failure="timed_out")
         group = self.groups[name]
-        commits = {"t": array("q", group.commits)} if set(group.commits) != {NO_COMMIT} else {}
+        offsets = _without(self.faults.unreadable_commits, group.stored or group.commits)
+        commits = {"t": array("q", offsets)} if set(offsets) != {NO_COMMIT} else {}
         state = group.state if group.members else "Empty"
-        return GroupReading(name, group.type, state, group.members, commits, epoch=group.epoch)
+        lags = {"t": self._share_lags(group, offsets)} if group.stored else None
+        return GroupReading(name, group.type, state, group.members, commits, lags, group.epoch)
+
+    def _share_lags(self, group, starts):
+        group.when_read = list(group.commits), [log.end for log in self.logs]
+        each = zip(starts, *group.when_read, strict=True)
+        return array("q", [max(end - commit, 0) if start >= 0 else UNREADABLE for start, commit, end in each])
+
+
+def _without(partitions, offsets):
+    return [UNREADABLE if partition in partitions else offset for partition, offset in enumerate(offsets)]
 
 
 def _all(question):

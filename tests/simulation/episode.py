@@ -7,9 +7,11 @@ from lagexporter.lag.rules import Rules
 from lagexporter.lag.waiting.reached import Result, Wait
 from lagexporter.lag.waiting.targets import Target
 from lagexporter.model import questions
+from lagexporter.model.policies import Entry
 from lagexporter.model.reading import NO_COMMIT, Member
 from tests.simulation.cluster import Faults, Group, Simulated
-from tests.simulation.log import UNSTAMPED
+from tests.simulation.log import UNSTAMPED, Log
+from tests.simulation.shown import show
 from tests.simulation.truth import Referee
 from tests.support.world import DAY, HOUR
 
@@ -22,6 +24,11 @@ _QUESTIONS = (
 )
 _TARGETS = ({}, {}, {"max_lag": 0}, {"max_lag": 5}, {"max_lag_seconds": 5}, {"max_lag_seconds": 100})
 _LONGEST_CLOCK_ERROR = 500
+_GROUPS = "abs"
+"""The last is a share group."""
+_MOST_PARTITIONS = 4
+_SHOWN = 0.2
+"""The share of snapshots that go through the views."""
 
 
 class Episode:
@@ -68,11 +75,13 @@ class Episode:
             if random.random() < 0.15:
                 random.choice(cluster.logs).roll()
         cluster.now = end
-        for name in "ab":
+        for name in _GROUPS:
             commits = [
                 random.choice([NO_COMMIT, log.end, *[random.randint(0, log.end)] * 4]) for log in cluster.logs
             ]
-            cluster.groups[name] = Group(commits)
+            cluster.groups[name] = Group(
+                commits, **({"type": "share", "stored": commits[:]} if name == "s" else {})
+            )
             self._change_habit(name)
         for _ in range(random.choice([0, 3])):
             random.choice([self._delete, self._compact])(random.choice(cluster.logs))
@@ -81,6 +90,11 @@ class Episode:
         self.cluster.faults = faults
         snapshot = self.daemon.read_all()
         self.referee.poll(snapshot, stale=bool(faults.old_ends))
+        self._show(snapshot)
+
+    def _show(self, snapshot):
+        if self.random.random() < _SHOWN:
+            show(snapshot, show_all=self.random.random() < 0.5)
 
     def _probe(self, faults):
         cluster, began = self.cluster, self.cluster.now
@@ -93,6 +107,7 @@ class Episode:
             self._ends_seen |= {
                 p: end for p, end in enumerate(snapshot.reading.topics["t"].high_watermarks) if end >= 0
             }
+        self._show(snapshot)
         reached = self.wait.judge(snapshot, began, cluster.now).result is Result.REACHED
         if reached:
             self.referee.wait_passed(self.wait.target, self._wait_began, began)
@@ -100,7 +115,7 @@ class Episode:
             self._begin_wait()
 
     def _begin_wait(self):
-        target = Target(group=self.random.choice("ab"), topics=("t",), **self.random.choice(_TARGETS))
+        target = Target(group=self.random.choice(_GROUPS), topics=("t",), **self.random.choice(_TARGETS))
         self.wait, self._wait_began, self._ends_seen = Wait(target), self.cluster.now, {}
 
     def _faults(self):
@@ -108,13 +123,17 @@ class Episode:
         if random.random() >= self.failing:
             return faults
         partition = random.randrange(len(logs))
-        match random.choice(["down", "end", "group", "question", "old"]):
+        match random.choice(["down", "end", "start", "commit", "group", "question", "old"]):
             case "down":
                 faults.down = True
             case "end":
                 faults.unreadable_ends.add(partition)
+            case "start":
+                faults.unreadable_starts.add(partition)
+            case "commit":
+                faults.unreadable_commits.add(partition)
             case "group":
-                faults.failing_groups.add(random.choice("ab"))
+                faults.failing_groups.add(random.choice(_GROUPS))
             case "question":
                 faults.failing_questions = (random.choice(_QUESTIONS),)
             case "old" if not self._just_stale and (seen := self.referee.ends_seen.get(partition, 0)):
@@ -165,11 +184,15 @@ class Episode:
                 group.commits[partition] = readable[-1].end
             elif readable and habit == "slow":
                 group.commits[partition] = max(readable[0].first, group.commits[partition], log.start) + 1
+            if group.stored and (group.stored[partition] == NO_COMMIT or self.random.random() < 0.3):
+                group.stored[partition] = group.commits[partition]
 
     def _upset(self):
         random, cluster = self.random, self.cluster
-        log, name = random.choice(cluster.logs), random.choice("ab")
-        match random.choice(["habit", "roll", "roll", "delete", "drop", "compact", "reset", "rare"]):
+        log, name = random.choice(cluster.logs), random.choice(_GROUPS)
+        match random.choice(
+            ["habit", "roll", "roll", "delete", "drop", "compact", "reset", "reload", "rare"]
+        ):
             case "habit":
                 self._change_habit(name)
             case "roll":
@@ -181,9 +204,14 @@ class Episode:
             case "compact":
                 self._compact(log)
             case "reset" if random.random() < 0.3:
-                cluster.groups[name].commits[cluster.logs.index(log)] = random.randint(0, log.end)
+                group, partition = cluster.groups[name], cluster.logs.index(log)
+                group.commits[partition] = (group.stored or group.commits)[partition] = random.randint(
+                    0, log.end
+                )
+            case "reload":
+                self._reload()
             case "rare":
-                random.choice([self._restart, self._step_clock, self._truncate])(log)
+                random.choice([self._restart, self._step_clock, self._truncate, self._add_partition])(log)
 
     def _change_habit(self, name):
         habits = [
@@ -196,8 +224,25 @@ class Episode:
             "dead",
         ]
         self.habits[name] = self.random.choice(habits)
-        owner = Member("m", "client", "/host", {"t": range(len(self.cluster.logs))})
-        self.cluster.groups[name].members = () if self.habits[name] == "dead" else (owner,)
+        count = 0 if self.habits[name] == "dead" else self.random.choice([1, 1, 2])
+        shares = [range(len(self.cluster.logs))[n::count] for n in range(count)]
+        self.cluster.groups[name].members = tuple(
+            Member(f"m{n}", f"client{n}", "/host", {"t": share} if share else {})
+            for n, share in enumerate(shares)
+        )
+
+    def _reload(self):
+        values = {"objective": self.random.choice([None, 30, HOUR]), "window": self.random.choice([60, 300])}
+        self.rules = replace(self.rules, policies=[Entry(values=values)])
+        self.cluster.reconfigure(self.daemon, self.rules)
+        self.referee.reloaded(replace(self.rules, window=values["window"]))
+
+    def _add_partition(self, _):
+        if len(self.cluster.logs) < _MOST_PARTITIONS:
+            self.cluster.logs.append(Log())
+            for group in self.cluster.groups.values():
+                for offsets in filter(None, [group.commits, group.stored]):
+                    offsets.append(NO_COMMIT)
 
     def _delete(self, log):
         """By retention, or up to a commit, as Kafka Streams does."""

@@ -18,6 +18,9 @@ class Referee:
         self.ends_seen = {}
         self._unmoved, self._stuck_since = {}, {}
 
+    def reloaded(self, rules):
+        self._rules = rules
+
     def truncated(self, partition):
         self._stuck_since = {key: since for key, since in self._stuck_since.items() if key[1] != partition}
 
@@ -35,10 +38,10 @@ class Referee:
             if not (group.topics or group.reading.failure):
                 self._stuck_since = {key: since for key, since in self._stuck_since.items() if key[0] != name}
             for row in group.topics:
-                if row.offsets.wholly_read:
+                if row.offsets.wholly_read and group.reading.type != "share":
                     self._check_status(name, row, now, quiet, stale=stale)
                 if row.age and not stale:
-                    self._check_age(row, now)
+                    self._check_age(name, row, now)
 
     def wait_passed(self, target, wait_began, read_began):
         commits = self._cluster.groups[target.group].commits
@@ -67,19 +70,18 @@ class Referee:
         then_open = [*log.open, *ended_since] if self._cluster.read_committed else []
         return any(transaction.first <= batch.first for transaction in then_open)
 
-    def _places(self, row):
-        """For each partition with a commit: its log, the first unread offset, and the batches still owed."""
-        for partition, (log, commit) in enumerate(zip(self._cluster.logs, row.commits, strict=True)):
-            if commit != NO_COMMIT:
-                end = row.log.high_watermarks[partition]
+    def _places(self, name, row):
+        """For each partition with a commit: its log, the first unread offset, the end, and the batches still owed."""
+        commits, ends = self._cluster.groups[name].when_read or (row.commits, row.log.high_watermarks)
+        for partition, (log, commit, end) in enumerate(zip(self._cluster.logs, commits, ends, strict=True)):
+            if row.commits[partition] != NO_COMMIT:
                 owed = [batch for batch in log.owed(commit) if batch.first < end]
-                yield partition, log, max(commit, log.start), owed
+                yield partition, log, max(commit, log.start), end, owed
 
-    def _check_age(self, row, now):
+    def _check_age(self, name, row, now):
         """The lower bound may count a marker, and the upper one may leave out what is tolerated."""
         oldest_offset = oldest_record = 0
-        for partition, log, first, owed in self._places(row):
-            end = row.log.high_watermarks[partition]
+        for _, log, first, end, owed in self._places(name, row):
             if first < end:
                 oldest_offset = max(oldest_offset, now - log.from_offset(first)[0].written)
             if owed and end - max(owed[0].first, first) > self._rules.tolerance:
@@ -93,8 +95,8 @@ class Referee:
 
     def _check_status(self, name, row, now, quiet, *, stale):
         may_be_stuck = is_stuck = False
-        for partition, _, first, owed in self._places(row):
-            key, commit, end = (name, partition), row.commits[partition], row.log.high_watermarks[partition]
+        for partition, _, first, end, owed in self._places(name, row):
+            key, commit = (name, partition), row.commits[partition]
             stood = self._unmoved.get(key, (None,))[0] == commit
             self._unmoved[key] = commit, self._unmoved[key][1] if stood else now
             provable = self._proves and stood and partition in quiet
