@@ -1,9 +1,12 @@
 """The image, built by podman and run by testcontainers over podman's socket, as a restricted pod would be."""
 
+import shutil
 import subprocess
 import sys
 import tempfile
 import tomllib
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -15,6 +18,8 @@ from tests.deploy import lab2
 from tests.deploy.chart import render
 from tests.deploy.daemon import complete_scrape, fetch
 from tests.support import kafka
+from tests.support.kerberos import KerberosLab, Realm
+from tests.support.secure import populate, total_lag
 from tests.support.tools import ROOT, missing, require
 from tests.support.waiting import until
 
@@ -29,17 +34,25 @@ def podman(*args):
     return subprocess.run([require("podman"), *args], capture_output=True, text=True, check=False)
 
 
-@pytest.fixture(scope="module")
-def image(engine):
+@contextmanager
+def built(*target):
     name = f"localhost/{kafka.unique('lagexporter-test')}"
     options = ["--layers=false", "--network=host", "--ulimit=nofile=4096:4096", "--ulimit=nproc=4096:4096"]
     if podman("image", "exists", BASE).returncode == 0:
         # pip in the build trusts what this machine trusts, as it must behind a package proxy.
         options += ["--pull=never", f"--build-arg=BASE={BASE}", f"--volume={ROOTS}:{ROOTS}:ro"]
-    built = podman("build", *options, "--tag", name, ROOT)
-    assert built.returncode == 0, built.stdout[-3000:] + built.stderr[-3000:]
-    yield name
-    podman("rmi", "--force", name)
+    result = podman("build", *options, *target, "--tag", name, ROOT)
+    assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
+    try:
+        yield name
+    finally:
+        podman("rmi", "--force", name)
+
+
+@pytest.fixture(scope="module")
+def image(engine):
+    with built() as name:
+        yield name
 
 
 @pytest.fixture(scope="module")
@@ -65,19 +78,16 @@ def engine():
                 service.terminate()
 
 
+def restricted(image, command=(), env=None, **options):
+    made = DockerContainer(image, command=list(command), env=env, docker_client_kw={"timeout": 300})
+    return made.with_kwargs(
+        network_mode="host", read_only=True, cap_drop=["ALL"], security_opt=["no-new-privileges"], **options
+    )
+
+
 @pytest.fixture
 def container(image):
-    def restricted(command=(), env=None, **options):
-        made = DockerContainer(image, command=list(command), env=env, docker_client_kw={"timeout": 300})
-        return made.with_kwargs(
-            network_mode="host",
-            read_only=True,
-            cap_drop=["ALL"],
-            security_opt=["no-new-privileges"],
-            **options,
-        )
-
-    return restricted
+    return partial(restricted, image)
 
 
 @pytest.fixture
@@ -156,6 +166,21 @@ def test_the_charts_shards(container, lab, billing, tmp_path):
             scrape = complete_scrape(f"http://{address}/metrics")
         totals += [sample.value for sample in scrape.find("kafka_consumergroup_total_lag")]
     assert totals == [3]
+
+
+@pytest.mark.cluster
+def test_the_kerberos_target_logs_in_with_a_keytab(engine, address, tmp_path):
+    # This machine's micromamba stands in for the image that it is copied from.
+    (tmp_path / "micromamba/bin").mkdir(parents=True)
+    shutil.copy(require("micromamba"), tmp_path / "micromamba/bin")
+    target = "--target=kerberos", f"--build-context=micromamba={tmp_path / 'micromamba'}"
+    (folder := tmp_path / "realm").mkdir()
+    with built(*target) as image, Realm(folder).running() as realm, KerberosLab(realm) as lab:
+        populate(lab)
+        realm.keytab.chmod(0o444)
+        flags = [f"--kafka.server={lab.kerberos_address}", f"--web.listen-address={address}", *realm.flags()]
+        with restricted(image, flags).with_volume_mapping(folder, str(folder), "ro"):
+            assert total_lag(complete_scrape(f"http://{address}/metrics")) == 3
 
 
 def test_what_it_holds(container):
