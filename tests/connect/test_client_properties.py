@@ -382,6 +382,8 @@ def test_no_property_turns_off_the_guarantees(connector, config, line):
         (SCRAM + "ssl.enabled.protocols=TLS1.3", "must be a list of TLS versions"),
         (SCRAM + "ssl.cipher.suites=TLS_AES_256_GCM_SHA384", "cannot rule out TLS_AES_128_GCM_SHA256"),
         (SCRAM.replace("protocol", "protcol"), "did you mean security.protocol?"),
+        ("spring.kafka.security.protocol=SSL", "did you mean security.protocol?"),
+        (SCRAM.replace("security.protocol", "consumer.security.protocol"), "did you mean security.protocol?"),
         (SCRAM.replace(PASSWORD, "MARKED\u00e9").encode("latin-1"), "sasl.jaas.config: must be UTF-8"),
         (SCRAM.replace("org.apache", "com.example"), "com.example.kafka.common.security.scram.Scram"),
         (SCRAM + r"ssl.truststore.location=C:\users\trust.jks", "write a backslash as"),
@@ -390,13 +392,28 @@ def test_no_property_turns_off_the_guarantees(connector, config, line):
         (SCRAM + r"client.id=a\u0000b", "must be UTF-8 text without a NUL"),
         (SCRAM + r"client.id=a\ud800b", "must be UTF-8 text without a NUL"),
     ],
-    ids=range(17),
+    ids=range(19),
 )
 def test_what_cannot_be_translated_names_the_cause(connector, config, text, cause):
     with pytest.raises(SettingsError) as raised:
         connector(config(text))
     assert cause in str(raised.value)
     assert "MARKED" not in str(raised.value)
+
+
+def test_the_protocol_of_another_client_is_a_leftover(connector, config):
+    assert connector(config("confluent.topic.security.protocol=SSL")).protocol == "PLAINTEXT"
+    assert connector(config("security.protocol=SSL\nproducer.security.protocol=SASL_SSL")).protocol == "SSL"
+
+
+@pytest.mark.parametrize("end", ["", "\n", "\r\n", "\n\n"])
+def test_a_providers_file_loses_its_line_end(connector, config, tmp_path, end):
+    replace(tmp_path / "password", PASSWORD + end)
+    text = SCRAM.replace(PASSWORD, f"${{dir:{tmp_path}:password}}") + (
+        "config.providers=dir\n"
+        "config.providers.dir.class=org.apache.kafka.common.config.provider.DirectoryConfigProvider\n"
+    )
+    assert connector(config(text)).connection().properties["sasl.password"] == PASSWORD
 
 
 def test_javas_names_for_cipher_suites(commits, config, pki):

@@ -44,6 +44,8 @@ _LIMITS = {
 }
 _LONGEST_BACKOFF = 10_000  # librdkafka's default for reconnect.backoff.max.ms
 _PROTOCOL = "security.protocol"
+# As Spring or Connect write it. Confluent's add-ons have clients of their own, often for another cluster.
+_PREFIXED_PROTOCOL = re.compile(r"(?!confluent\.)[\w.-]+\.security\.protocol")
 _LIKE_A_KEY = re.compile(r"[a-z][a-z0-9_-]{0,30}(\.[a-z0-9_-]{1,30})+|acks|retries")
 _MOST_NAMES = 30
 
@@ -56,7 +58,8 @@ def refuse_slips(properties: dict[str, str], unknown: Collection[str]) -> None:
     """Unknown keys that are no leftovers: ignoring them would drop the encryption, or a part of the login."""
     if _PROTOCOL not in properties:
         asking = [key for key in unknown if re.search("SSL|SASL", properties[key], re.I)]
-        for key in get_close_matches(_PROTOCOL, asking, n=1, cutoff=0.8):
+        prefixed = sorted(filter(_PREFIXED_PROTOCOL.fullmatch, asking))
+        for key in prefixed or get_close_matches(_PROTOCOL, asking, n=1, cutoff=0.8):
             raise SettingsError(f"{key[:80]!r} is not a property; did you mean {_PROTOCOL}?")
     unfinished = not properties.get("sasl.jaas.config", ";").endswith(";")
     if unfinished and any(properties[key].endswith(";") or "pass" in key or ";" in key for key in unknown):

@@ -50,7 +50,8 @@ def _look_up(reference: re.Match[str], properties: dict[str, str], load: LoadPro
     elif kind == _PACKAGE + "FileConfigProvider":
         value = load(_allowed(Path(path), properties, provider), setting).get(name)
     elif kind == _PACKAGE + "DirectoryConfigProvider":
-        value = read_text(_allowed(Path(path, name), properties, provider), setting)
+        # Within a longer value, such as a JAAS line, the file's line end would become part of a password.
+        value = read_text(_allowed(Path(path, name), properties, provider), setting).rstrip("\n")
     else:
         raise SettingsError(
             f"{provider}.class: {kind[:120] or 'what it names'} runs only in Java; "
