@@ -82,7 +82,7 @@ def test_no_fault_makes_the_exporter_lie_or_stay_blind(exporter, record_property
         f"{path}: {COUNT} faults in {time.monotonic() - began:.0f} s; {watcher.scrapes} scrapes, the slowest in "
         f"{watcher.slowest:.3f} s; {len(watcher.polls)} polls judged, {partial} of them not whole; "
         f"{watcher.judge.excused} excused after {len(watcher.judge.thaws)} thaws; {restarts:.0f} workers lost, "
-        f"{lost_to_kafka:.0f} of them to faults of Kafka",
+        f"{lost_to_kafka:.0f} of them to faults of Kafka; {truth.duplicates} records written twice",
     )
     assert path == "admin-client" or lost_to_kafka == 0
     if len(Faults.KINDS) <= COUNT:  # the faults were felt

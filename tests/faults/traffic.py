@@ -2,7 +2,9 @@
 
 import contextlib
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from confluent_kafka import KafkaException, TopicPartition
 
@@ -18,23 +20,30 @@ _IMPATIENT = {"socket.timeout.ms": 4000, "topic.metadata.refresh.interval.ms": 1
 
 class Writer:
     def __init__(self, lab, truth):
-        self._truth, self._sent = truth, 0
+        self._truth, self._sent, self._duplicates = truth, 0, [0] * PARTITIONS
         self._producer = clients.producer(lab.bootstrap, _IMPATIENT | {"message.timeout.ms": 0})
 
     def step(self):
         self._sent += 1
+        delivered = partial(self._delivered, self._sent, time.monotonic())
         for partition in range(PARTITIONS):
-            self._truth.may_reach((None, TOPIC, partition), self._sent)
-            self._producer.produce(TOPIC, b"live", partition=partition, on_delivery=self._delivered)
+            self._truth.may_reach((None, TOPIC, partition), self._sent + self._duplicates[partition])
+            self._producer.produce(TOPIC, b"live", partition=partition, on_delivery=delivered)
         self._producer.poll(0)
 
     def close(self):
         self._producer.flush(30)
         self._producer.purge()  # nothing may arrive in the next cluster
 
-    def _delivered(self, error, message):
-        if not error and (message.offset() or 0) > 0:
-            self._truth.has_reached((None, TOPIC, message.partition()), message.offset() + 1)
+    def _delivered(self, number, sent_at, error, message):
+        if error or (message.offset() or 0) <= 0:
+            return
+        partition, end = message.partition(), message.offset() + 1
+        # Even an idempotent producer can write a record twice, if it takes a new epoch between two tries.
+        if (extra := end - number - self._duplicates[partition]) > 0:
+            self._duplicates[partition] += extra
+            self._truth.was_higher((None, TOPIC, partition), extra, sent_at)
+        self._truth.has_reached((None, TOPIC, partition), end)
 
 
 class Reader:

@@ -22,6 +22,7 @@ class Truth:
         self._clock = clock
         self._history = defaultdict(lambda: [(float("-inf"), None)])
         self._lock = threading.RLock()
+        self.duplicates = 0
 
     def record(self, key, fact):
         """From now on; None if it does not exist."""
@@ -43,6 +44,15 @@ class Truth:
         with self._lock:
             fact = self._history[key][-1][1]
             self.record(key, Fact(max(fact.low, offset), fact.high))
+
+    def was_higher(self, key, by, since):
+        """Call on learning that a write made at `since` was stored more than once."""
+        with self._lock:
+            self._history[key] = [
+                (at, fact._replace(high=fact.high + by) if fact and at >= since else fact)
+                for at, fact in self._history[key]
+            ]
+            self.duplicates += by
 
     def may_vanish(self, chosen):
         keys = [key for key in self.now() if chosen(*key)]

@@ -72,6 +72,13 @@ class Watcher:
         # This poll began after the one before it had ended, which no scrape that shows an earlier one saw.
         earlier = (asked for number, asked in self._last_asked.items() if number <= scrape.polls - 2)
         since = max(earlier, default=self._began)
-        found = self.judge.complaints(scrape, since, answered)
         own = [line for line in scrape.text.splitlines() if line.startswith("lagexporter_")]
-        assert not found, "\n".join([*found[:20], *own])
+
+        def is_right():
+            found = self.judge.complaints(scrape, since, answered)
+            assert not found, "\n".join([*found[:20], *own])
+            return True
+
+        until(
+            is_right, timeout=20
+        )  # The span is fixed, but the producer learns late of a duplicate within it.
