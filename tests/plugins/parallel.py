@@ -11,13 +11,13 @@ MOST_WORKERS = 8  # each may run five Kafka nodes
 
 
 def pytest_xdist_auto_num_workers(config):
-    """Two for each core, as tests with a broker wait for about half of their time. `-n` overrides this."""
+    """Three for two cores, as tests with a broker wait for part of their time. `-n` overrides this."""
     files = {argument.partition("::")[0] for argument in config.args}
     one_file = len(files) == 1 and files.pop().endswith(".py")
     if one_file or config.option.capture == "no":  # workers cannot show what a test prints
         return 0
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores if config.option.markexpr == "quick" else 2 * cores, MOST_WORKERS)
+    return min(cores if config.option.markexpr == "quick" else cores + cores // 2, MOST_WORKERS)
 
 
 @pytest.hookimpl(trylast=True)  # after the marks are given
