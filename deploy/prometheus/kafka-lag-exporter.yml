@@ -30,9 +30,11 @@ groups:
               max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
                 kafka_consumergroup_current_offset
               )
-              * ignoring (client_id, host) group_left (client_id, host) topk without (client_id, host) (1, max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
+              * ignoring (client_id, host) group_left (client_id, host) (max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
                 kafka_consumergroup_partition_owner
-              ))
+              ) and ignoring (client_id, host) count without (client_id, host) (max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
+                kafka_consumergroup_partition_owner
+              )) == 1)
               or ignoring (client_id, host) max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
                 kafka_consumergroup_current_offset
               )
@@ -51,9 +53,11 @@ groups:
               max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
                 kafka_consumergroup_lag
               )
-              * ignoring (client_id, host) group_left (client_id, host) topk without (client_id, host) (1, max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
+              * ignoring (client_id, host) group_left (client_id, host) (max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
                 kafka_consumergroup_partition_owner
-              ))
+              ) and ignoring (client_id, host) count without (client_id, host) (max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
+                kafka_consumergroup_partition_owner
+              )) == 1)
               or ignoring (client_id, host) max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
                 kafka_consumergroup_lag
               )

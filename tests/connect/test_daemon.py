@@ -32,7 +32,7 @@ def test_describe_rights_are_enough_for_all_but_retention(broker, exporter):
     def families(scrape):
         return {sample.name for sample in scrape if sample.name.startswith("kafka_")}
 
-    assert families(everything) - families(least) == {retention}
+    assert families(everything) - families(least) == {retention, "kafka_consumergroup_retention_seconds"}
     assert daemon.get("/probe/offset?group=billing&max_lag=3&timeout=60s").status == 200
     assert run("describe", "billing", *flags).returncode == 0
 

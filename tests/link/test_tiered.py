@@ -90,13 +90,14 @@ def has_the_age(scrape):
     return 1.9 * HOUR < (scrape.value(AGE) or 0) < 2.2 * HOUR
 
 
-def test_a_poll_and_a_probe_together_keep_within_32(relay, exporter):
+def test_a_poll_and_a_probe_together_keep_within_32(cluster, relay, exporter):
     relay.round_trip = 0.05
     daemon = start(exporter, relay, "tiered")
     assert daemon.get("/probe/offset?group=tiered&max_lag_seconds=135m&timeout=60s").status == 200
     scrape = daemon.scrape_until(has_the_age)
     assert scrape.value(LOOK_UPS) >= PARTITIONS
-    assert (scrape.value(FAILED), most_in_flight(relay) <= 32) == (0, True)
+    assert most_in_flight(relay) <= 32
+    assert scrape.value(FAILED) == 0, cluster.nodes[0].log()[-20_000:]
 
 
 def test_a_topic_known_to_be_untiered_is_asked_all_at_once(relay, exporter):

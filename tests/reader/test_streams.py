@@ -102,9 +102,10 @@ def test_an_application_on_the_streams_protocol(lab, group, topics, running):
 
     # The AdminClient cannot describe such a group. All that it does export is the same.
     assert admin_client.value(G + "info", type="streams", state="Unknown") == 1
-    assert {name for (name, *_), _ in series(direct).items() ^ series(admin_client).items()} == {
-        G + name for name in ("info", "members", "idle_members", "unassigned_partitions", "partition_owner")
-    }
+    differing = {name for (name, *_), _ in series(direct).items() ^ series(admin_client).items()}
+    differing.discard(G + "last_used_timestamp_seconds")  # Without members, only if it saw a commit move.
+    of_members = "members", "idle_members", "unassigned_partitions", "partition_owner", "rebalances_total"
+    assert differing == {G + name for name in ("info", *of_members)}
 
 
 @pytest.mark.parametrize("protocol", ["classic", "streams"])

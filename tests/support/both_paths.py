@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from tests.support.exporter import run
 
 PATHS = "direct", "admin-client"
+_TIMED = "_seconds", "_rebalances_total"
 
 
 def flags(address, path):
@@ -33,9 +34,9 @@ def next_polls(running):
 
 
 def series(scrape, **labels):
-    """What a scrape says of Kafka. Of a time, only that it is there."""
+    """What a scrape says of Kafka. Of a figure that depends on when the polls fell, only that it is there."""
     return {
-        (each.name, *sorted(each.labels.items())): "a time" if each.name.endswith("_seconds") else each.value
+        (each.name, *sorted(each.labels.items())): "there" if each.name.endswith(_TIMED) else each.value
         for each in scrape.find(**labels)
         if each.name.startswith("kafka_") or each.name == "lagexporter_poll_complete"
     }

@@ -16,8 +16,9 @@ def _record(name: str, why: str, expr: str, *labels: str) -> Record:
 
 
 def _with_owner(name: str) -> str:
-    """A share group's partition has several owners, and replicas may see different ones."""
-    figure, owner = highest(gauge(name)), f"topk without {_OWNER} (1, {highest(gauge('partition_owner'))})"
+    """Only a sole owner is named. A share group's partition has several, and replicas may see different ones."""
+    figure, owners = highest(gauge(name)), highest(gauge("partition_owner"))
+    owner = f"({owners} and ignoring {_OWNER} count without {_OWNER} ({owners}) == 1)"
     return f"{figure}\n* ignoring {_OWNER} group_left {_OWNER} {owner}\nor ignoring {_OWNER} {figure}"
 
 

@@ -78,7 +78,7 @@ def test_a_group_that_was_read_in_part_has_no_maximum_and_no_sum(tmp_path):
     check(tmp_path, named(poll, 'instance="a"'), named(left, 'cluster_name="lag"'))
 
 
-def test_a_partition_has_one_owner_at_most(tmp_path):
+def test_only_a_sole_owner_is_named(tmp_path):
     def partition(number):
         return f'topic="orders", partition="{number}"'
 
@@ -87,6 +87,6 @@ def test_a_partition_has_one_owner_at_most(tmp_path):
         poll[
             G + "partition_owner", f'{OURS}, {partition(number)}, client_id="{client}", host="/{client}"'
         ] = 1
-    owners = [', client_id="x", member_host="/x"', ', client_id="y", member_host="/y"', ""]
+    owners = [', client_id="x", member_host="/x"', "", ""]
     recorded = {(OLD + "lag", f"{THEIRS}, {partition(at)}{owner}"): 5 for at, owner in enumerate(owners)}
     check(tmp_path, named(poll, 'instance="a"'), named(recorded, 'cluster_name="lag"'), OLD + "lag")
