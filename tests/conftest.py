@@ -18,8 +18,11 @@ pytest_plugins = [
     "tests.plugins.summary",
 ]
 
-# A run in a shell's background ignores SIGINT, and the commands that tests interrupt would inherit that.
+# A run in a shell's background ignores SIGINT, and one under nohup ignores SIGHUP.
+# The commands that tests interrupt would inherit that, but they do not inherit a handler.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN:
+    signal.signal(signal.SIGHUP, lambda *_: None)
 
 # Tests start Python hundreds of times, and without byte code each start compiles every library again.
 # Where none may be written beside the sources, as in many containers, it goes into one folder.

@@ -4,11 +4,10 @@ import pytest
 
 from tests.support.exporter import run
 from tests.support.kafka import commit, create_topic, unique
+from tests.support.relay import FETCH
 from tests.support.relayed import through
 from tests.support.transactions import transact
 from tests.support.waiting import until
-
-FETCH = 1
 
 
 @pytest.mark.cluster

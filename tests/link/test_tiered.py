@@ -1,13 +1,15 @@
 """Look-ups by time on real tiered storage: Kafka's own LocalTieredStorage, which keeps segments in a folder."""
 
+import os
 import time
 
 import pytest
 
 from lagexporter.lab import clients
 from lagexporter.lab.download import KAFKA_VERSION, jars
+from tests.support.exporter import run
 from tests.support.kafka import commit, create_topic
-from tests.support.relay import LIST_OFFSETS
+from tests.support.relay import FETCH, LIST_OFFSETS
 from tests.support.relayed import after_polls, relayed_lab, through
 from tests.support.waiting import until
 
@@ -49,7 +51,8 @@ def cluster(remote):
         backlog(lab, "tiered", PARTITIONS, TIERED)
         backlog(lab, "lost", 2, TIERED)
         backlog(lab, "local", PARTITIONS, {})
-        until(lambda: not any(first_segments(lab, "tiered") + first_segments(lab, "lost")))
+        backlog(lab, "hung", PARTITIONS, TIERED)
+        until(lambda: not any(first_segments(lab, name) for name in ("tiered", "lost", "hung")))
         yield lab
 
 
@@ -138,3 +141,17 @@ def test_look_ups_that_hang_are_counted_and_not_piled_up(relay, exporter):
     assert most_in_flight(relay) <= 32
     assert scrape.value(FAILED) == scrape.value(LOOK_UPS)
     assert scrape.value("kafka_consumergroup_total_lag") == 2 * PARTITIONS
+
+
+def test_tails_that_the_broker_gave_up_on_are_not_asked_again_at_once(relay, remote):
+    """Its reads stay in line after it has answered. This test is last: it blocks the one remote reader for good."""
+    for segment in remote.glob("**/hung-*/*.log"):
+        segment.unlink()
+        os.mkfifo(segment)
+
+    ended = run("wait", "hung", "--timeout=0", *through(relay, groups="^hung$", topics="^hung$"))
+
+    fetched = [len(topic.partitions) for each in relay.of(FETCH) for topic in each.request().topics]
+    assert fetched == [16]
+    assert ended.returncode == 3
+    assert "could not be read" in ended.stderr

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from kio.index import load_request_schema
 from kio.serial import entity_reader
 
-LIST_OFFSETS, OFFSET_FETCH, SASL_HANDSHAKE, API_VERSIONS = 2, 9, 17, 18
+FETCH, LIST_OFFSETS, OFFSET_FETCH, SASL_HANDSHAKE, API_VERSIONS = 1, 2, 9, 17, 18
 _PACKET = 1400
 
 

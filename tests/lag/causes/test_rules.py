@@ -93,3 +93,14 @@ def test_no_command_is_advised_that_does_not_know_the_kind_of_group(kind):
         "left_topic",
         kind != "streams",
     )
+
+
+@pytest.mark.parametrize("late_by", range(4))
+def test_the_start_of_a_surge_is_no_part_of_the_usual_rate(late_by):
+    """20 records/s become 160, and the members take 100. At first the backlog is too small to notice."""
+    polls, end, commit = Polls(), 0, 0
+    for step in range(2 * POLLS):
+        end += 75 if step < POLLS + late_by else 600
+        commit = min(commit + 375, end)
+        group = polls.group({"t": [end] * 4}, {"t": [commit] * 4}, {"t": range(4)})
+    assert (group.cause.name, group.cause.evidence["usual_rate"]) == ("surge", 20)

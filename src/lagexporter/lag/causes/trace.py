@@ -21,6 +21,8 @@ MARKS = 6
 _NEARLY_A_STEP = 0.9 / MARKS  # Or polls that are a step apart would miss every other mark.
 _KEPT_UP = 0.97
 """A group that reads this share of what arrives keeps up."""
+_UNNOTICED_STEPS = MARKS // 2
+"""For this long after a surge has begun, its backlog may be too small to show."""
 
 
 class Mark(NamedTuple):
@@ -52,18 +54,23 @@ class Detail:
 
 
 class Trace:
-    __slots__ = ("_last_mark", "_marked_ends", "_shape", "_totals", "detail", "oldest", "usual_input")
+    __slots__ = ("_inputs", "_last_mark", "_marked_ends", "_shape", "_totals", "detail", "oldest")
 
     def __init__(self) -> None:
         self.oldest: Totals | None = None
         """About a window ago."""
-        self.usual_input: float | None = None
-        """Records a second, in the last window in which the group kept up."""
         self.detail: Detail | None = None
+        self._inputs = array("d")
+        """Records a second over a window, at the last few marks at which the group kept up."""
         self._totals = array("d")
         self._marked_ends: Offsets | None = None
         self._last_mark = -inf
         self._shape = 0, 0
+
+    @property
+    def usual_input(self) -> float | None:
+        """Records a second, in a window shortly before the group stopped keeping up."""
+        return self._inputs[0] if self._inputs else None
 
     def observe(
         self, row: TopicOffsets, moves: Sequence[int], backlogs: Sequence[int], now: float, window: float
@@ -105,7 +112,8 @@ class Trace:
         seconds, arrived, read = map(sub, latest, self.oldest)
         kept_up = not lagging or (read > 0 and read >= _KEPT_UP * arrived)
         if kept_up and seconds >= window / 4 and arrived >= 0 and not _misses_input(row, earlier_ends):
-            self.usual_input = arrived / seconds
+            del self._inputs[:-_UNNOTICED_STEPS]
+            self._inputs.append(arrived / seconds)
 
     def _add_totals(self, latest: Totals, since: float) -> Totals:
         """Returns the oldest that are kept."""

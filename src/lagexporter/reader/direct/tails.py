@@ -4,13 +4,13 @@ import asyncio
 import struct
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
 from functools import partial
 from typing import Any, NamedTuple
 
 from lagexporter.model.questions import ReadTails
-from lagexporter.model.reading import MALFORMED, TailAnswer, TailAnswers, TailQuery
+from lagexporter.model.reading import MALFORMED, TIMED_OUT, TailAnswer, TailAnswers, TailQuery
 from lagexporter.reader.direct.brokers import Brokers, required
 from lagexporter.reader.direct.codec import Api, reason_of
 from lagexporter.reader.direct.link import Broker, DirectLink
@@ -40,16 +40,29 @@ async def fetch_tails(link: DirectLink, trouble: Trouble, question: ReadTails) -
     brokers = Brokers(link, [Broker(*each) for each in question.brokers.items()], trouble)
     found, deadline = TailAnswers([], {}), time.monotonic() + question.budget
 
+    async def ask_round(leader: Broker, queries: Iterable[TailQuery]) -> bool:
+        """Returns False if the broker gave up waiting for remote storage. Its reads are then still in line."""
+        places, size = {query: query.position for query in queries}, _FIRST_BYTES
+        while places and time.monotonic() < deadline:
+            try:
+                answers = await brokers.ask(leader, partial(_fetch, places, size))
+            except CallError as error:
+                found.failures.update(dict.fromkeys(places, error.reason))
+                break
+            places, size = _take(found, places, answers), min(size * _GROWTH, _MOST_BYTES)
+            if places and not any(answer.records for answer in answers.values()):
+                found.failures.update(dict.fromkeys(places, TIMED_OUT))
+                return False
+        return True
+
     async def ask_leader(leader: Broker) -> None:
+        remote_answers = True
         for queries in rounds(question.by_leader.get(leader.id, ()), question.untiered):
-            places, size = {query: query.position for query in queries}, _FIRST_BYTES
-            while places and time.monotonic() < deadline:
-                try:
-                    answers = await brokers.ask(leader, partial(_fetch, places, size))
-                except CallError as error:
-                    found.failures.update(dict.fromkeys(places, error.reason))
-                    break
-                places, size = _take(found, places, answers), min(size * _GROWTH, _MOST_BYTES)
+            spared = {
+                query for query in queries if not remote_answers and query.topic not in question.untiered
+            }
+            found.failures.update(dict.fromkeys(spared, TIMED_OUT))
+            remote_answers &= await ask_round(leader, (query for query in queries if query not in spared))
 
     await asyncio.gather(*map(ask_leader, brokers.members))
     return found
