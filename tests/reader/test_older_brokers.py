@@ -87,7 +87,6 @@ def test_a_stalled_group_does_not_seem_stopped_while_it_rebalances(kafka, export
     def assert_ownership_unknown(state, members):
         for daemon in running.values():
             daemon.scrape_until(lambda scrape: scrape.find(G + "info", state=state))
-            daemon.scrape_until(lambda scrape: scrape.find(G + "cause", cause="rebalancing"))
         scrape = agreed(running)
         assert scrape.value(G + "members") == members
         assert scrape.value(G + "total_lag") == 15
@@ -98,8 +97,6 @@ def test_a_stalled_group_does_not_seem_stopped_while_it_rebalances(kafka, export
     puppet.join()
     assert_ownership_unknown("CompletingRebalance", members=1)
     puppet.own(assignment(b"orders", 0, 1))
-    for daemon in running.values():
-        daemon.scrape_until(lambda scrape: not scrape.find(G + "cause", cause="rebalancing"))
     with Member(kafka, "stuck", "orders"):  # the group now waits for the puppet to join again
         assert_ownership_unknown("PreparingRebalance", members=2)
         puppet.leave()

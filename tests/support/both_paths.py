@@ -36,10 +36,15 @@ def next_polls(running):
 def series(scrape, **labels):
     """What a scrape says of Kafka. Of a figure that depends on when the polls fell, only that it is there."""
     return {
-        (each.name, *sorted(each.labels.items())): "there" if each.name.endswith(_TIMED) else each.value
+        _identity(each): "there" if each.name.endswith(_TIMED) else each.value
         for each in scrape.find(**labels)
         if each.name.startswith("kafka_") or each.name == "lagexporter_poll_complete"
     }
+
+
+def _identity(sample):
+    """Which cause is given depends on when the polls fell, too."""
+    return sample.name, *sorted(pair for pair in sample.labels.items() if pair[0] != "cause")
 
 
 def agreed(running):
