@@ -16,7 +16,7 @@ _GROUPS, _REPLACED = 40, 4
 _PAUSE = 0.2
 _PARTS = 5
 _MOST_SECONDS = 1800
-_NOISE = 2  # threads or descriptors: each poll opens a client, and a sample may fall in or between polls
+_NOISE = 2  # threads or descriptors: a sample may fall in or between polls
 
 
 class _Sample(NamedTuple):

@@ -47,7 +47,7 @@ def serve(
     # A scrape waits for the interpreter once per slice, while a poll is being computed on another thread.
     sys.setswitchinterval(0.0005)
     gc.freeze()
-    gc.set_threshold(50_000)  # A poll makes tens of thousands of objects, and no cycles.
+    gc.set_threshold(50_000)  # A poll makes tens of thousands of objects, and hardly a cycle.
     _raise_file_limit()
     logging.getLogger("aiohttp.server").addFilter(OneLine())
     with _reloading_on_hangup(reloader) if reloader else nullcontext():

@@ -25,8 +25,7 @@ _Inbox = SimpleQueue[tuple[str, Any]]
 
 _GRACE = 10.0  # Seconds beyond the longest blocking call, for starting up on a busy machine.
 _LAST_WORDS = 1.0  # Seconds. A program that the child started, such as kinit, may keep its stderr open.
-# For glibc: librdkafka has many threads, and frees a few small blocks for every partition of every answer.
-_MALLOC = {"MALLOC_ARENA_MAX": "2", "GLIBC_TUNABLES": "glibc.malloc.tcache_count=1000:glibc.malloc.mxfast=0"}
+_MALLOC = {"MALLOC_ARENA_MAX": "2"}  # Or glibc gives each of librdkafka's many threads a heap of its own.
 
 
 on_progress: ContextVar[Callable[[], None]] = ContextVar("on_progress", default=lambda: None)

@@ -28,7 +28,7 @@ def read_offsets(
         for partition, leader in enumerate(topic.leaders):
             wanted[leader].append(TopicPartition(topic.name, partition))
     level = IsolationLevel.READ_COMMITTED if which == "ends" else IsolationLevel.READ_UNCOMMITTED
-    _read(client, "starts" if which == "starts" else "ends", level, wanted, arrays)
+    _Exchange(client, "starts" if which == "starts" else "ends", level, arrays).read(wanted)
 
 
 def read_stable_offsets(
@@ -36,56 +36,67 @@ def read_stable_offsets(
 ) -> dict[str, dict[int, int]]:
     found: defaultdict[str, dict[int, int]] = defaultdict(dict)
     wanted = {leader: [TopicPartition(*place) for place in places] for leader, places in by_leader.items()}
-    _read(client, "stable_offsets", IsolationLevel.READ_COMMITTED, wanted, found)
+    _Exchange(client, "stable_offsets", IsolationLevel.READ_COMMITTED, found).read(wanted)
     return found
 
 
-def _read(
-    client: AdminCalls,
-    stage: str,
-    level: IsolationLevel,
-    wanted: dict[int, list[TopicPartition]],
-    arrays: "Mapping[str, Offsets | dict[int, int]]",
-) -> None:
-    trouble, spec = client.trouble, _EARLIEST if stage == "starts" else LATEST
-    if leaderless := wanted.pop(NO_LEADER, None):
-        trouble.note(stage, "leader_not_available", _name(leaderless[0]), len(leaderless))
-    owed = {leader: len(keys) for leader, keys in wanted.items()}
-    batches = {
-        leader: deque(keys[at : at + BATCH] for at in range(0, len(keys), BATCH))
-        for leader, keys in wanted.items()
-    }
+class _Exchange:
+    """Writes the offsets of one stage into `found`, by topic and partition."""
 
-    def send(leader: int) -> None:
-        if batches[leader] and leader not in trouble.silent:
-            questions = dict.fromkeys(batches[leader].popleft(), spec)
-            futures = client.admin.list_offsets(questions, isolation_level=level, request_timeout=NEVER)
-            client.expect(futures, partial(receive, leader), leader)
+    def __init__(
+        self,
+        client: AdminCalls,
+        stage: str,
+        level: IsolationLevel,
+        found: "Mapping[str, Offsets | dict[int, int]]",
+    ) -> None:
+        self._client, self._trouble = client, client.trouble
+        self._stage, self._level, self._found = stage, level, found
+        self._owed: dict[int, int] = {}
+        self._batches: dict[int, deque[list[TopicPartition]]] = {}
 
-    def receive(leader: int, futures: Futures) -> None:
+    def read(self, wanted: dict[int, list[TopicPartition]]) -> None:
+        if leaderless := wanted.pop(NO_LEADER, None):
+            self._trouble.note(self._stage, "leader_not_available", _name(leaderless[0]), len(leaderless))
+        for leader, keys in wanted.items():
+            self._owed[leader] = len(keys)
+            self._batches[leader] = deque(keys[at : at + BATCH] for at in range(0, len(keys), BATCH))
+        for _ in range(BATCHES_IN_FLIGHT):
+            for leader in wanted:
+                self._send(leader)
+        self._client.wait(self._is_over)
+        for leader, count in self._owed.items():
+            if count:
+                self._trouble.note(self._stage, TIMED_OUT, f"broker {leader}", count)
+
+    def _is_over(self) -> bool:
+        return all(not count or leader in self._trouble.silent for leader, count in self._owed.items())
+
+    def _send(self, leader: int) -> None:
+        if self._batches[leader] and leader not in self._trouble.silent:
+            spec = _EARLIEST if self._stage == "starts" else LATEST
+            questions = dict.fromkeys(self._batches[leader].popleft(), spec)
+            futures = self._client.admin.list_offsets(
+                questions, isolation_level=self._level, request_timeout=NEVER
+            )
+            self._client.expect(futures, partial(self._receive, leader), leader)
+
+    def _receive(self, leader: int, futures: Futures) -> None:
         # A late answer is dropped: a log start read after the commits could show a loss that never was.
-        if leader in trouble.silent:
+        if leader in self._trouble.silent:
             return
-        send(leader)
-        owed[leader] -= len(futures)
+        self._send(leader)
+        self._owed[leader] -= len(futures)
         for key, future in futures.items():
             try:
                 offset = future.result().offset
             except Exception as error:
-                trouble.note(stage, reason_of(error), _name(key))
+                self._trouble.note(self._stage, reason_of(error), _name(key))
                 continue
             if offset >= 0:
-                arrays[key.topic][key.partition] = offset
+                self._found[key.topic][key.partition] = offset
             else:  # A broken connection looks like the offset -1001.
-                trouble.note(stage, TRANSPORT, _name(key))
-
-    for _ in range(BATCHES_IN_FLIGHT):
-        for leader in batches:
-            send(leader)
-    client.wait(lambda: all(not count or leader in trouble.silent for leader, count in owed.items()))
-    for leader, count in owed.items():
-        if count:
-            trouble.note(stage, TIMED_OUT, f"broker {leader}", count)
+                self._trouble.note(self._stage, TRANSPORT, _name(key))
 
 
 def _name(key: TopicPartition) -> str:
