@@ -59,6 +59,11 @@ class Log:
         transaction.outcome = outcome
         self.append(1, written, stamp, transaction, is_marker=True)
 
+    def open_since(self, time):
+        """The transactions that are open, or that ended at that time or later."""
+        ended = [each.transaction for each in self.batches if each.is_marker and each.written >= time]
+        return [*self.open, *ended]
+
     def roll(self):
         if self.segments[-1] < self.end:
             self.segments.append(self.end)

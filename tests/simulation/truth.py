@@ -29,7 +29,7 @@ class Referee:
             return
         last_ends, ends = dict(self.ends_seen), snapshot.reading.topics["t"].high_watermarks
         self.ends_seen |= {partition: end for partition, end in enumerate(ends) if end >= 0}
-        now = snapshot.reading.ends_read[1]
+        asked, now = snapshot.reading.ends_read
         quiet = {partition for partition, end in enumerate(ends) if last_ends.get(partition) == end}
         for partition, end in enumerate(ends):
             if 0 <= end < last_ends.get(partition, 0):
@@ -39,7 +39,7 @@ class Referee:
                 self._stuck_since = {key: since for key, since in self._stuck_since.items() if key[0] != name}
             for row in group.topics:
                 if row.offsets.wholly_read and group.reading.type != "share":
-                    self._check_status(name, row, now, quiet, stale=stale)
+                    self._check_status(name, row, asked, now, quiet, stale=stale)
                 if row.age and not stale:
                     self._check_age(name, row, now)
 
@@ -66,8 +66,7 @@ class Referee:
 
     def _was_held_back(self, log, batch, time):
         """Under read_committed, what a transaction held back at that time was no backlog."""
-        ended_since = [each.transaction for each in log.batches if each.is_marker and each.written >= time]
-        then_open = [*log.open, *ended_since] if self._cluster.read_committed else []
+        then_open = log.open_since(time) if self._cluster.read_committed else []
         return any(transaction.first <= batch.first for transaction in then_open)
 
     def _places(self, name, row):
@@ -93,22 +92,20 @@ class Referee:
             f"{row.age} is older than {oldest_offset}"
         )
 
-    def _check_status(self, name, row, now, quiet, *, stale):
+    def _check_status(self, name, row, asked, now, quiet, *, stale):
         may_be_stuck = is_stuck = False
-        for partition, _, first, end, owed in self._places(name, row):
+        for partition, log, first, end, owed in self._places(name, row):
             key, commit = (name, partition), row.commits[partition]
             stood = self._unmoved.get(key, (None,))[0] == commit
             self._unmoved[key] = commit, self._unmoved[key][1] if stood else now
             provable = self._proves and stood and partition in quiet
             if self._unmoved[key][1] <= now - self._rules.window:
-                may_be_stuck |= (
-                    bool(owed) or self._is_held_back(partition, first) or (end > first and not provable)
-                )
+                # Even records that will be aborted keep a consumer waiting. The abort may come during the read.
+                held_back = bool(log.open_since(asked)) and first < log.end
+                may_be_stuck |= bool(owed) or held_back or (end > first and not provable)
 
             records = end - max(owed[0].first, first) if owed else 0
-            if stood and (
-                records > self._rules.tolerance or (records and provable and self._is_stable(partition))
-            ):
+            if stood and (records > self._rules.tolerance or (records and provable and not log.open)):
                 is_stuck |= self._stuck_since.setdefault(key, now) <= now - self._rules.window
             else:
                 self._stuck_since.pop(key, None)
@@ -120,10 +117,3 @@ class Referee:
         assert stale or not is_stuck or row.status in (*_STUCK, "ahead"), (
             f"{name} is stuck, and called {row.status}"
         )
-
-    def _is_held_back(self, partition, first):
-        """Even records that will be aborted keep a consumer waiting."""
-        return not self._is_stable(partition) and first < self._cluster.logs[partition].end
-
-    def _is_stable(self, partition):
-        return not self._cluster.logs[partition].open
