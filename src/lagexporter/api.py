@@ -8,14 +8,14 @@ from datetime import timedelta
 from typing import Any
 
 from lagexporter.lag.snapshot import GroupLag
-from lagexporter.lag.waiting.reached import Result
-from lagexporter.lag.waiting.targets import Target, TargetError, check_group_id, listed, make_target
 from lagexporter.service.oneshot import DEFAULT_TIMEOUT, Ending, Inspector, inspector
 from lagexporter.settings import Settings, SettingsError
 from lagexporter.settings.load import settings_from
 from lagexporter.views.documents import group_document
 from lagexporter.views.sentences import reason_of
 from lagexporter.views.table import table
+from lagexporter.waiting.reached import Result
+from lagexporter.waiting.targets import Target, TargetError, check_group_id, listed, make_target
 from lagexporter.worker.supervisor import Worker
 
 

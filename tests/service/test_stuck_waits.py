@@ -7,11 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import lagexporter
-from lagexporter.lag.waiting.reached import Result
-from lagexporter.lag.waiting.targets import Target
 from lagexporter.service import freshness, monitor
 from lagexporter.service.oneshot import connect
 from lagexporter.settings.load import settings_from
+from lagexporter.waiting.reached import Result
+from lagexporter.waiting.targets import Target
 
 
 @pytest.fixture

@@ -4,11 +4,11 @@ from dataclasses import replace
 from random import Random
 
 from lagexporter.lag.rules import Rules
-from lagexporter.lag.waiting.reached import Result, Wait
-from lagexporter.lag.waiting.targets import Target
 from lagexporter.model import questions
 from lagexporter.model.policies import Entry
 from lagexporter.model.reading import NO_COMMIT, Member
+from lagexporter.waiting.reached import Result, Wait
+from lagexporter.waiting.targets import Target
 from tests.simulation.cluster import Faults, Group, Simulated
 from tests.simulation.log import UNSTAMPED, Log
 from tests.simulation.shown import show

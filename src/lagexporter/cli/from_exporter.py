@@ -9,12 +9,12 @@ from http import HTTPStatus
 
 from lagexporter.cli.exporter_client import POLL_FIELDS, Answer, ExporterClient, NoAnswerError
 from lagexporter.cli.report import Report, did_you_mean
-from lagexporter.lag.waiting.targets import check_group_id
 from lagexporter.model.selection import Shard
 from lagexporter.settings import Settings, SettingsError
 from lagexporter.settings.cluster import Tls
 from lagexporter.settings.flags import flag_layer
 from lagexporter.views.documents import Document, poll_document
+from lagexporter.waiting.targets import check_group_id
 
 _TLS_FLAGS = ("ca_file", "cert_file", "key_file", "insecure_skip_tls_verify")
 _STILL_APPLY = {"log.level", "log.format", "verbosity", *(f"tls.{name}" for name in _TLS_FLAGS)}

@@ -11,7 +11,6 @@ from types import ModuleType
 
 from lagexporter import __version__, logs, stderr
 from lagexporter.cli import exits, hangup
-from lagexporter.lag.waiting.targets import TargetError
 from lagexporter.settings import SettingsError
 from lagexporter.settings.environment import STRIMZI_SCRIPT
 from lagexporter.settings.errors import quoted, suggestion
@@ -19,6 +18,7 @@ from lagexporter.settings.flags import Parser, add_flags
 from lagexporter.settings.load import load_settings
 from lagexporter.settings.options import OPTIONS
 from lagexporter.text import printable
+from lagexporter.waiting.targets import TargetError
 
 # Each is the module of that name, imported only when it is run.
 _COMMANDS = {

@@ -8,8 +8,6 @@ from argparse import ArgumentParser, Namespace
 
 from lagexporter import logs
 from lagexporter.cli import exits
-from lagexporter.lag.waiting.reached import Result, Verdict
-from lagexporter.lag.waiting.targets import Target, parse_target
 from lagexporter.service.oneshot import DEFAULT_TIMEOUT, Ending, connect
 from lagexporter.settings import Settings
 from lagexporter.settings.durations import parse_duration
@@ -17,6 +15,8 @@ from lagexporter.text import printable
 from lagexporter.views.documents import group_document, verdict_document
 from lagexporter.views.sentences import reason_of
 from lagexporter.views.table import table
+from lagexporter.waiting.reached import Result, Verdict
+from lagexporter.waiting.targets import Target, parse_target
 
 _ENDINGS = {
     Result.REACHED: ("Reached", exits.DONE),

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from lagexporter.lag.snapshot import Snapshot
-from lagexporter.lag.waiting.reached import Verdict
-from lagexporter.lag.waiting.targets import Target, check_group_id
 from lagexporter.model.connection import CredentialsError, DirectLinkError
 from lagexporter.model.questions import ListGroups
 from lagexporter.service.cluster import Cluster
@@ -16,6 +14,8 @@ from lagexporter.service.monitor import Detail, Monitor, rules_of
 from lagexporter.service.waits import Waits
 from lagexporter.settings import Settings
 from lagexporter.views.sentences import tail_hint
+from lagexporter.waiting.reached import Verdict
+from lagexporter.waiting.targets import Target, check_group_id
 from lagexporter.worker.supervisor import Worker, WorkerError
 
 DEFAULT_TIMEOUT = 60.0

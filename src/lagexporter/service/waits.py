@@ -12,13 +12,13 @@ from functools import partial
 
 from lagexporter.lag.measure import Measured
 from lagexporter.lag.snapshot import Snapshot
-from lagexporter.lag.waiting.reached import Result, Verdict, Wait, offsets_suffice
-from lagexporter.lag.waiting.targets import Target, TargetError
 from lagexporter.model.reading import Reading
 from lagexporter.service.cluster import Cluster
 from lagexporter.service.freshness import Pulse
 from lagexporter.service.monitor import Detail, Monitor, rules_of
 from lagexporter.settings import Settings
+from lagexporter.waiting.reached import Result, Verdict, Wait, offsets_suffice
+from lagexporter.waiting.targets import Target, TargetError
 from lagexporter.worker.supervisor import Worker, on_progress
 
 _PACE = 0.15

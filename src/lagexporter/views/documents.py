@@ -6,11 +6,11 @@ from typing import Any
 from lagexporter.lag.offsets import rates
 from lagexporter.lag.partitions import PartitionLag, member_lags, partitions
 from lagexporter.lag.snapshot import Age, GroupLag, Snapshot, TopicLag
-from lagexporter.lag.waiting.reached import Verdict
-from lagexporter.lag.waiting.targets import Target
 from lagexporter.model.reading import Member
 from lagexporter.views.causes import words_for
 from lagexporter.views.sentences import reason_of
+from lagexporter.waiting.reached import Verdict
+from lagexporter.waiting.targets import Target
 
 Document = dict[str, Any]
 

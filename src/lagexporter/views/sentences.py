@@ -3,9 +3,9 @@
 from math import inf
 
 from lagexporter.lag.snapshot import Age
-from lagexporter.lag.waiting.reached import Shortfall, Verdict, Why
-from lagexporter.lag.waiting.targets import Target
 from lagexporter.model.reading import Problem
+from lagexporter.waiting.reached import Shortfall, Verdict, Why
+from lagexporter.waiting.targets import Target
 
 TAIL_DENIED = "--lag.read-tail was denied a fetch; it needs Read on the topics"
 

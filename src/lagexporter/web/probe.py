@@ -3,14 +3,14 @@
 from aiohttp import web
 from multidict import MultiMapping
 
-from lagexporter.lag.waiting.reached import Result
-from lagexporter.lag.waiting.targets import COUNTS, DURATIONS, Target, TargetError, parse_target
 from lagexporter.service.fleet import Fleet
 from lagexporter.service.waits import BusyError
 from lagexporter.settings import Settings
 from lagexporter.settings.durations import format_duration, parse_duration
 from lagexporter.views.documents import verdict_document
 from lagexporter.views.sentences import tail_hint
+from lagexporter.waiting.reached import Result
+from lagexporter.waiting.targets import COUNTS, DURATIONS, Target, TargetError, parse_target
 from lagexporter.web.clusters import ClusterChoiceError, choose
 from lagexporter.web.connections import CROWDED
 from lagexporter.web.parameters import ParameterError, check_names

@@ -10,9 +10,9 @@ from lagexporter.lag import offsets
 from lagexporter.lag.measure import Measured, measure_topic
 from lagexporter.lag.rules import Rules
 from lagexporter.lag.snapshot import GroupLag, Snapshot, TopicLag
-from lagexporter.lag.waiting.goals import Goals, stage_topics
-from lagexporter.lag.waiting.targets import At, Target, TargetError
 from lagexporter.model.reading import DENIED, Member
+from lagexporter.waiting.goals import Goals, stage_topics
+from lagexporter.waiting.targets import At, Target, TargetError
 
 _NO_RULES = Rules(tolerance=0, window=inf, resolution=inf)
 

@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from lagexporter.lag.waiting.reached import Wait
-from lagexporter.lag.waiting.targets import At, Target, TargetError
 from lagexporter.model.reading import UNREADABLE
+from lagexporter.waiting.reached import Wait
+from lagexporter.waiting.targets import At, Target, TargetError
 from tests.support.world import group_reading, snapshot_of, topic_reading
 
 
