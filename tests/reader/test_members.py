@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from tests.support.kafka import Member, commit, create_topic, produce, settled
+from tests.support.both_paths import agreed, daemons
+from tests.support.kafka import Member, admin, commit, create_topic, produce, settled, unique
 from tests.support.tables import kafka_describe, memberless, our_describe, rows
 
 G = "kafka_consumergroup_"
@@ -62,6 +63,41 @@ def test_the_seventh_member_is_idle_until_an_owner_leaves(lab, watch, group, pro
 
 def exported_owners(scrape):
     return {each.labels["partition"]: each.labels["client_id"] for each in scrape.find(G + "partition_owner")}
+
+
+@pytest.mark.filterwarnings("ignore:list_groups")
+def test_cooperative_members_own_all_that_they_took_over(lab, exporter, group):
+    """librdkafka lists what a member gains after what it had, so its assignment names a topic twice."""
+    stem = unique("topic")
+    topics = [create_topic(lab, f"{stem}-{end}", ends=[1] * 6) for end in "ab"]
+    for topic in topics:
+        commit(lab, group, topic, [0] * 6)
+    sticky = {"partition.assignment.strategy": "cooperative-sticky"}
+    running = daemons(
+        exporter, lab.bootstrap, f"--group.filter={group}", f"--topic.filter={stem}", "--metrics.owners"
+    )
+
+    def names_a_topic_twice():
+        with admin(lab) as client:
+            (found,) = client.list_groups(group, timeout=60)
+        return any(each.assignment.count(name.encode()) > 1 for each in found.members for name in topics)
+
+    with contextlib.ExitStack() as stack:
+        team = []
+        for _ in range(20):
+            team += [
+                stack.enter_context(Member(lab, group, *topics, config=sticky)) for _ in range(3 - len(team))
+            ]
+            settled(team, 12)
+            team.pop(0).leave()
+            settled(team, 12)
+            if names_a_topic_twice():
+                break
+        assert names_a_topic_twice()
+        scrape = agreed(running)
+
+    assert len(scrape.find(G + "partition_owner")) == 12
+    assert scrape.by("topic", G + "unassigned_partitions") == dict.fromkeys(topics, 0)
 
 
 def test_a_kip_848_group_has_its_three_members(lab, watch, group):

@@ -3,7 +3,7 @@
 import io
 import struct
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from lagexporter.model.reading import NO_COMMIT, GroupReading, Member, Offsets, filled
 
@@ -16,6 +16,7 @@ _STATES = {
 UNKNOWN_STATE = "Unknown"
 
 Listed = dict[str, GroupReading]
+Item = TypeVar("Item")
 
 
 class GroupCalls(Protocol):
@@ -66,17 +67,24 @@ def decode_assignment(data: bytes | None) -> dict[str, list[int]]:
         return struct.unpack(layout, stream.read(struct.calcsize(layout)))
 
     try:
-        assignment = {}
+        assignment = []
         (topics,) = take(">i")
         if topics < 0:
             raise ValueError("a negative number of topics")
         for _ in range(topics):
             (topic,) = take(f">{take('>h')[0]}s")
-            if partitions := list(take(f">{take('>i')[0]}i")):
-                assignment[topic.decode()] = partitions
+            assignment.append((topic.decode(), take(f">{take('>i')[0]}i")))
     except struct.error as error:
         raise ValueError(str(error)) from None
-    return assignment
+    return by_topic(assignment)
+
+
+def by_topic(entries: Iterable[tuple[str, Iterable[Item]]]) -> dict[str, list[Item]]:
+    """A reply may name a topic twice, as librdkafka's cooperative-sticky assignments do. Empty ones are left out."""
+    merged: dict[str, list[Item]] = {}
+    for topic, partitions in entries:
+        merged.setdefault(topic, []).extend(partitions)
+    return {topic: partitions for topic, partitions in merged.items() if partitions}
 
 
 def by_partition(values: dict[int, int], gap: int = NO_COMMIT) -> Offsets:

@@ -12,7 +12,7 @@ from lagexporter.model.reading import MALFORMED, UNREADABLE, GroupReading, Offse
 from lagexporter.reader.direct.brokers import required
 from lagexporter.reader.direct.codec import OFFSET_FETCH, reason_of
 from lagexporter.reader.direct.wire import Wire
-from lagexporter.reader.groups import by_partition
+from lagexporter.reader.groups import by_partition, by_topic
 from lagexporter.reader.trouble import Trouble
 
 _SEVERAL_GROUPS = 8  # The version of OffsetFetch that came with Kafka 3.0.
@@ -29,9 +29,10 @@ async def fetch_commits(trouble: Trouble, groups: Sequence[GroupReading], wire: 
         answers = {group.name: response for group, response in zip(groups, responses, strict=True)}
     for group in groups:
         group.commits = {}
-        for topic in topics_of(group, answers.get(group.name)):
-            if commits := _commits(trouble, group, topic.partitions):
-                group.commits[sys.intern(topic.name)] = commits
+        topics = topics_of(group, answers.get(group.name))
+        for topic, partitions in by_topic((each.name, each.partitions) for each in topics).items():
+            if commits := _commits(trouble, group, partitions):
+                group.commits[sys.intern(topic)] = commits
 
 
 async def wait_until_settled(groups: Sequence[GroupReading], wire: Wire) -> None:

@@ -8,7 +8,13 @@ from lagexporter.model.reading import DENIED, GroupReading, GroupType, Member
 from lagexporter.reader.direct import codec
 from lagexporter.reader.direct.brokers import UNSUPPORTED
 from lagexporter.reader.direct.wire import Wire
-from lagexporter.reader.groups import state_named, take_as_memberless, take_classic_members, take_protocol
+from lagexporter.reader.groups import (
+    by_topic,
+    state_named,
+    take_as_memberless,
+    take_classic_members,
+    take_protocol,
+)
 
 # A broker whose feature is off offers the call, and then says that it is unsupported.
 _NOT_OF_THIS_KIND = ("group_id_not_found", UNSUPPORTED)
@@ -22,10 +28,10 @@ def _classic(group: GroupReading, found: Any) -> None:
     )
 
 
-def _by_topic(group: GroupReading, found: Any) -> None:
+def _assigned(group: GroupReading, found: Any) -> None:
     """KIP-848 and share groups."""
     group.members = tuple(
-        _member(each, {t.topic_name: t.partitions for t in each.assignment.topic_partitions if t.partitions})
+        _member(each, by_topic((t.topic_name, t.partitions) for t in each.assignment.topic_partitions))
         for each in found.members
     )
 
@@ -58,8 +64,8 @@ class _Kind(NamedTuple):
 
 _KINDS: dict[GroupType, _Kind] = {
     "classic": _Kind(codec.DESCRIBE_GROUPS, _classic),
-    "consumer": _Kind(codec.CONSUMER_GROUP_DESCRIBE, _by_topic),
-    "share": _Kind(codec.SHARE_GROUP_DESCRIBE, _by_topic),
+    "consumer": _Kind(codec.CONSUMER_GROUP_DESCRIBE, _assigned),
+    "share": _Kind(codec.SHARE_GROUP_DESCRIBE, _assigned),
     "streams": _Kind(codec.STREAMS_GROUP_DESCRIBE, _streams),
 }
 

@@ -9,7 +9,7 @@ from lagexporter.reader.direct.codec import DESCRIBE_SHARE_GROUP_OFFSETS, reason
 from lagexporter.reader.direct.commits import topics_of
 from lagexporter.reader.direct.link import Started
 from lagexporter.reader.direct.wire import Wire
-from lagexporter.reader.groups import by_partition
+from lagexporter.reader.groups import by_partition, by_topic
 from lagexporter.reader.trouble import Trouble
 
 
@@ -32,18 +32,19 @@ async def fetch_share_offsets(
 def _take(trouble: Trouble, group: GroupReading, topics: Sequence[Any], started: Started) -> Started:
     group.commits, group.share_lags = {}, {}
     now_started = set()
-    for topic in topics:
+    ids = {each.topic_name: each.topic_id for each in topics}
+    for topic, partitions in by_topic((each.topic_name, each.partitions) for each in topics).items():
         starts, lags = {}, {}
-        for found in topic.partitions:
+        for found in partitions:
             partition = found.partition_index
-            had_start = (topic.topic_id, partition) in started
+            had_start = (ids[topic], partition) in started
             starts[partition], lags[partition], failure = _start_and_lag(found, had_start)
             if failure:
                 trouble.note("commits", failure, f"group {group.name}")
             if had_start or starts[partition] >= 0:
-                now_started.add((topic.topic_id, partition))
-        group.commits[topic.topic_name] = by_partition(starts)
-        group.share_lags[topic.topic_name] = by_partition(lags, gap=UNREADABLE)
+                now_started.add((ids[topic], partition))
+        group.commits[topic] = by_partition(starts)
+        group.share_lags[topic] = by_partition(lags, gap=UNREADABLE)
     return now_started
 
 
