@@ -47,6 +47,8 @@ class TopicReading:
     high_watermarks: Offsets
     ends: Offsets
     """What lag is measured to: the high watermarks, or the last stable offsets under read_committed."""
+    id: str | None = None
+    """Tells a topic from its replacement. It comes only with a description by name, from Kafka 2.8 on."""
 
 
 class Member(NamedTuple):

@@ -14,6 +14,7 @@ from lagexporter.reader.admin.handle import Handle
 
 _NO_SUCH_TOPIC = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.TOPIC_EXCEPTION)
 _MOST_DOUBLINGS = 5
+_NO_ID = "A" * 22  # From a broker before Kafka 2.8.
 
 
 class UnreachableError(Exception):
@@ -81,7 +82,13 @@ def describe_topics(client: AdminCalls, names: Sequence[str], patience: float) -
                 for p in sorted(future.result().partitions, key=lambda partition: partition.id)
             ]
             _add(metadata, name, partitions, None)
+            if name in metadata.topics:
+                metadata.topics[name].id = topic_id(future.result())
     return metadata
+
+
+def topic_id(description: Any) -> str | None:
+    return None if (found := str(description.topic_id)) == _NO_ID else found
 
 
 def _begin(cluster_id: str | None, nodes: Iterable[Any]) -> Metadata:

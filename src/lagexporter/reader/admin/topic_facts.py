@@ -8,10 +8,10 @@ from confluent_kafka.admin import ConfigResource, ResourceType  # type: ignore[a
 
 from lagexporter.model.reading import DENIED, TIMED_OUT, Retention, TopicFacts
 from lagexporter.reader.admin.calls import NEVER, AdminCalls, Futures, reason_of
+from lagexporter.reader.admin.metadata import topic_id
 from lagexporter.reader.trouble import LATE
 
 _TIERING = ("remote.storage.enable", "confluent.tier.enable", "redpanda.remote.read")
-_NO_ID = "A" * 22  # From a broker before Kafka 2.8.
 
 
 def read_facts(client: AdminCalls, ids_of: Sequence[str], retention_of: Sequence[str]) -> TopicFacts:
@@ -26,7 +26,7 @@ def read_facts(client: AdminCalls, ids_of: Sequence[str], retention_of: Sequence
     allowed = [name for name, may in rights.items() if not may or "DESCRIBE_CONFIGS" in may]
     denied = dict.fromkeys(rights.keys() - set(allowed))
     return TopicFacts(
-        ids={name: id_ for name, found in described.items() if (id_ := str(found.topic_id)) != _NO_ID},
+        ids={name: id_ for name, found in described.items() if (id_ := topic_id(found))},
         retention=denied | _retentions(client, allowed),
         may_read={name: "READ" in may for name, may in rights.items()},
     )
