@@ -1,4 +1,10 @@
-"""Text from outside, such as a group's name, must neither break a line nor steer a terminal."""
+"""Text from outside, such as a group's name, must neither break a line nor steer a terminal or a shell."""
+
+import re
+import shlex
+
+_BLANK_LETTERS = "\u115f\u1160\u3164\uffa0"  # Hangul's fillers, which the page spells out.
+_NO_ARGUMENT = re.compile(r"[\0\ud800-\udfff]|\n\Z")  # A shell drops the line breaks that end a $(...).
 
 
 def printable(text: str) -> str:
@@ -6,3 +12,24 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+
+
+def shell_word(text: str) -> str | None:
+    """What a POSIX shell reads back as this text, or None if there is no such word.
+
+    It holds nothing that `printable` or the page would spell out, as the shell would take that for another name.
+    """
+    if _NO_ARGUMENT.search(text):
+        return None
+    if all(" " <= character <= "~" or _is_letter_or_digit(character) for character in text):
+        return shlex.quote(text)
+    spelt = "".join(each if _is_letter_or_digit(each) else _in_octal(each) for each in text)
+    return f"\"$(printf '{spelt}')\""  # Not every sh knows $'...'.
+
+
+def _is_letter_or_digit(character: str) -> bool:
+    return character.isalnum() and character not in _BLANK_LETTERS
+
+
+def _in_octal(character: str) -> str:
+    return "".join(f"\\{byte:03o}" for byte in character.encode())

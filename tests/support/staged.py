@@ -91,6 +91,14 @@ def group(name, members=(), **commits):
     return GroupReading(name, "classic", "Stable" if members else "Empty", members, commits)
 
 
+def left_topic(stage, names, start=START):
+    """Groups with a backlog on `orders`, whose members read only another topic."""
+    reader = (Member("app-1", "app", "/192.0.2.7", {"other": [0]}),)
+    for step in range(8):
+        groups = [group(name, reader, orders=[0], other=[5]) for name in names]
+        stage.poll(start + 15 * step, [topic("orders", [900]), topic("other", [5])], groups)
+
+
 def mixed_polls(stage, start=START):
     """Six polls, 15 s apart. The last is partial."""
     owner = Member("app-1", "app", "/192.0.2.7", {"orders": [0]})

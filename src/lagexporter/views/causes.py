@@ -1,11 +1,11 @@
 """A cause in words: what was seen, and what to do about it."""
 
-import shlex
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from lagexporter.lag.causes.cause import Cause, CauseName
 from lagexporter.lag.snapshot import GroupLag, TopicLag
+from lagexporter.text import shell_word
 from lagexporter.views.sentences import duration
 
 _MOST_NAMED = 5
@@ -100,8 +100,9 @@ def words_for(cause: Cause, group: GroupLag, row: TopicLag) -> Words:
 def _how_to_delete(group: GroupLag, topic: str) -> str:
     if group.reading.type in ("share", "streams"):
         return f" with kafka-{group.reading.type}-groups.sh --delete-offsets."
-    which = f"--group {shlex.quote(group.name)} --topic {topic}"
-    return f" with: kafka-consumer-groups.sh {_BROKER} --delete-offsets {which}"
+    if (name := shell_word(group.name)) is None:
+        return " with an admin client. The group's name is not safe to put in a command."
+    return f" with: kafka-consumer-groups.sh {_BROKER} --delete-offsets --group {name} --topic {topic}"
 
 
 def _hot(seen: Evidence) -> str:

@@ -2,10 +2,12 @@
 
 import re
 import time
+from urllib.parse import quote
 
 from playwright.sync_api import expect
 
-from tests.support.staged import LONG_CLIENT, LONG_GROUP, group, kinds, member, topic
+from tests.support.shells import AWKWARD_NAMES, arguments_of, deleting
+from tests.support.staged import LONG_CLIENT, LONG_GROUP, group, kinds, left_topic, member, topic
 from tests.views.page.looking import cells, column, listed, visit
 
 DASH = "\N{EN DASH}"
@@ -125,6 +127,14 @@ def test_names_are_readable_and_found(page, stage):
     expect(listed(page)).to_have_text(["␣", "a b␣"])
     listed(page).first.click()
     expect(page.locator("#partitions")).to_be_visible()
+
+
+def test_a_shell_reads_the_offered_command_back_as_the_groups_name(page, stage):
+    staged = stage()
+    left_topic(staged, AWKWARD_NAMES, time.time() - 105)
+    for name in AWKWARD_NAMES:
+        visit(page, f"{staged.url}/?group={quote(name, safe='')}")
+        assert arguments_of(page.locator(".cause code").inner_text()) == deleting(name, "orders")
 
 
 def test_other_kinds_of_group(page, stage):
