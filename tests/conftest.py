@@ -9,6 +9,7 @@ from lagexporter.lab import Lab
 from tests.support.exporter import Exporter
 
 pytest_plugins = [
+    "tests.fixtures.names",
     "tests.fixtures.pages",
     "tests.fixtures.security",
     "tests.fixtures.waits",

@@ -7,9 +7,11 @@ import yaml
 
 from lagexporter.connect.paths import PathChoice
 from lagexporter.model.questions import Greet
+from lagexporter.reader.direct import security
 from lagexporter.reader.direct.brokers import outcome_of
 from lagexporter.reader.direct.codec import LIST_GROUPS
 from lagexporter.reader.direct.link import Broker, DirectLink, run
+from tests.support.both_paths import run_on_both
 from tests.support.pki import replace
 from tests.support.secure import PASSWORD, client_certificate, jwt, sasl, token_file
 
@@ -83,6 +85,49 @@ def test_tls_13_alone_is_enforced_on_both_paths(commits, refusal, admin_refusal,
     assert "alert" in admin_refusal("TLS12", *only_13)
 
 
+def test_the_systems_roots_are_sought_where_librdkafka_seeks_them(refusal, pki, monkeypatch, tmp_path):
+    monkeypatch.setattr(security, "_SYSTEM_ROOTS", [tmp_path / "absent", pki.root.cert_file])
+    assert refusal("TLS", "--tls.enabled") is None
+    assert "issuer" in refusal("TLS", "--tls.enabled", f"--tls.ca-file={pki.other_root.cert_file}")
+
+
+def test_to_the_link_a_brokers_own_certificate_vouches_for_itself_alone(refusal, pki):
+    flags = ["--tls.enabled", f"--tls.ca-file={pki.server.cert_file}", ANY_NAME]
+    assert refusal("TLS", *flags) is None
+    assert "issuer" in refusal("MISNAMED", *flags)
+    assert "issuer" in refusal("DOTTED", *flags)  # The same subject and key, in another certificate.
+
+
+def test_a_revocation_list_counts_on_both_paths(commits, refusal, admin_refusal, tls, pki, tmp_path):
+    revoked = replace(tmp_path / "revoked.pem", pki.revoking(pki.misnamed))
+    flags = [*tls, ANY_NAME, f"--kafka.property=ssl.crl.location={revoked}"]
+    assert commits("TLS", *flags) == [4, 3]
+    assert "revoked" in refusal("MISNAMED", *flags)
+    assert "certificate verify failed" in admin_refusal("MISNAMED", *flags)
+
+
+def test_openssls_names_for_cipher_suites_count_on_both_paths(commits, refusal, admin_refusal, tls):
+    fitting, unfit = (f"--kafka.property=ssl.cipher.suites={key}+AESGCM" for key in ("aECDSA", "aRSA"))
+    assert commits("TLS12", *tls, fitting) == [4, 3]
+    assert "HANDSHAKE_FAILURE" in refusal("TLS12", *tls, unfit)
+    assert "handshake failure" in admin_refusal("TLS12", *tls, unfit)
+
+
+def test_a_certificate_without_a_key_is_not_sent(commits, tls, pki):
+    assert commits("OPTIONAL", *tls, f"--kafka.property=ssl.certificate.location={pki.client.cert_file}") == [
+        4,
+        3,
+    ]
+
+
+@pytest.mark.tool
+@pytest.mark.parametrize("listener", ["DOTTED", "WILDCARD"])
+def test_a_name_with_a_final_dot_or_under_a_partial_wildcard(broker, names, tls, listener):
+    """Java hangs up on a final dot in SNI."""
+    for path, done in run_on_both(broker.advertised[listener][0], "describe", "billing", *tls).items():
+        assert (done.returncode, "orders" in done.stdout) == (0, True), (path, done.stderr)
+
+
 def test_a_wrong_host_name_is_refused(refusal, tls):
     assert "mismatch" in refusal("MISNAMED", *tls)
     assert refusal("MISNAMED", *tls, ANY_NAME) is None
@@ -134,7 +179,7 @@ def test_the_daemon_goes_direct_under_every_login(broker, exporter, endpoint, pk
 @pytest.mark.parametrize(
     ("setting", "why"),
     [
-        ("ssl.crl.location=revoked.pem", "it cannot honour the property ssl.crl.location"),
+        ("ssl.ca.certificate.stores=Root", None),
         ("ssl.curves.list=P-384", "it cannot honour the property ssl.curves.list"),
         ("broker.address.family=v4", "it cannot honour the property broker.address.family"),
         ("sasl.mechanism=GSSAPI", "it cannot log in with Kerberos"),

@@ -1,11 +1,12 @@
 """Certificates made for one test run."""
 
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
 import trustme
 from cryptography import x509
-from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 CLIENT_PRINCIPAL = "CN=exporter,OU=tests,O=tests"
@@ -62,8 +63,28 @@ class Pki:
         self.intermediate = _save(folder, "intermediate", issuing.private_key_pem, [issuing.cert_pem])
         self.sibling = _save(folder, "sibling", sibling.private_key_pem, [sibling.cert_pem])
         self.chained = issue("chained", issuing, "127.0.0.1")
+        self.named = self._renamed(folder / "named.crt", "dotted.kafka.test", "b*.kafka.test")
         self.bundle = folder / "bundle.crt"
         self.bundle.write_bytes(self.other_root.cert_file.read_bytes() + self.root.cert_file.read_bytes())
+
+    def _renamed(self, file, *hosts):
+        """`server` under other names. trustme refuses a wildcard for a part of a label."""
+        old = self.server.certificate
+        builder = x509.CertificateBuilder(
+            old.issuer, old.subject, old.public_key(), 1, old.not_valid_before_utc, old.not_valid_after_utc
+        ).add_extension(x509.SubjectAlternativeName(map(x509.DNSName, hosts)), critical=False)
+        new = builder.sign(self.root.key, hashes.SHA256())
+        replace(file, new.public_bytes(serialization.Encoding.PEM))
+        return self.server._replace(certificate=new, cert_file=file)
+
+    def revoking(self, identity):
+        """The root's revocation list, as PEM."""
+        now, day = datetime.now(UTC), timedelta(days=1)
+        entry = x509.RevokedCertificateBuilder(identity.certificate.serial_number, now - day).build()
+        builder = x509.CertificateRevocationListBuilder(
+            self.root.certificate.subject, now - day, now + day, revoked_certificates=[entry]
+        )
+        return builder.sign(self.root.key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
 
 
 def replace(path, content):

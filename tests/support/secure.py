@@ -55,6 +55,9 @@ def secure_lab(pki, folder):
             "MISNAMED": "SSL",
             "CHAINED": "SSL",
             "TLS12": "SSL",
+            "DOTTED": "SSL",
+            "WILDCARD": "SSL",
+            "OPTIONAL": "SSL",
             "SASL": "SASL_PLAINTEXT",
             "SECURE": "SASL_SSL",
             "ASTRAY": "PLAINTEXT",
@@ -71,6 +74,9 @@ def secure_lab(pki, folder):
             "listener.name.misnamed.ssl.keystore.location": keystore(pki.misnamed),
             "listener.name.chained.ssl.keystore.location": keystore(pki.chained),
             "listener.name.tls12.ssl.enabled.protocols": "TLSv1.2",
+            "listener.name.dotted.ssl.keystore.location": keystore(pki.named),
+            "listener.name.wildcard.ssl.keystore.location": keystore(pki.named),
+            "listener.name.optional.ssl.client.auth": "requested",
             "listener.name.sasl.sasl.enabled.mechanisms": "PLAIN",
             "listener.name.sasl.plain.sasl.jaas.config": plain,
             "listener.name.secure.sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
@@ -84,6 +90,8 @@ def secure_lab(pki, folder):
         ],
     )
     lab.closed_address = closed
+    for listener, host in (("DOTTED", "dotted.kafka.test."), ("WILDCARD", "broker.kafka.test")):
+        lab.advertised[listener] = [lab.address(listener).replace(HOST, host)]
     return lab
 
 

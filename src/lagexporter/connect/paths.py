@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Literal
 
-from lagexporter.model.connection import CIPHER_SUITES, ONLY_TLS_13, is_off
+from lagexporter.model.connection import CIPHER_SUITES, is_off
 from lagexporter.settings import SettingsError
 
 Path = Literal["direct", "admin-client"]
@@ -14,8 +14,9 @@ Path = Literal["direct", "admin-client"]
 _KINDS = ("ssl.", "sasl.", "enable.ssl.", "enable.sasl.", "broker.address.family")
 _HONOURED = {
     "enable.ssl.certificate.verification", "sasl.mechanism", "sasl.password", "sasl.username",
-    "ssl.ca.location", "ssl.ca.pem", "ssl.certificate.location", "ssl.certificate.pem",
-    "ssl.endpoint.identification.algorithm", "ssl.key.location", "ssl.key.password", "ssl.key.pem",
+    "ssl.ca.certificate.stores", "ssl.ca.location", "ssl.ca.pem", "ssl.certificate.location",
+    "ssl.certificate.pem", "ssl.crl.location", "ssl.endpoint.identification.algorithm", "ssl.key.location",
+    "ssl.key.password", "ssl.key.pem",
 }  # fmt: skip
 _TRY_AGAIN_AFTER = 600.0
 
@@ -30,7 +31,8 @@ def obstacle(properties: Mapping[str, str], *, has_token: bool) -> str | None:
     uses_tls = properties["security.protocol"].endswith("SSL")
     for key, value in sorted(properties.items()):
         without_effect = is_off(value) or value == "any" or ("ssl." in key and not uses_tls)
-        honoured = key in _HONOURED or (key, value) == (CIPHER_SUITES, ONLY_TLS_13)
+        # Python's OpenSSL may be too old for Java's names of suites, which begin with TLS_.
+        honoured = key in _HONOURED or (key == CIPHER_SUITES and "TLS_" not in value)
         if key.startswith(_KINDS) and not honoured and not without_effect:
             return f"it cannot honour the property {key}"
     if uses_tls and "ssl.key.pem" in properties and not hasattr(os, "memfd_create"):
