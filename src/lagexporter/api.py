@@ -175,12 +175,14 @@ def wait(
     exact: bool = False,
     max_lag: int | None = None,
     max_lag_seconds: float | timedelta | None = None,
+    ready: bool = False,
     hold: float | timedelta = 0,
     properties: Mapping[str, str] | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> Group:
     """Block until the group reaches the target: by default, the log ends as they stand now.
 
+    With `ready` alone, until the group is stable and every partition has an owner.
     Returns the read that showed it. Raises WaitTimeoutError after `timeout`. A number is seconds.
     """
     with _AsUsageErrors(), Worker() as worker:
@@ -193,6 +195,7 @@ def wait(
             exact=exact,
             max_lag=max_lag,
             max_lag_seconds=_seconds(max_lag_seconds),
+            ready=ready,
             hold=_seconds(hold),
             timeout=_seconds(timeout),
         )
@@ -215,6 +218,7 @@ async def wait_async(
     exact: bool = False,
     max_lag: int | None = None,
     max_lag_seconds: float | timedelta | None = None,
+    ready: bool = False,
     hold: float | timedelta = 0,
     properties: Mapping[str, str] | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -230,6 +234,7 @@ async def wait_async(
             exact=exact,
             max_lag=max_lag,
             max_lag_seconds=_seconds(max_lag_seconds),
+            ready=ready,
             hold=_seconds(hold),
             timeout=_seconds(timeout),
         )

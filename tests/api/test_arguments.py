@@ -44,6 +44,7 @@ OF_WAITS = {
     "max_lag": NO_COUNT,
     "topic": [0, 5, True, "", "a b", [5], ["a", {}], {"a": 1}],
     "exact": ["false", "", 2, 1.0, None, [True]],
+    "ready": ["false", "", 2, 1.0, None, [True]],
     "at": [
         None,
         5,

@@ -22,7 +22,7 @@ def workers():
 
 def test_the_signatures_are_the_released_ones():
     connection = ["properties", "settings"]
-    targets = ["topic", "partition", "offset", "at", "exact", "max_lag", "max_lag_seconds", "hold"]
+    targets = ["topic", "partition", "offset", "at", "exact", "max_lag", "max_lag_seconds", "ready", "hold"]
 
     assert list(inspect.signature(lagexporter.describe).parameters) == [
         "group",

@@ -54,6 +54,27 @@ def test_at_the_deadline_it_prints_the_table_and_who_is_behind(lab, group_at):
     assert "\x1b" not in ended.stderr
 
 
+def test_a_named_topic_that_no_target_covers_must_be_caught_up(lab, group_at):
+    group, named = group_at(2, [10])
+    commit(lab, group, other := create_topic(lab, ends=[9]), 1)
+    target = "--topic", named, "--topic", other, "--at", f"{other}:0:1", "--timeout=0", "--no-lag.read-tail"
+
+    ended = wait(lab, group, *target)
+
+    assert ended.returncode == 1
+    assert f"s: {named}:0 is 8 behind (committed 2, target 10); if the last offsets" in ended.stderr
+    commit(lab, group, named, 10)
+    assert wait(lab, group, *target).returncode == 0
+
+
+def test_the_tail_of_a_named_topic_is_proved_beside_at(lab, group_at):
+    (group, other), named = group_at(1, [1]), create_topic(lab)
+    transact(lab, named, 5)
+    commit(lab, group, named, 5)
+
+    assert wait(lab, group, "--topic", named, "--at", f"{other}:0:1", "--timeout=30s").returncode == 0
+
+
 def test_a_misspelt_group_gets_the_nearest_name(lab, group_at):
     group, _ = group_at(1, [1])
 

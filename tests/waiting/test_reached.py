@@ -3,14 +3,15 @@ from dataclasses import replace
 
 import pytest
 
-from lagexporter.model.reading import UNREADABLE
+from lagexporter.model.reading import UNREADABLE, Member
 from lagexporter.waiting.reached import Wait
 from lagexporter.waiting.targets import At, Target, TargetError
 from tests.support.world import group_reading, snapshot_of, topic_reading
 
 
-def state(commits, ends, starts=None, **group):
-    return snapshot_of([topic_reading("t", ends, starts)], [group_reading("g", {"t": commits}, **group)])
+def state(commits, ends, starts=None, topic_id="first", **group):
+    log = replace(topic_reading("t", ends, starts), id=topic_id)
+    return snapshot_of([log], [group_reading("g", {"t": commits}, **group)])
 
 
 def result(snapshot, **target):
@@ -50,6 +51,15 @@ def result(snapshot, **target):
         (state([4], [4], failure="denied"), {}, "unknown"),
         (state([4], [4]), {"topics": ("t", "misspelt")}, "not_reached"),
         (state([4], [4]), {"topics": ("misspelt",), "at": (At("t", 0, 4),)}, "not_reached"),
+        (state([1], [4], owned={"t": [0]}), {"ready": True}, "reached"),
+        (state([1], [4], owned={"t": [0]}), {"ready": True, "topics": ("t",)}, "reached"),
+        (state([1], [4], owned={"t": [0]}), {"ready": True, "offset": 2}, "not_reached"),
+        (state([4], [4], owned={"t": [0]}, state="Reconciling"), {"ready": True}, "not_reached"),
+        (state([4], [4], owned={"t": [0]}, ownership_known=False), {"ready": True}, "unknown"),
+        (state([4], [4], members=None), {"ready": True, "topics": ("t",)}, "unknown"),
+        (state([4, 0], [4, 0], owned={"t": [0]}), {"ready": True}, "not_reached"),
+        (state([4, 0], [4, 0], owned={"t": [0]}), {"ready": True, "at": (At("t", 0, 4),)}, "not_reached"),
+        (snapshot_of([], [group_reading("g", {}, {})]), {"ready": True}, "not_reached"),
         (snapshot_of([], []), {}, "not_reached"),
         (snapshot_of([], [group_reading("g", {})]), {"max_lag": 5}, "not_reached"),
         (snapshot_of([], [group_reading("g", {})]), {"offset": 0}, "not_reached"),
@@ -96,9 +106,9 @@ def test_a_topic_stays_in_scope_when_its_only_member_crashes():
     crashed = wait.judge(snapshot_of(topics, [group_reading("g", {"a": [5]})]), 0, 0)
     deleted = wait.judge(snapshot_of(topics[:1], [group_reading("g", {"a": [5]})]), 0, 0)
 
-    assert wait.topics == {"a", "b"}
+    assert wait.topics.keys() == {"a", "b"}
     assert [(short.topic, short.why) for short in crashed.shortfalls] == [("b", "uncommitted")]
-    assert deleted.result == "reached"
+    assert deleted.unmet == ["topic 'b' was deleted while it had unread records"]
 
 
 @pytest.mark.parametrize("target", [{}, {"max_lag": 0}, {"max_lag_seconds": 5}], ids=str)
@@ -117,6 +127,65 @@ def test_a_log_that_stays_short_lowers_the_goal():
     results = [wait.judge(state([60], [end]), now, now).result for now, end in reads]
 
     assert results == ["not_reached"] * 3 + ["reached"]
+
+
+GONE = snapshot_of([], [group_reading("g", {})])
+NOT_JOINED = snapshot_of([replace(topic_reading("t", [9]), id="first")], [])
+SECOND = state([20], [20], topic_id="second")
+
+
+def without_id(commit, end):
+    return state([commit], [end], topic_id=None)
+
+
+@pytest.mark.parametrize("target", [{}, {"max_lag": 0}, {"offset": 9}, {"at": (At("t", 0, 9),)}], ids=str)
+@pytest.mark.parametrize(
+    ("reads", "loss"),
+    [
+        ([state([2], [9]), SECOND], "was deleted and created again"),
+        ([state([2], [9]), SECOND, GONE, state([9], [9])], "was deleted and created again"),
+        ([state([2], [9]), state([None], [UNREADABLE]), GONE], "was deleted"),
+        ([state([2], [UNREADABLE]), GONE], "was deleted"),
+        ([state([2], [9]), snapshot_of([], [])], "was deleted"),
+        ([NOT_JOINED, SECOND], "was deleted and created again"),
+        ([without_id(2, 9), GONE, without_id(20, 20)], "was deleted"),
+        ([without_id(2, 99), without_id(9, 9), without_id(9, 9)], "was truncated or replaced"),
+        ([state([2], [9]), GONE, state([9], [9])], None),
+        ([state([2], [9]), snapshot_of([], [], reached=False), without_id(9, 9)], None),
+        ([state([99], [99]), GONE, SECOND], None),
+        ([state([99], [99]), SECOND], None),
+    ],
+)
+def test_a_topic_that_goes_away(target, reads, loss):
+    wait = Wait(Target(group="g", topics=("t",), **target))
+
+    *_, last = (wait.judge(snapshot, 10 * n, 10 * n) for n, snapshot in enumerate(reads))
+
+    assert last.unmet[:1] == ([f"topic 't' {loss} while it had unread records"] if loss else [])
+    assert last.result == ("not_reached" if loss else "reached")
+
+
+def test_a_topic_that_the_wait_is_not_about_may_go_unread():
+    topics, wait = [topic_reading("a", [5]), topic_reading("b", [5])], Wait(Target(group="g", topics=("a",)))
+    wait.judge(snapshot_of(topics, [group_reading("g", {"a": [0], "b": [0]})]), 0, 0)
+
+    assert wait.judge(snapshot_of(topics[:1], [group_reading("g", {"a": [5]})]), 0, 0).result == "reached"
+
+
+def test_the_stages_of_a_named_topic_count_for_the_backlog_and_not_for_a_commit():
+    topics = [topic_reading("t", [5]), topic_reading("g-a-repartition", [5])]
+    snapshot = snapshot_of(topics, [group_reading("g", {"t": [5], "g-a-repartition": [1]})])
+    targets = {}, {"max_lag": 3}, {"offset": 5, "max_lag": 3}, {"max_lag": 4}, {"offset": 5}
+
+    results = [result(snapshot, topics=("t",), **target) for target in targets]
+
+    assert results == ["not_reached"] * 3 + ["reached"] * 2
+
+
+def test_blank_assignments_may_hide_a_stage_of_a_streams_application():
+    thread = Member("m", "g-0f3a-StreamThread-1-consumer", "/host", {})
+
+    assert result(state([4], [4], members=(thread,), ownership_known=False), topics=("t",)) == "unknown"
 
 
 def test_the_goals_between_a_streams_applications_stages_are_taken_again_once_each():

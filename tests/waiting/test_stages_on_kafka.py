@@ -12,8 +12,10 @@ from tests.support.streams import streams_application
 
 
 @pytest.mark.tool
-def test_a_wait_ends_only_when_the_last_stage_has_written_and_despite_live_traffic(lab):
+@pytest.mark.parametrize("names_its_input", [False, True])
+def test_a_wait_ends_only_when_the_last_stage_has_written_and_despite_live_traffic(lab, names_its_input):
     group, source, sink = unique("app"), create_topic(lab, ends=[200]), create_topic(lab)
+    topics = ["--topic", source] if names_its_input else []
     done = threading.Event()
 
     def trickle():
@@ -27,7 +29,9 @@ def test_a_wait_ends_only_when_the_last_stage_has_written_and_despite_live_traff
     ):
         pool.submit(trickle)
         try:
-            ended = run("wait", group, "--timeout=200s", "--kafka.server", lab.bootstrap, timeout=240)
+            ended = run(
+                "wait", group, *topics, "--timeout=200s", "--kafka.server", lab.bootstrap, timeout=240
+            )
         finally:
             done.set()
         (written,) = clients.log_ends(lab.bootstrap, sink, 1)

@@ -89,6 +89,29 @@ def test_every_target(daemon, group_at):
     assert [(query, probe(daemon, group, **query).status) for query, _ in expected] == expected
 
 
+def test_ready_alone_and_beside_other_targets(lab, daemon):
+    group, topic, unread = unique(), create_topic(lab, ends=[5, 9]), create_topic(lab)
+    expected = [
+        ({"ready": "true", "topic": topic}, 200),
+        ({"ready": "false"}, 503),
+        ({"ready": "", "topic": unread}, 503),
+        ({"ready": "", "max_lag": 7}, 200),
+        ({"ready": "", "max_lag": 6}, 503),
+        ({"ready": "", "at": f"{topic}:1:2"}, 200),
+        ({"ready": "", "at": f"{topic}:1:3"}, 503),
+    ]
+    with Member(lab, group, topic) as member:
+        assert probe(daemon, group, ready="", timeout="90s").status == 200
+        member.commit([5, 2])
+
+        assert [(query, probe(daemon, group, **query).status) for query, _ in expected] == expected
+
+    assert (probe(daemon, group, max_lag=7).status, probe(daemon, group, max_lag=7, ready=1).status) == (
+        200,
+        503,
+    )
+
+
 def test_max_lag_seconds_goes_by_the_records_age_from_a_cold_start(lab, daemon):
     group, topic = unique(), create_topic(lab)
     produce(lab, topic, timestamps=[time.time() - minutes * 60 for minutes in range(180, 0, -1)])
@@ -208,6 +231,7 @@ def test_limits_are_refused_at_once_and_a_hang_up_frees_its_place(lab, exporter,
         ("group=a&topic=two+words", "not a legal topic name"),
         ("group=a&exact", "exact needs"),
         ("group=a&offset=1&exact=maybe", "true or false"),
+        ("group=a&ready=soon", "ready must be true or false"),
         ("group=a&partition=1", "give offset"),
         ("group=a&cluster=b", "cluster must"),
         ("group=a" + "&topic=t" * 6, "--probe.max-targets"),

@@ -51,6 +51,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--exact", action="store_true", help="the commit equals the offset, as after a reset")
     add("--max-lag", metavar="N", help="the total backlog is at most N")
     add("--max-lag-seconds", metavar="S", help="the backlog is at most this old")
+    add("--ready", action="store_true", help="the group is stable, and every partition has an owner")
     add("--hold", default=0.0, metavar="DURATION", help="and it stays so for this long")
     add("--timeout", default=DEFAULT_TIMEOUT, metavar="DURATION", help="give up then (default: 60s)")
 

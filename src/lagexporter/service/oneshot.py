@@ -13,7 +13,7 @@ from lagexporter.service.cluster import Cluster
 from lagexporter.service.monitor import Detail, Monitor, rules_of
 from lagexporter.service.waits import Waits
 from lagexporter.settings import Settings
-from lagexporter.views.sentences import tail_hint
+from lagexporter.views.sentences import hint_for
 from lagexporter.waiting.reached import Verdict
 from lagexporter.waiting.targets import Target, check_group_id
 from lagexporter.worker.supervisor import Worker, WorkerError
@@ -68,7 +68,7 @@ class Inspector:
     def _hint(self, target: Target, verdict: Verdict) -> str | None:
         if verdict.group_missing and (nearest := self.nearest_group(target.group)):
             return f"did you mean {nearest!r}?"
-        return tail_hint(target, verdict, tails=self._settings.lag.tails)
+        return hint_for(target, verdict, tails=self._settings.lag.tails)
 
 
 @contextmanager

@@ -9,6 +9,10 @@ from lagexporter.waiting.targets import Target
 
 TAIL_DENIED = "--lag.read-tail was denied a fetch; it needs Read on the topics"
 
+_STARTED_AT_THE_END = (
+    "a consumer whose auto.offset.reset is latest skips what was sent before it joined: "
+    "set it to earliest, or wait for the target ready before you send"
+)
 _MOST_NAMED = 5
 _FEW_OFFSETS = 100
 
@@ -39,8 +43,17 @@ def reason_of(verdict: Verdict) -> str:
     return "; ".join(said) or "the target is reached"
 
 
-def tail_hint(target: Target, verdict: Verdict, *, tails: str) -> str | None:
-    if target.asks_for_commits or not verdict.shortfalls:
+def hint_for(target: Target, verdict: Verdict, *, tails: str) -> str | None:
+    """What may keep the target out of reach for good."""
+    uncommitted = any(short.why is Why.UNCOMMITTED and not short.blocked for short in verdict.shortfalls)
+    hints = [_STARTED_AT_THE_END if uncommitted else None, _tail_hint(target, verdict, tails)]
+    return "; ".join(filter(None, hints)) or None
+
+
+def _tail_hint(target: Target, verdict: Verdict, tails: str) -> str | None:
+    """No proof of a tail brings a commit nearer to `offset` or `at`."""
+    topics = {short.topic for short in verdict.shortfalls}
+    if not topics or target.offset is not None or any(at.topic in topics for at in target.at):
         return None
     if tails == "always":
         return TAIL_DENIED if verdict.tail_denied else None

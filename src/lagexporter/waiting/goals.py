@@ -1,50 +1,53 @@
-"""The log ends that a wait has seen: which are its goals, and which are too low to believe."""
+"""What a wait has seen of one topic: its goals, ends too low to believe, and whether it went away unread."""
 
-from collections.abc import Iterable, Mapping
-
-from lagexporter.model.reading import TopicReading
-
-_Place = tuple[str, int]
+from lagexporter.lag import offsets
+from lagexporter.lag.snapshot import TopicLag
 
 _REALLY_SHRUNK = 10.0
 """Seconds for which an end must stay low. A deposed leader gives its old answers for much less."""
-
-# Kafka Streams names the topics between its stages after the application, whose name is also its group's.
-_BETWEEN_STAGES = ("-repartition", "-subscription-registration-topic", "-subscription-response-topic")
-
-
-def stage_topics(group: str, topics: Iterable[str]) -> list[str]:
-    """The topics that a Streams application writes for itself to read."""
-    return [name for name in topics if name.startswith(f"{group}-") and name.endswith(_BETWEEN_STAGES)]
+_DELETED = "was deleted"
 
 
 class Goals:
     def __init__(self) -> None:
-        self._goals: dict[_Place, int] = {}
-        self._highest: dict[_Place, int] = {}
-        self._low_since: dict[_Place, float] = {}
+        self.ends: dict[int, int] = {}
+        """By partition. One that is first seen later has a later end, which is stricter."""
+        self.highest: dict[int, int] = {}
+        self.low_since: dict[int, float] = {}
+        self.loss: str | None = None
+        """What became of the topic, if it went away with records that were not seen to be read."""
+        self._id: str | None = None
+        self._unread: dict[int, bool] = {}
 
-    def see(self, logs: Mapping[str, TopicReading], read_began: float, read_ended: float) -> None:
-        """A partition first seen later has a later end, which is stricter."""
-        for name, log in logs.items():
-            for partition, end in enumerate(log.high_watermarks):
-                place = name, partition
-                if end < 0:
-                    continue
-                if end < self._highest.get(place, 0):
-                    if read_began - self._low_since.setdefault(place, read_ended) < _REALLY_SHRUNK:
-                        continue
-                    self._goals[place] = min(end, self._goals[place])
-                self._low_since.pop(place, None)
-                self._highest[place] = end
-                self._goals.setdefault(place, end)
+    def see(self, row: TopicLag | None, read_began: float, read_ended: float) -> None:
+        """None if Kafka says that there is no such topic."""
+        if row is None:
+            self._went_away(self.loss or _DELETED)
+        elif self._id and row.log.id and row.log.id != self._id:
+            self._went_away("was deleted and created again")
+        elif self._id and row.log.id and self.loss == _DELETED:
+            self.loss = None  # It is the same one. A broker that has just started may not know every topic.
+        if row is None or self.loss:
+            return
+        self._id = row.log.id or self._id
+        for partition, count in enumerate(offsets.unread_of_each(row.offsets, row.cleared)):
+            self._see_end(partition, row.log.high_watermarks[partition], read_began, read_ended)
+            known = offsets.readable(row.offsets, partition) and partition not in self.low_since
+            self._unread[partition] = count > 0 if known else self._unread.get(partition, True)
 
-    def take_again(self, topics: Iterable[str]) -> None:
-        names = set(topics)
-        self._goals |= {place: end for place, end in self._highest.items() if place[0] in names}
+    def _see_end(self, partition: int, end: int, read_began: float, read_ended: float) -> None:
+        if 0 <= end < self.highest.get(partition, 0):
+            if read_began - self.low_since.setdefault(partition, read_ended) < _REALLY_SHRUNK:
+                return
+            if not self._id and any(self._unread.values()):  # Without an id, this is the only sign.
+                self.loss = "was truncated or replaced"
+        if end >= 0:
+            self.low_since.pop(partition, None)
+            self.highest[partition] = end
+            self.ends[partition] = min(end, self.ends.get(partition, end))
 
-    def goal(self, topic: str, partition: int) -> int:
-        return self._goals[topic, partition]
-
-    def in_doubt(self, topic: str, partition: int) -> bool:
-        return (topic, partition) in self._low_since
+    def _went_away(self, fate: str) -> None:
+        if self.loss or any(self._unread.values()):
+            self.loss = fate
+        else:  # Whatever takes its name starts afresh.
+            self._id, self.ends, self.highest, self.low_since, self._unread = None, {}, {}, {}, {}

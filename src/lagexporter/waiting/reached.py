@@ -1,8 +1,9 @@
 """Whether a group has reached a target: the one rule behind the probe, the command and the Python call."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cache, partial
 from math import inf
 from typing import NamedTuple
 
@@ -10,11 +11,13 @@ from lagexporter.lag import offsets
 from lagexporter.lag.measure import Measured, measure_topic
 from lagexporter.lag.rules import Rules
 from lagexporter.lag.snapshot import GroupLag, Snapshot, TopicLag
-from lagexporter.model.reading import DENIED, Member
-from lagexporter.waiting.goals import Goals, stage_topics
+from lagexporter.model.reading import DENIED, GroupReading, Member
+from lagexporter.waiting.goals import Goals
 from lagexporter.waiting.targets import At, Target, TargetError
 
 _NO_RULES = Rules(tolerance=0, window=inf, resolution=inf)
+# Kafka Streams names the topics between its stages after the application, whose name is also its group's.
+_BETWEEN_STAGES = ("-repartition", "-subscription-registration-topic", "-subscription-response-topic")
 
 
 class Result(StrEnum):
@@ -66,7 +69,7 @@ class Verdict:
 def offsets_suffice(target: Target, measured: Measured) -> bool:
     """Whether no proof of a tail could bring the target nearer."""
     group = measured.groups.get(target.group)
-    if group is None or (target.asks_for_commits and not target.limits_lag):
+    if group is None or not target.asks_for_backlog:
         return True
     if group.total_lag is None or any(row.uncommitted_backlog for row in group.topics):
         return False
@@ -78,21 +81,24 @@ class Wait:
 
     def __init__(self, target: Target) -> None:
         self.target = target
-        self._goals = Goals()
-        self._stages_done = 0
-        self.topics = target.named_topics
+        self.topics = {name: Goals() for name in target.named_topics}
         """What each read must cover. A topic stays in scope when the member that was assigned it crashes."""
+        self._stages_done = 0
         self._reached_since: float | None = None
 
     def judge(self, snapshot: Snapshot, read_began: float, read_ended: float) -> Verdict:
         """Raises TargetError if `offset` fits several partitions, or the group has no commits to compare it with."""
-        target = self.target
-        self._goals.see(snapshot.reading.topics, read_began, read_ended)
-        if group := snapshot.groups.get(target.group):
-            self.topics = (
-                self.topics | {row.log.name for row in group.topics} | group.unavailable_topics.keys()
-            )
-        verdict = self._through_stages(snapshot)
+        target, reading, group = self.target, snapshot.reading, snapshot.groups.get(self.target.group)
+        rows = {row.log.name: row for row in group.topics} if group else {}
+        for name in {*rows, *(group.unavailable_topics if group else ())} - self.topics.keys():
+            self.topics[name] = Goals()
+        known = group.reading if group else GroupReading(target.group)
+        for name, goals in self.topics.items():
+            if name in reading.topics and name not in rows:
+                rows[name] = TopicLag(measure_topic(known, reading.topics[name]), _NO_RULES)
+            if snapshot.up and name not in reading.unavailable_topics:
+                goals.see(rows.get(name), read_began, read_ended)
+        verdict = self._through_stages(lambda: _Judgement(self, snapshot, known, rows).verdict())
         if verdict.result is not Result.REACHED:
             self._reached_since = None
         elif target.hold:
@@ -102,127 +108,137 @@ class Wait:
                 verdict.unmet.append(f"the target has held for {held:.1f} s of {target.hold:g} s")
         return verdict
 
-    def _through_stages(self, snapshot: Snapshot) -> Verdict:
+    def _through_stages(self, judge: Callable[[], Verdict]) -> Verdict:
         """A stage of a Streams application has written all its output by the time that it commits its input.
 
         So the goals between its stages are taken again, once for each such topic: no chain of them is longer.
         """
-        between = stage_topics(self.target.group, self.topics)
-        while True:
-            verdict = _Judgement(self.target, snapshot, self._goals, self.topics).verdict()
-            if verdict.result is not Result.REACHED or self._stages_done >= len(between):
-                return verdict
+        between = _stage_topics(self.target.group, self.topics)
+        while (verdict := judge()).result is Result.REACHED and self._stages_done < len(between):
             self._stages_done += 1
-            self._goals.take_again(between)
+            for name in between:
+                self.topics[name].ends |= self.topics[name].highest
+        return verdict
 
 
 class _Judgement:
-    def __init__(self, target: Target, snapshot: Snapshot, goals: Goals, seen_topics: set[str]) -> None:
-        self._target, self._snapshot, self._goals = target, snapshot, goals
-        self._seen_topics = seen_topics
-        self._verdict = Verdict(snapshot.groups.get(target.group), tail_denied=snapshot.tail_denied)
+    def __init__(
+        self, wait: Wait, snapshot: Snapshot, group: GroupReading, rows: dict[str, TopicLag]
+    ) -> None:
+        self._target, self._goals = wait.target, wait.topics
+        self._snapshot, self._group, self._by_topic = snapshot, group, rows
+        self._verdict = Verdict(snapshot.groups.get(group.name), tail_denied=snapshot.tail_denied)
+        self._owners = cache(partial(offsets.owners, group))
         self._shortfalls: dict[tuple[str, int], Shortfall] = {}
-        self._owners: dict[str, dict[int, Member]] = {}
 
     def verdict(self) -> Verdict:
-        target, verdict, group = self._target, self._verdict, self._verdict.group
+        verdict, group = self._verdict, self._group
         if not self._snapshot.up:
             verdict.unreadable.append(self._snapshot.explanation or "Kafka could not be reached")
-        elif group is None:
+        elif verdict.group is None:  # It may have gone with its only topic.
             verdict.group_missing = True
-            verdict.unmet.append(f"there is no group {target.group!r}")
-        elif group.reading.failure:
-            verdict.unreadable.append(_cannot_read(f"group {group.name!r}", group.reading.failure))
+            verdict.unmet += [_lost(name, goals) for name, goals in self._goals.items() if goals.loss]
+            verdict.unmet.append(f"there is no group {group.name!r}")
+        elif group.failure:
+            verdict.unreadable.append(_cannot_read(f"group {group.name!r}", group.failure))
         else:
-            self._judge_targets(group)
+            self._judge_targets()
         verdict.shortfalls = [self._shortfalls[key] for key in sorted(self._shortfalls)]
         verdict.may_read = all(topic in self._snapshot.may_read for topic, _ in self._shortfalls)
-        verdict.unmet, verdict.unreadable = (
-            list(dict.fromkeys(said)) for said in (verdict.unmet, verdict.unreadable)
-        )
+        verdict.unmet = list(dict.fromkeys(verdict.unmet))
+        verdict.unreadable = list(dict.fromkeys(verdict.unreadable))
         return verdict
 
-    def _judge_targets(self, group: GroupLag) -> None:
-        target = self._target
-        if target.asks_for_commits and group.reading.type == "share":
+    def _judge_targets(self) -> None:
+        target, group = self._target, self._group
+        if target.asks_for_commits and group.type == "share":
             raise TargetError(
                 f"offset and at do not apply to {group.name!r}, a share group: use max_lag, or give no target"
             )
+        if target.ready:
+            self._judge_readiness()
         for at in target.at:
-            for row in self._rows(group, [at.topic]):
-                self._judge_commit(group, row, at)
-        if target.at and target.offset is None and not target.limits_lag:
-            list(
-                self._rows(group, target.topics)
-            )  # Nothing is asked of them, but a misspelt one must not pass.
-            return
-        scope = self._scope(group)
-        if target.offset is not None and scope:
-            row = self._only_fit(scope)
-            self._judge_commit(group, row, At(row.log.name, target.partition or 0, target.offset))
-        if target.limits_lag or not target.asks_for_commits:
+            for row in self._rows([at.topic]):
+                self._judge_commit(row, at)
+        if target.offset is not None:
+            self._judge_offset(target.offset)
+        if target.asks_for_backlog:
+            scope = self._scope(target.backlog_topics)
             met_so_far, unmet = not self._shortfalls, list(self._verdict.unmet)
-            self._judge_backlog(group, scope)
+            self._judge_backlog(scope)
             if met_so_far and self._doubt_unproven_tails():
                 self._verdict.unmet = unmet
 
-    def _scope(self, group: GroupLag) -> list[TopicLag]:
-        if self._target.topics:
-            return list(self._rows(group, sorted(set(self._target.topics))))
-        reading, unreadable = self._snapshot.reading, self._verdict.unreadable
-        only_for_at = self._target.named_topics - group.reading.topic_names()
-        existing = (self._seen_topics - only_for_at) & {*reading.topics, *reading.unavailable_topics}
-        scope = list(self._rows(group, sorted(existing)))
-        if group.reading.hides_topics:
+    def _judge_readiness(self) -> None:
+        group, unmet = self._group, self._verdict.unmet
+        if group.members == ():
+            unmet.append(f"group {group.name!r} has no members")
+        elif group.members and group.state != "Stable":
+            unmet.append(f"group {group.name!r} is {group.state}, not Stable")
+        elif not group.owners_known:
+            self._verdict.unreadable.append(f"the members of group {group.name!r} could not be read")
+        else:
+            for row in *self._scope(self._target.topics), *self._rows(self._target.named_topics):
+                unowned = set(range(len(row.commits))) - self._owners(row.log.name).keys()
+                unmet += [f"{row.log.name}:{partition} has no owner" for partition in sorted(unowned)]
+
+    def _scope(self, named: Collection[str]) -> list[TopicLag]:
+        """The named topics and a Streams application's later stages. With none named, all of the group's."""
+        reading, group, unreadable = self._snapshot.reading, self._group, self._verdict.unreadable
+        own = {name for name, goals in self._goals.items() if goals.loss or name in self._by_topic}
+        own |= self._goals.keys() & reading.unavailable_topics.keys()
+        own -= self._target.named_topics - group.topic_names()
+        scope = self._rows([*named, *_stage_topics(group.name, own)] if named else own)
+        if named and not _runs_streams(group):
+            return scope
+        if group.hides_topics:
             unreadable.append(_cannot_read("a topic that the group reads", DENIED))
-        if failure := group.reading.assignment_failure:
+        if failure := group.assignment_failure:
             unreadable.append(_cannot_read("the group's assignment", failure))
-        if not scope and not unreadable:
+        if not (named or own or unreadable):
             self._verdict.unmet.append(f"group {group.name!r} has no commits and no assignment")
         return scope
 
-    def _rows(self, group: GroupLag, names: Sequence[str]) -> Iterator[TopicLag]:
-        reading, used = self._snapshot.reading, {row.log.name: row for row in group.topics}
-        for name in names:
-            if name in reading.topics:
-                yield used.get(name) or TopicLag(
-                    measure_topic(group.reading, reading.topics[name]), _NO_RULES
-                )
-            elif name in reading.unavailable_topics:
-                self._verdict.unreadable.append(
-                    _cannot_read(f"topic {name!r}", reading.unavailable_topics[name])
-                )
+    def _rows(self, names: Iterable[str]) -> list[TopicLag]:
+        rows, verdict = [], self._verdict
+        for name in sorted(set(names)):
+            if self._goals[name].loss:
+                verdict.unmet.append(_lost(name, self._goals[name]))
+            elif name in self._by_topic:
+                rows.append(self._by_topic[name])
+            elif failure := self._snapshot.reading.unavailable_topics.get(name):
+                verdict.unreadable.append(_cannot_read(f"topic {name!r}", failure))
             else:
-                self._verdict.unmet.append(f"there is no topic {name!r}")
+                verdict.unmet.append(f"there is no topic {name!r}")
+        return rows
 
-    def _only_fit(self, scope: Sequence[TopicLag]) -> TopicLag:
-        partition = self._target.partition
-        row, *others = [row for row in scope if (partition or 0) < len(row.commits)] or scope[:1]
-        if others:
-            raise TargetError(
-                f"offset is ambiguous: it fits {len(others) + 1} topics of the group, so give topic"
-            )
-        if partition is None and len(row.commits) > 1:
-            raise TargetError(
-                f"offset is ambiguous: {row.log.name} has {len(row.commits)} partitions, so give partition"
-            )
-        return row
+    def _judge_offset(self, offset: int) -> None:
+        topics, partition = self._target.topics, self._target.partition
+        scope = self._rows(topics) if topics else self._scope(())
+        fits = [row for row in scope if (partition or 0) < len(row.commits)] or scope[:1]
+        if len(fits) > 1:
+            raise TargetError(f"offset is ambiguous: it fits {len(fits)} topics of the group, so give topic")
+        for row in fits:
+            name, width = row.log.name, len(row.commits)
+            if partition is None and width > 1:
+                raise TargetError(f"offset is ambiguous: {name} has {width} partitions, so give partition")
+            self._judge_commit(row, At(name, partition or 0, offset))
 
-    def _judge_commit(self, group: GroupLag, row: TopicLag, at: At) -> None:
+    def _judge_commit(self, row: TopicLag, at: At) -> None:
         if at.partition >= len(row.commits):
             self._verdict.unmet.append(f"topic {at.topic!r} has no partition {at.partition}")
-        elif self._is_sound(group, row, at.partition):
+        elif self._is_sound(row, at.partition):
             commit = row.commits[at.partition]
             if commit < 0:
-                self._short(group, row, at, Why.UNCOMMITTED, max(at.offset - row.log.starts[at.partition], 0))
+                self._short(row, at, Why.UNCOMMITTED, max(at.offset - row.log.starts[at.partition], 0))
             elif commit < at.offset:
-                self._short(group, row, at, Why.BEHIND, at.offset - commit)
+                self._short(row, at, Why.BEHIND, at.offset - commit)
             elif commit > at.offset and self._target.exact:
-                self._short(group, row, at, Why.PAST_TARGET, 0)
+                self._short(row, at, Why.PAST_TARGET, 0)
 
-    def _judge_backlog(self, group: GroupLag, scope: Sequence[TopicLag]) -> None:
+    def _judge_backlog(self, scope: Sequence[TopicLag]) -> None:
         target = self._target
-        behind = {row.log.name: list(self._behind(group, row)) for row in scope}
+        behind = {row.log.name: list(self._behind(row)) for row in scope}
         total = sum(count for partitions in behind.values() for _, count in partitions)
         too_many = target.max_lag is not None and total > target.max_lag
         if too_many:
@@ -232,20 +248,20 @@ class _Judgement:
             too_old = bool(unread) and self._is_too_old(row)
             if too_many or too_old or not target.limits_lag:
                 for at, count in unread if too_old else behind[row.log.name]:
-                    self._short(group, row, at, Why.BEHIND, count)
+                    self._short(row, at, Why.BEHIND, count)
 
-    def _behind(self, group: GroupLag, row: TopicLag) -> Iterator[tuple[At, int]]:
+    def _behind(self, row: TopicLag) -> Iterator[tuple[At, int]]:
         """The partitions that have something left to read before their goal, and how much."""
         name, limits_lag = row.log.name, self._target.limits_lag
         # The age leaves out partitions without a commit, so what a transaction holds back there counts here.
         counts_held_back = not limits_lag or self._target.max_lag_seconds is not None
         for partition, first in enumerate(offsets.positions(row.offsets, row.cleared)):
-            if not self._is_sound(group, row, partition):
+            if not self._is_sound(row, partition):
                 continue
             end = (row.log.high_watermarks if counts_held_back else row.log.ends)[partition]
-            goal = row.log.ends[partition] if limits_lag else self._goals.goal(name, partition)
+            goal = row.log.ends[partition] if limits_lag else self._goals[name].ends[partition]
             if row.commits[partition] < 0 and first < end:
-                self._short(group, row, At(name, partition, end), Why.UNCOMMITTED, end - first)
+                self._short(row, At(name, partition, end), Why.UNCOMMITTED, end - first)
             if left := offsets.left_before(row.offsets, partition, first, goal):
                 yield At(name, partition, goal), left
 
@@ -277,29 +293,40 @@ class _Judgement:
         self._verdict.unmet.append(f"the backlog on {name} is {span} s old, and max_lag_seconds is {limit:g}")
         return True
 
-    def _is_sound(self, group: GroupLag, row: TopicLag, partition: int) -> bool:
+    def _is_sound(self, row: TopicLag, partition: int) -> bool:
         """No target is reached on a partition that is unreadable, or whose commit lies beyond its end."""
         if not offsets.readable(row.offsets, partition):
             self._verdict.unreadable.append(f"partition {row.log.name}:{partition} could not be read")
             return False
         end = row.log.high_watermarks[partition]
-        if self._goals.in_doubt(row.log.name, partition):
+        if partition in self._goals[row.log.name].low_since:
             self._verdict.unreadable.append(f"the end of {row.log.name}:{partition} has just fallen to {end}")
         if offsets.beyond_end(row.commits[partition], end):
-            self._short(group, row, At(row.log.name, partition, end), Why.BEYOND_END, 0)
+            self._short(row, At(row.log.name, partition, end), Why.BEYOND_END, 0)
             return False
         return True
 
-    def _short(self, group: GroupLag, row: TopicLag, at: At, why: Why, behind: int) -> None:
+    def _short(self, row: TopicLag, at: At, why: Why, behind: int) -> None:
         commit = row.commits[at.partition]
-        if at.topic not in self._owners:
-            self._owners[at.topic] = offsets.owners(group.reading, at.topic)
-        owner = self._owners[at.topic].get(at.partition)
+        owner = self._owners(at.topic).get(at.partition)
         blocked = (row.blocked or {}).get(at.partition, 0)
         shortfall = Shortfall(
             at.topic, at.partition, why, commit if commit >= 0 else None, at.offset, behind, owner, blocked
         )
         self._shortfalls.setdefault((at.topic, at.partition), shortfall)
+
+
+def _stage_topics(group: str, topics: Iterable[str]) -> list[str]:
+    """The topics that a Streams application writes for itself to read."""
+    return [name for name in topics if name.startswith(f"{group}-") and name.endswith(_BETWEEN_STAGES)]
+
+
+def _runs_streams(group: GroupReading) -> bool:
+    return group.type == "streams" or any("-StreamThread-" in each.client_id for each in group.members or ())
+
+
+def _lost(topic: str, goals: Goals) -> str:
+    return f"topic {topic!r} {goals.loss} while it had unread records"
 
 
 def _cannot_read(what: str, reason: str) -> str:

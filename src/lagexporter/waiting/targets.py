@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from lagexporter.model.selection import is_topic_name
 
 COUNTS = ("partition", "offset", "max_lag")
+SWITCHES = ("exact", "ready")
 DURATIONS = ("max_lag_seconds", "hold", "timeout")
 
 _WHOLE_NUMBER = re.compile(r"[0-9]{1,19}")
@@ -69,6 +70,7 @@ class Target:
     exact: bool = False
     max_lag: int | None = None
     max_lag_seconds: float | None = None
+    ready: bool = False
     hold: float = 0.0
     timeout: float = 0.0
 
@@ -88,8 +90,9 @@ class Target:
                 raise TargetError(f"{option} must be a number of seconds, 0 or more, not {shown(seconds)}")
         if not all(_is_count(at.partition) and _is_count(at.offset) for at in self.at):
             raise TargetError("at must give a partition and an offset as whole numbers, 0 or more")
-        if not (isinstance(self.exact, int) and self.exact in (False, True)):
-            raise TargetError(f"exact must be True or False, not {shown(self.exact)}")
+        for option in SWITCHES:
+            if not (isinstance(switch := getattr(self, option), int) and switch in (False, True)):
+                raise TargetError(f"{option} must be True or False, not {shown(switch)}")
         if self.partition is not None and self.offset is None:
             raise TargetError("partition says where offset applies, so give offset too")
         if self.offset is not None and len(set(self.topics)) > 1:
@@ -109,6 +112,16 @@ class Target:
     def asks_for_commits(self) -> bool:
         return self.offset is not None or bool(self.at)
 
+    @property
+    def backlog_topics(self) -> set[str]:
+        """The named topics whose backlog counts: under a limit all, and else those that no commit is asked of."""
+        covered = self.topics if self.offset is not None else [at.topic for at in self.at]
+        return set(self.topics).difference(() if self.limits_lag else covered)
+
+    @property
+    def asks_for_backlog(self) -> bool:
+        return self.limits_lag or (bool(self.backlog_topics) if self.asks_for_commits else not self.ready)
+
 
 def make_target(
     group: str,
@@ -118,11 +131,8 @@ def make_target(
     **options: Any,
 ) -> Target:
     """From the names that users know. The other `options` are Target's own fields."""
-    topics = (
-        (topic,)
-        if isinstance(topic, str)
-        else listed(() if topic is None else topic, "topic", "a name or a list of names")
-    )
+    names = [topic] if isinstance(topic, str) else () if topic is None else topic
+    topics = listed(names, "topic", "a name or a list of names")
     places = listed(at, "at", "a list of (topic, partition, offset)")
     return Target(group=group, topics=topics, at=tuple(map(_place, places)), **options)
 
@@ -134,7 +144,7 @@ def parse_target(
 
     `spell` turns an option's name into what the user typed, for a message.
     """
-    options = {name: given[name] for name in ("topic", "at", "exact", *COUNTS, *DURATIONS) if name in given}
+    options = {name: given[name] for name in ("topic", "at", *SWITCHES, *COUNTS, *DURATIONS) if name in given}
     for name, text in options.items():
         if name in COUNTS and isinstance(text, str):
             options[name] = _count(spell(name), text)

@@ -8,15 +8,15 @@ from lagexporter.service.waits import BusyError
 from lagexporter.settings import Settings
 from lagexporter.settings.durations import format_duration, parse_duration
 from lagexporter.views.documents import verdict_document
-from lagexporter.views.sentences import tail_hint
+from lagexporter.views.sentences import hint_for
 from lagexporter.waiting.reached import Result
-from lagexporter.waiting.targets import COUNTS, DURATIONS, Target, TargetError, parse_target
+from lagexporter.waiting.targets import COUNTS, DURATIONS, SWITCHES, Target, TargetError, parse_target
 from lagexporter.web.clusters import ClusterChoiceError, choose
 from lagexporter.web.connections import CROWDED
 from lagexporter.web.parameters import ParameterError, check_names
 
 _REPEATABLE = ("topic", "at")
-_PARAMETERS = ("group", "cluster", "exact", *_REPEATABLE, *COUNTS, *DURATIONS)
+_PARAMETERS = ("group", "cluster", *SWITCHES, *_REPEATABLE, *COUNTS, *DURATIONS)
 _SWITCH = {"": True, "true": True, "1": True, "false": False, "0": False}
 _NO_STORE = {"Cache-Control": "no-store"}
 
@@ -33,7 +33,7 @@ async def probe(fleet: Fleet, request: web.Request) -> web.Response:
         return web.json_response({"error": str(error)}, status=400)
     except BusyError as error:
         return web.json_response({"error": str(error)}, status=429, headers={"Retry-After": "1"})
-    hint = tail_hint(target, verdict, tails=settings.lag.tails)
+    hint = hint_for(target, verdict, tails=settings.lag.tails)
     document = verdict_document(target, verdict, ticket.waited, hint)
     return web.json_response(
         document, status=200 if verdict.result is Result.REACHED else 503, headers=_NO_STORE
@@ -50,12 +50,17 @@ def _target(query: MultiMapping[str], settings: Settings) -> Target:
         raise TargetError(
             f"topic and at may be given {limits.max_targets} times in all (--probe.max-targets)"
         )
-    if (exact := _SWITCH.get(query.get("exact", "false").lower())) is None:
-        raise TargetError("exact must be true or false")
-    target = parse_target({**query, "topic": topics, "at": at, "exact": exact}, parse_duration)
+    switches = {name: _switch(name, query.get(name, "false")) for name in SWITCHES}
+    target = parse_target({**query, "topic": topics, "at": at, **switches}, parse_duration)
     for name, seconds in ("timeout", target.timeout), ("hold", target.hold):
         if seconds > limits.max_timeout:
             raise TargetError(
                 f"{name} must be at most {format_duration(limits.max_timeout)} (--probe.max-timeout)"
             )
     return target
+
+
+def _switch(name: str, text: str) -> bool:
+    if text.lower() not in _SWITCH:
+        raise TargetError(f"{name} must be true or false")
+    return _SWITCH[text.lower()]
