@@ -1,12 +1,13 @@
 """`lagexporter check` names the first thing that is wrong, and the daemon's log says the same."""
 
+import re
 import socket
 
 import pytest
 
 from lagexporter.check.checkup import Checkup
 from lagexporter.connect.config import Connector
-from lagexporter.connect.diagnosis import diagnose
+from lagexporter.connect.diagnosis import find_cause
 from lagexporter.lab.ports import HOST, free_port
 from lagexporter.model.connection import ClientError
 from lagexporter.settings.load import settings_from
@@ -51,10 +52,15 @@ def faults(broker, pki, tls, tmp_path):
         "closed advertised": (at("ASTRAY"), "brokers", f"advertised address {broker.closed_address}"),
         "closed bootstrap": ([f"--kafka.server={HOST}:{free_port()}"], "tcp", "check --kafka.server"),
         "other name": (at("MISNAMED", *tls), "tls", "certificate is not valid for '127.0.0.1'"),
-        "TLS to plaintext": (at("PLAINTEXT", *tls), "tls", "remove --tls.enabled"),
+        "TLS to plaintext": (at("PLAINTEXT", *tls), "tls", "--kafka.server has a TLS listener's port"),
+        "own certificate": (
+            at("TLS", *tls, f"--tls.ca-file={pki.server.cert_file}"),
+            "tls",
+            "not only the broker's",
+        ),
         "stranger": (at("MUTUAL", *tls, *client_certificate(pki.stranger)), "tls", "--tls.cert-file"),
         "no login": (at("SECURE", *tls), "sasl", "set --sasl.enabled"),
-        "needless login": (at("PLAINTEXT", *sasl()), "sasl", "remove --sasl.enabled"),
+        "needless login": (at("PLAINTEXT", *sasl()), "sasl", "does not use SASL"),
         "wrong scope": (at("SECURE", *tls, *oauth), "sasl", "--sasl.oauthbearer-scopes"),
         "no group rights": (
             at("SASL", *sasl(user="clusteronly")),
@@ -70,6 +76,7 @@ def failure(flags, step, named):
     assert [line[0] for line in lines] == ["ok"] * (len(lines) - 1) + ["failed"]
     assert lines[-1][1] == step
     assert named in lines[-1][2]
+    assert not re.search("remove|insecure|=none", lines[-1][2])
     return lines[-1][2]
 
 
@@ -91,6 +98,7 @@ def test_the_daemon_gives_the_same_diagnosis(faults, exporter, fault):
         "closed bootstrap",
         "other name",
         "TLS to plaintext",
+        "own certificate",
         "stranger",
         "no login",
         "needless login",
@@ -100,6 +108,14 @@ def test_the_daemon_gives_the_same_diagnosis(faults, exporter, fault):
 )
 def test_other_faults(faults, fault):
     failure(*faults[fault])
+
+
+@pytest.mark.tool
+def test_an_underscore_in_a_tls_name(broker, names, tls, exporter):
+    flags = [f"--kafka.server={broker.address('TLS').replace(HOST, 'my_broker.kafka.test')}", *tls]
+    daemon = exporter(*flags, "--kafka.timeout=5s")
+    message = failure(flags, "tls", "Java takes no underscore")
+    until(lambda: message in daemon.log())
 
 
 def test_a_broker_that_speaks_only_an_older_tls(broker, tls):
@@ -209,7 +225,7 @@ def test_a_name_that_does_not_resolve(worker, monkeypatch):
     cluster = settings_from({"kafka.server": "kafka.invalid:9092"}).cluster()
     (line,) = Checkup(cluster, Connector(cluster), worker, read_tail=False).lines()
     said = "kafka.invalid:9092/bootstrap: Failed to resolve 'kafka.invalid:9092': Name or service not known"
-    assert line == ("failed", "dns", diagnose([ClientError("_RESOLVE", said)], cluster))
+    assert line == ("failed", "dns", find_cause([ClientError("_RESOLVE", said)], cluster).message)
     assert "kafka.invalid:9092 does not resolve; check --kafka.server" in line.text
 
 

@@ -12,6 +12,7 @@ from lagexporter.reader.direct.brokers import outcome_of
 from lagexporter.reader.direct.codec import LIST_GROUPS
 from lagexporter.reader.direct.link import Broker, DirectLink, run
 from tests.support.both_paths import run_on_both
+from tests.support.exporter import run as run_command
 from tests.support.pki import replace
 from tests.support.secure import PASSWORD, client_certificate, jwt, sasl, token_file
 
@@ -118,6 +119,12 @@ def test_a_certificate_without_a_key_is_not_sent(commits, tls, pki):
         4,
         3,
     ]
+
+
+def test_a_certificate_that_an_optional_listener_would_refuse_costs_no_poll(broker, tls, pki):
+    """librdkafka holds it back. Python cannot see which CAs the broker asks for, so `auto` falls back."""
+    flags = f"--kafka.server={broker.address('OPTIONAL')}", *tls, *client_certificate(pki.stranger)
+    assert run_command("describe", "billing", *flags).returncode == 0
 
 
 @pytest.mark.tool

@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
+from lagexporter.connect import diagnosis
 from lagexporter.connect.config import Connector
-from lagexporter.connect.diagnosis import UNVERIFIED, Finding, find_cause, silent_kdc, unreachable, unresolved
+from lagexporter.connect.diagnosis import Finding
 from lagexporter.model.connection import (
     Connection,
     CredentialsError,
@@ -84,9 +85,9 @@ class Checkup:
         try:
             socket.create_connection(split_address(address), self._timeout).close()
         except (socket.gaierror, UnicodeError):
-            return unresolved(address, self._cluster)
+            return diagnosis.unresolved(address, self._cluster)
         except OSError as error:
-            return unreachable(address, error.strerror or "no answer", self._cluster)
+            return diagnosis.unreachable(address, error.strerror or "no answer", self._cluster)
         return None
 
     def _greet(self, connection: Connection, servers: str) -> Greeting:
@@ -110,12 +111,13 @@ class Checkup:
         yield Line("failed", "brokers" if cause.advertised else cause.step, cause.message)
 
     def _cause(self, connection: Connection, greeting: Greeting, address: str) -> Finding:
-        silence = f"{address} gave no metadata within --kafka.timeout{silent_kdc(self._connector.mechanism)}"
-        cause = find_cause(greeting.errors, self._cluster) or Finding(
-            "kafka", f"{silence}; is it a Kafka broker?"
-        )
-        if UNVERIFIED in cause.message and (reason := self._certificate_fault(connection, cause.address)):
-            return replace(cause, message=f"{cause.message} (OpenSSL: {reason})")
+        if not (cause := diagnosis.find_cause(greeting.errors, self._cluster)):
+            cause = diagnosis.silent(address, self._cluster)
+            return replace(cause, message=cause.message + diagnosis.silent_kdc(self._connector.mechanism))
+        if diagnosis.UNVERIFIED in cause.message and (
+            why := self._certificate_fault(connection, cause.address)
+        ):
+            return replace(cause, message=f"{cause.message} (OpenSSL: {why})")
         return cause
 
     def _certificate_fault(self, connection: Connection, address: str) -> str | None:
@@ -128,7 +130,7 @@ class Checkup:
             )
             context.verify_flags = ssl.VERIFY_X509_PARTIAL_CHAIN
             with socket.create_connection((host, port), self._timeout) as plain:
-                context.wrap_socket(plain, server_hostname=host).close()
+                context.wrap_socket(plain, server_hostname=host.removesuffix(".")).close()
         except (OSError, ValueError) as error:
             return error.verify_message if isinstance(error, ssl.SSLCertVerificationError) else None
         return None
@@ -168,8 +170,8 @@ class Checkup:
             yield Line("warning", "read", note)
         if not reading.reached or reading.problems:
             problem = next((f"{each.stage}: {each.reason} ({each.example})" for each in reading.problems), "")
-            cause = find_cause(reading.client_errors, self._cluster)
-            yield Line("failed", "read", cause.message if cause else f"a poll would be incomplete: {problem}")
+            cause = diagnosis.diagnose(reading, self._cluster)
+            yield Line("failed", "read", cause or f"a poll would be incomplete: {problem}")
             return
         denied = [each.name for each in reading.groups if each.failure == DENIED]
         if denied and len(denied) == len(reading.groups):

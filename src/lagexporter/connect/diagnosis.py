@@ -1,10 +1,14 @@
-"""Why a connection failed, and what to change. librdkafka says so only in the texts of its errors."""
+"""Why a connection or a read failed, and what to change. librdkafka says so only in the texts of its errors.
+
+No advice turns a protection off: a wrong port, or whatever is in the way, looks the same as a broker without it.
+"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from lagexporter.model.connection import ClientError, join_address
+from lagexporter.model.reading import Reading
 from lagexporter.settings import ClusterSettings
 from lagexporter.settings.addresses import broker_address
 from lagexporter.text import printable
@@ -15,6 +19,8 @@ UNVERIFIED = "its CA is unknown, it has expired, or it is for another name"
 _BROKER = re.compile(r"(?:\w+://)?(?P<host>[\w.:%\[\]-]+):(?P<port>\d+)(?:/(?P<id>\w+))?: ")
 _HUNG_UP = r"[\w.:%\[\]-]+/bootstrap: (?:Disconnected|Receive failed|Send failed)"
 _NO_TOKEN = re.compile("Failed to (acquire SASL OAUTHBEARER|retrieve (OIDC|JWT)) token")
+_LOCAL = re.compile(r"(localhost\.?|127\.[\d.]+|0\.0\.0\.0|\[::1?\]):\d+", re.I)
+_SILENT = "{broker} gives no answer within --kafka.timeout; {advice}"
 _UNRESOLVED = "the name of {broker} does not resolve; {advice}"
 _UNREACHABLE = "cannot connect to {broker}: {detail}; {advice}"
 
@@ -35,7 +41,7 @@ _RULES = [
     (
         "sasl",
         r"Request not valid in current SASL state",
-        "{broker} does not use SASL; remove --sasl.enabled, or give --kafka.server a SASL listener's port",
+        "{broker} does not use SASL, which the settings ask for; give {source} a SASL listener's port",
     ),
     (
         "sasl",
@@ -78,7 +84,13 @@ _RULES = [
     (
         "tls",
         r"alert protocol version|unsupported protocol|wrong ssl version",
-        "{broker} speaks no TLS version that is allowed here; check ssl.enabled.protocols on both sides",
+        "{broker} speaks no TLS version that is allowed here; add a newer one to its ssl.enabled.protocols",
+    ),
+    (
+        "tls",
+        r"ssl://[\w.-]*_.*?/\w+: SSL handshake failed.*alert illegal parameter",
+        "{broker} refused the TLS handshake, since Java takes no underscore in a host name (SNI); give "
+        "{source} a name without one, which the broker's certificate holds",
     ),
     (
         "tls",
@@ -88,7 +100,8 @@ _RULES = [
     (
         "tls",
         r"certificate verify failed",
-        "the certificate of {broker} cannot be verified: " + UNVERIFIED + "; check --tls.ca-file",
+        "the certificate of {broker} cannot be verified: " + UNVERIFIED + "; check --tls.ca-file, "
+        "which must hold the CA's certificate and not only the broker's",
     ),
     ("dns", r"Failed to resolve", _UNRESOLVED),
     ("tcp", r"Connect to \S+ failed: (?P<detail>[^(]*[^( ])", _UNREACHABLE),
@@ -96,12 +109,18 @@ _RULES = [
     (
         "tls",
         r"SSL handshake failed",
-        "{broker} does not answer in TLS; remove --tls.enabled, or give --kafka.server a TLS listener's port",
+        "{broker} broke off the TLS handshake; check that {source} has a TLS listener's port, and see the "
+        "broker's log",
+    ),
+    (
+        "kafka",
+        r"/\d+: (?:Disconnected|Receive failed).*state APIVERSION_QUERY",
+        "{broker} hangs up; {advice}",
     ),
     (
         "tls",
         rf"(?:^| |sasl_plaintext://){_HUNG_UP}.*state APIVERSION_QUERY|Invalid response size",
-        "{broker} hung up on a plaintext request; if it is a TLS listener, set --tls.enabled",
+        "{broker} hung up on a plaintext request; if it is a TLS listener, set --tls.enabled or correct {source}",
     ),
     (
         "tls",
@@ -114,7 +133,7 @@ _RULES = [
         rf"(?:^| )(?:ssl://)?{_HUNG_UP}.*state UP",
         "{broker} hung up on a request without a login; if it is a SASL listener, set --sasl.enabled",
     ),
-    ("kafka", r"timed out", "{broker} accepts connections but does not answer within --kafka.timeout"),
+    ("kafka", r"timed out", _SILENT),
 ]
 
 
@@ -130,9 +149,32 @@ class Finding:
     """False if it failed before any broker was tried."""
 
 
-def diagnose(errors: Sequence[ClientError], cluster: ClusterSettings) -> str | None:
-    finding = find_cause(errors, cluster)
-    return finding.message if finding else None
+def diagnose(reading: Reading, cluster: ClusterSettings) -> str | None:
+    """Why a read is not whole, where the client's errors or the metadata show it."""
+    if finding := find_cause(reading.client_errors, cluster):
+        return finding.message
+    if given_up := reading.silent_brokers & reading.brokers.keys():
+        return silent(reading.brokers[min(given_up)], cluster).message
+    for _, reason, times, example in reading.problems:
+        what = example + (f" (and {times - 1} more)" if times > 1 else "")
+        if reason == "leader_not_available":
+            return (
+                f"{what} has no leader: its broker is down, or lacks a listener of the name that "
+                "--kafka.server leads to"
+            )
+        if reason in ("not_leader_for_partition", "not_coordinator"):
+            return f"the wrong broker answered for {what}: {_why_misled(reading.brokers)}"
+    return None
+
+
+def _why_misled(brokers: Mapping[int, str]) -> str:
+    """A shared address is no fault by itself, since a gateway may answer for all the brokers behind it."""
+    owners: dict[str, int] = {}
+    for broker, address in brokers.items():
+        if (first := owners.setdefault(address, broker)) != broker:
+            shared = f"brokers {first} and {broker} advertise the same address, {printable(address)}"
+            return f"{shared}; give each its own in advertised.listeners"
+    return "it has just moved or, if this lasts, an address in advertised.listeners leads to another broker"
 
 
 def find_cause(errors: Sequence[ClientError], cluster: ClusterSettings) -> Finding | None:
@@ -177,6 +219,10 @@ def unresolved(address: str, cluster: ClusterSettings) -> Finding:
     return _finding("dns", _UNRESOLVED, address, cluster)
 
 
+def silent(address: str, cluster: ClusterSettings) -> Finding:
+    return _finding("kafka", _SILENT, address, cluster)
+
+
 def unreachable(address: str, reason: str, cluster: ClusterSettings) -> Finding:
     return _finding("tcp", _UNREACHABLE, address, cluster, reason)
 
@@ -187,8 +233,11 @@ def _finding(step: str, message: str, address: str, cluster: ClusterSettings, de
     if advertised := bool(address) and address not in given:
         broker = f"the advertised address {address}"
         advice = "if that broker is running, correct its advertised.listeners or open the way to that address"
+        if _LOCAL.fullmatch(address) and not any(map(_LOCAL.fullmatch, given)):
+            advice = "only clients on that broker's own machine can use it; correct its advertised.listeners"
+    source = "that broker's advertised.listeners" if advertised else "--kafka.server"
     # A broker gives the same alert when it shares no cipher suite with us.
     has_properties = cluster.kafka.config_file or cluster.kafka.property
     limits = ", or else ssl.enabled.protocols and ssl.cipher.suites" if has_properties else ""
-    text = message.format(broker=broker, advice=advice, detail=detail, limits=limits)
+    text = message.format(broker=broker, advice=advice, source=source, detail=detail, limits=limits)
     return Finding(step, printable(text), address, advertised)

@@ -51,8 +51,7 @@ def check_tls(properties: dict[str, str], cluster: ClusterSettings, notes: list[
         ):
             raise SettingsError(
                 "--tls.server-name is not supported: librdkafka verifies each broker under the name that "
-                "it dials. Remove it if the certificates hold those names, or verify only the CA with "
-                f"--kafka.property {IDENTIFICATION}=none"
+                "it dials. Remove it, and see that the certificates hold those names"
             )
         notes.append("--tls.server-name is ignored: each broker is addressed under its own name")
 

@@ -133,7 +133,7 @@ class Monitor:
         return f"no broker of --kafka.server answered within --kafka.timeout{kdc}"
 
     def _explain(self, reading: Reading) -> str | None:
-        cause = diagnose(reading.client_errors, self._cluster.settings)
+        cause = diagnose(reading, self._cluster.settings)
         if cause or not reading.reached:
             return cause
         return failure_text(reading.problems[0])
