@@ -31,9 +31,9 @@ def test_steady_polls_probes_and_waits_open_nothing(relay, exporter, path):
     daemon = exporter(*through(relay), f"--kafka.group-calls={path}", interval="200ms")
     daemon.scrape_until(is_whole)
     assert probe(daemon) == 200
-    if path == "admin-client":  # Here each worker makes a consumer when it first proves a tail.
-        assert probe(daemon, "max_lag=0&timeout=1s") == 503
-        after_polls(daemon, 3)
+    # Each worker makes a consumer when it first proves a tail.
+    assert probe(daemon, "max_lag=0&timeout=1s") == 503
+    after_polls(daemon, 3)
     opened = relay.connections, relay.logins
     assert all(opened)
 

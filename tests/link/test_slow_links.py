@@ -1,16 +1,10 @@
 """A slow answer is not silence: narrow links, long ones, and a broker that holds us back."""
 
-import io
-import socket
-
 import pytest
-from kio.schema.alter_client_quotas.v0 import request as quotas
-from kio.schema.request_header.v1 import RequestHeader
-from kio.serial import entity_writer
 
 from benchmarks.fleet import Fleet
 from benchmarks.writer import Writer
-from lagexporter.model.connection import split_address
+from tests.support.quotas import set_quota
 from tests.support.relay import LIST_OFFSETS, OFFSET_FETCH
 from tests.support.relayed import PATHS, after_polls, errors, is_whole, probe, through
 from tests.support.waiting import until
@@ -68,29 +62,13 @@ def test_a_request_quota_slows_a_poll_and_breaks_nothing(cluster, relay, exporte
     flags = [*through(relay), "--kafka.timeout=2s", "--kafka.property=client.id=limited"]
     daemon = exporter(*flags)
     daemon.scrape_until(is_whole)
+    after_polls(daemon, 2)  # The second proves the tails, on connections of its own.
     opened = relay.connections
 
-    limit_requests(cluster, "limited")
+    set_quota(cluster, "limited", "request_percentage", 0.0001)
     until(lambda: was_held_back(OFFSET_FETCH) and was_held_back(LIST_OFFSETS))
     scrape = after_polls(daemon, 1)
 
-    assert errors(scrape).keys() <= {("tails", "throttled")}  # Kafka answers a throttled fetch with nothing.
+    assert errors(scrape) == {}
     assert relay.connections == opened
     assert is_whole(scrape)
-
-
-def limit_requests(lab, client_id):
-    """To next to nothing. The Python client has no call for quotas."""
-    entry = quotas.EntryData(
-        entity=(quotas.EntityData(entity_type="client-id", entity_name=client_id),),
-        ops=(quotas.OpData(key="request_percentage", value=0.0001, remove=False),),
-    )
-    frame = io.BytesIO()
-    for part in (
-        RequestHeader(request_api_key=49, request_api_version=0, correlation_id=1, client_id=None),
-        quotas.AlterClientQuotasRequest(entries=(entry,), validate_only=False),
-    ):
-        entity_writer(type(part))(frame, part)
-    with socket.create_connection(split_address(lab.bootstrap), timeout=60) as connection:
-        connection.sendall(frame.tell().to_bytes(4) + frame.getvalue())
-        assert connection.recv(1)

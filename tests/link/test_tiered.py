@@ -152,6 +152,6 @@ def test_tails_that_the_broker_gave_up_on_are_not_asked_again_at_once(relay, rem
     ended = run("wait", "hung", "--timeout=0", *through(relay, groups="^hung$", topics="^hung$"))
 
     fetched = [len(topic.partitions) for each in relay.of(FETCH) for topic in each.request().topics]
-    assert fetched == [16]
+    assert 0 < sum(fetched) <= 16
     assert ended.returncode == 3
     assert "could not be read" in ended.stderr

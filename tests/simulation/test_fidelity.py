@@ -52,8 +52,7 @@ def without_deleted_segments(model, times):
     return {millis: model.look_up(millis) for millis in times}
 
 
-@pytest.mark.parametrize("path", ["direct", "admin-client"])
-def test_fetches_and_the_last_stable_offset(lab, worker, connector, path):
+def test_fetches_and_the_last_stable_offset(lab, worker, connector):
     topic, model = create_topic(lab), Log()
 
     def begun(count):
@@ -73,7 +72,7 @@ def test_fetches_and_the_last_stable_offset(lab, worker, connector, path):
     model.append(1, 0, 0)
     queries = [TailQuery(topic, 0, position, model.end) for position in range(model.stable + 1)]
 
-    connection = connector(f"--kafka.group-calls={path}", server=lab.bootstrap).connection()
+    connection = connector(server=lab.bootstrap).connection()
     with worker.session(connection, 60) as session:
         found = session.ask(ReadTails({1: queries}, {1: lab.bootstrap}, 60, {topic}, "any"))
         stable = session.ask(ReadStableOffsets({1: [(topic, 0)]}))

@@ -21,14 +21,12 @@ from lagexporter.model.reading import (
     filled,
 )
 from lagexporter.model.selection import Selection, is_topic_name
-from lagexporter.reader.admin.calls import AdminCalls
+from lagexporter.reader.admin.calls import AdminCalls, in_thread
 from lagexporter.reader.admin.catalog import Catalog
 from lagexporter.reader.admin.groups import AdminGroupCalls
 from lagexporter.reader.admin.log_offsets import read_offsets
 from lagexporter.reader.admin.metadata import UnreachableError
 from lagexporter.reader.direct.groups import DirectGroupCalls
-from lagexporter.reader.direct.link import run
-from lagexporter.reader.direct.tails import fetch_tails
 from lagexporter.reader.groups import GroupCalls
 from lagexporter.reader.link import Link
 
@@ -56,11 +54,10 @@ def group_names(link: Link, client: AdminCalls, selection: Selection) -> list[st
 
 
 def read_tails(link: Link, client: AdminCalls, question: ReadTails) -> TailAnswers:
-    found: TailAnswers
-    if link.connection.direct:
-        found = client.wait_for(run(fetch_tails(link.direct, client.trouble, question)))
-    else:
-        found = link.tails.read(client, question)
+    fetching = in_thread(
+        link.tails.read, client.handle.config, question, client.timeout, set(client.trouble.silent)
+    )
+    found: TailAnswers = client.wait_for(fetching)
     for query, reason in found.failures.items():
         client.trouble.note("tails", reason, f"partition {query.topic}:{query.partition}")
     return found

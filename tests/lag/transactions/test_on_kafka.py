@@ -14,7 +14,6 @@ from tests.support.transactions import begin, finish, transact
 from tests.support.waiting import until
 
 G = "kafka_consumergroup_"
-PATHS = pytest.mark.parametrize("path", ["direct", "admin-client"])
 
 
 def statuses(scrape):
@@ -32,8 +31,7 @@ def overlapping(lab, topic):
     finish(lab, topic, second)
 
 
-@PATHS
-def test_markers_and_aborted_records_are_no_backlog_and_one_record_is(lab, exporter, path):
+def test_markers_and_aborted_records_are_no_backlog_and_one_record_is(lab, exporter):
     group = unique()
     plain, committed, aborted, large = (create_topic(lab, f"{group}-{name}") for name in "abcd")
     produce(lab, plain, 6)
@@ -47,7 +45,7 @@ def test_markers_and_aborted_records_are_no_backlog_and_one_record_is(lab, expor
         writer.flush()
     finish(lab, large, writer, abort=True)
     produce(lab, large)
-    flags = "--kafka.server", lab.bootstrap, f"--kafka.group-calls={path}"
+    flags = "--kafka.server", lab.bootstrap
 
     with Member(lab, group, plain, committed, aborted, large) as member:
         for topic in plain, committed, aborted, large:
@@ -104,7 +102,6 @@ def guarded():
 
 
 @pytest.mark.cluster
-@PATHS
 @pytest.mark.parametrize(
     ("user", "expected", "waited"),
     [
@@ -112,9 +109,9 @@ def guarded():
         ("describer", {"markers": "stopped", "record": "caught_up"}, 1),
     ],
 )
-def test_it_looks_only_where_it_may_and_is_never_denied(guarded, exporter, path, user, expected, waited):
+def test_it_looks_only_where_it_may_and_is_never_denied(guarded, exporter, user, expected, waited):
     login = "--sasl.enabled", "--sasl.mechanism=plain", f"--sasl.username={user}", "--sasl.password=secret"
-    flags = "--kafka.server", guarded.address("SASL"), *login, f"--kafka.group-calls={path}"
+    flags = "--kafka.server", guarded.address("SASL"), *login
     logged = len(guarded.nodes[0].log())
 
     daemon = exporter(*flags, "--status.window=1s")
