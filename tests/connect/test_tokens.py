@@ -62,7 +62,14 @@ def test_a_failing_endpoint_is_asked_less_and_less_often(endpoint):
 
 @pytest.mark.parametrize(
     ("header", "second_request"),
-    [("90", 90), (formatdate(NOW + 90, usegmt=True), 90), ("999999", 3600), ("soon", 1), ("-5", 1)],
+    [
+        ("90", 90),
+        (formatdate(NOW + 90, usegmt=True), 90),
+        (time.asctime(time.gmtime(NOW + 90)), 90),
+        ("999999", 3600),
+        ("soon", 1),
+        ("-5", 1),
+    ],
 )
 def test_retry_after_is_honoured_for_up_to_an_hour(endpoint, header, second_request):
     endpoint.canned, endpoint.retry_after = (429, ""), header

@@ -3,6 +3,8 @@
 import os
 import ssl
 import sys
+import time
+from email.utils import formatdate
 
 import psutil
 import pytest
@@ -44,6 +46,31 @@ def test_polls_go_on_and_nothing_queues_while_the_collector_hangs(start, collect
 
     collector.awake.clear()
     assert daemon.stop() == 0
+
+
+@pytest.mark.parametrize("form", ["seconds", "date"])
+def test_a_long_pause_holds_for_later_polls_and_for_the_stop(start, collector, form):
+    pause = 1200 if form == "seconds" else formatdate(time.time() + 1200, usegmt=True)
+    collector.answer = lambda: (429, {"Retry-After": pause}, b"")
+    daemon = start(f"--otlp.endpoint={collector.url}", env={"OTEL_EXPORTER_OTLP_TIMEOUT": 3000})
+
+    ended = daemon.scrape_until(lambda scrape: any(scrape.by("result", PUSHES).values()))
+    later = daemon.scrape_until(lambda scrape: scrape.polls >= ended.polls + 3)
+
+    assert daemon.stop() == 0
+    assert (len(collector.requests), later.value(PUSHES, result="refused")) == (1, 1)
+    assert "asked for a pause" in daemon.log()
+
+
+def test_pushes_go_on_after_a_pause(start, collector):
+    first = iter([(429, {"Retry-After": 4}, b"")])
+    collector.answer = lambda: next(first, (200, {}, b""))
+    daemon = start(f"--otlp.endpoint={collector.url}", env={"OTEL_EXPORTER_OTLP_TIMEOUT": 3000})
+
+    daemon.scrape_until(lambda scrape: scrape.value(PUSHES, result="sent"))
+
+    refused, sent, *_ = collector.points("lagexporter_polls_total")
+    assert sent.time - refused.time >= 4e9
 
 
 def test_a_dead_collector_is_counted_and_logged_once(start):

@@ -1,7 +1,11 @@
 """One push: its requests, what the collector may answer, and wrong settings."""
 
 import asyncio
+import gzip
+import math
 import ssl
+import time
+from email.utils import formatdate
 
 import pytest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceResponse
@@ -27,7 +31,7 @@ def requests_for(some_page):
 
 def send(collector, some_page, path=""):
     destination = read_destination(collector.url + path, ":9308")
-    return asyncio.run(sending.send(destination, requests_for(some_page)))
+    return asyncio.run(sending.Sender(destination).send(requests_for(some_page)))
 
 
 def test_every_family_reads_back_as_prometheus_clients_parser_has_it():
@@ -47,21 +51,38 @@ def test_requests_are_bounded_in_points_and_in_bytes(count, width, sizes):
 
 
 PARTIAL = ExportMetricsServiceResponse(partial_success={"rejected_data_points": 1, "error_message": "MARKED"})
+HTML, JSON = {"Content-Type": "text/html"}, {"Content-Type": "application/json"}
 
 
-@pytest.mark.parametrize(
-    ("answers", "result", "requests"),
-    [
-        ([(200, {}, b"<html>")], "sent", 2),
-        ([(200, {}, PARTIAL.SerializeToString())], "rejected", 2),
-        ([(400, {}, b"MARKED")], "rejected", 2),
-        ([(401, {}, b"MARKED" * 100_000)], "refused", 1),
-        ([(307, {"Location": "/elsewhere"}, b"")], "refused", 1),
-        ([(503, {}, b""), (429, {}, b"")], "sent", 4),
-        ([(503, {}, b"")] * 3, "refused", 3),
-    ],
-    ids=["not protobuf", "partial", "400", "401", "redirect", "busy", "busy for long"],
-)
+def explained(size):
+    left_out = {"rejected_data_points": 1, "error_message": "x" * size}
+    return ExportMetricsServiceResponse(partial_success=left_out).SerializeToString()
+
+
+ANSWERS = {
+    "login page": ([(200, HTML, b"<html>MARKED")], "refused", 1),
+    "not protobuf": ([(200, {}, b"<html>")], "refused", 1),
+    "text that parses": ([(200, HTML, b"hi")], "refused", 1),
+    "other JSON": ([(200, JSON, b'{"login": "MARKED"}')], "refused", 1),
+    "JSON": ([(202, JSON, b'{"partialSuccess": {}}')], "sent", 2),
+    "empty": ([(200, HTML, b"")], "sent", 2),
+    "partial": ([(200, {}, PARTIAL.SerializeToString())], "rejected", 2),
+    "partial in JSON": ([(200, JSON, b'{"partialSuccess": {"rejectedDataPoints": "1"}}')], "rejected", 2),
+    "partial at length": ([(200, {}, explained(100_000))], "rejected", 2),
+    "too long": ([(200, {"Content-Encoding": "gzip"}, gzip.compress(explained(5 << 20)))], "refused", 1),
+    "400": ([(400, {}, b"MARKED")], "rejected", 2),
+    "401": ([(401, {}, b"MARKED" * 100_000)], "refused", 1),
+    "500": ([(500, {"Retry-After": 0}, b"")], "refused", 1),
+    "redirect": ([(307, {"Location": "/elsewhere"}, b"")], "refused", 1),
+    "busy": ([(503, {}, b""), (429, {"Retry-After": "soon"}, b"")], "sent", 4),
+    "gateway": ([(502, {}, b""), (504, {}, b"")], "sent", 4),
+    "busy for long": ([(503, {}, b"")] * 3, "refused", 3),
+    "hang-ups": ([None, (200, {"Content-Length": 9}, b"")], "sent", 4),
+    "only hang-ups": ([None] * 3, "unreachable", 3),
+}
+
+
+@pytest.mark.parametrize(("answers", "result", "requests"), ANSWERS.values(), ids=ANSWERS)
 def test_what_the_collector_may_answer(collector, monkeypatch, answers, result, requests):
     monkeypatch.setattr(messages, "MOST_POINTS", 1)
     monkeypatch.setattr(sending, "_PAUSES", (0, 0))
@@ -74,12 +95,16 @@ def test_what_the_collector_may_answer(collector, monkeypatch, answers, result, 
     assert "MARKED" not in outcome.cause
 
 
-def test_a_collector_that_asks_for_a_long_pause_is_not_asked_again(collector, monkeypatch):
+def test_a_short_pause_is_waited_out_within_the_push(collector, monkeypatch):
     monkeypatch.setattr(sending, "_PAUSES", (0, 0))
-    monkeypatch.setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "500")
-    collector.answer = lambda: (429, {"Retry-After": 3600}, b"")
-    assert send(collector, page("a")).result == "timed_out"
-    assert len(collector.requests) <= 1
+    wanted = math.ceil(time.time() + 1)
+    collector.answer = lambda: (
+        (503, {"Retry-After": formatdate(wanted, usegmt=True)}, b"")
+        if time.time() < wanted
+        else (200, {}, b"")
+    )
+    assert send(collector, page("a")).result == "sent"
+    assert len(collector.requests) <= 2
 
 
 def test_an_unknown_certificate_gets_nothing(pki, monkeypatch):
@@ -88,7 +113,7 @@ def test_an_unknown_certificate_gets_nothing(pki, monkeypatch):
     tls.load_cert_chain(pki.server.cert_file, pki.server.key_file)
     with Collector(tls) as collector:
         outcome = send(collector, page("a"))
-    assert outcome == ("unreachable", "TLS failed: unable to get local issuer certificate")
+    assert outcome == ("unreachable", "TLS failed: unable to get local issuer certificate", False)
     assert collector.requests == []
 
 

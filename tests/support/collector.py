@@ -43,7 +43,7 @@ class Request(NamedTuple):
 
 
 class Collector:
-    """`answer()` gives the status, headers and body. While `awake` is clear, requests hang."""
+    """`answer()` gives the status, headers and body, or None to hang up. While `awake` is clear, requests hang."""
 
     def __init__(self, tls=None):
         self.requests, self.answer, self.awake = [], lambda: (200, {}, b""), threading.Event()
@@ -74,9 +74,11 @@ class _Handler(BaseHTTPRequestHandler):
         body = gzip.decompress(body) if self.headers["Content-Encoding"] == "gzip" else body
         collector.requests.append(Request(self.path, self.headers, body))
         collector.awake.wait()
-        status, headers, answer = collector.answer()
+        if not (reply := collector.answer()):
+            return
+        status, headers, answer = reply
         self.send_response(status)
-        for name, value in {**headers, "Content-Length": len(answer)}.items():
+        for name, value in {"Content-Length": len(answer), **headers}.items():
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(answer)

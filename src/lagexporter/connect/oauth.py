@@ -7,7 +7,7 @@ import re
 import ssl
 import urllib.request
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 from urllib.parse import quote_plus, urlencode
 
@@ -17,6 +17,7 @@ from lagexporter.model.connection import CredentialsError
 _ANSWER_LIMIT = 256 * 1024
 _ASSUMED_LIFETIME = 300.0
 _LONGEST_LIFETIME = 86_400.0
+_LONGEST_PAUSE = 3600.0
 _OTHER_PROOFS = {"client_assertion", "password", "refresh_token"}
 _STANDARD_ERRORS = (
     "invalid_request", "invalid_client", "invalid_grant", "unauthorized_client", "unsupported_grant_type",
@@ -40,7 +41,7 @@ class ClientCredentials:
         status, answer, retry_after = self._ask()
         if status != 200:
             message = f"{self._name} answered {status}{_advice(status, answer.get('error'))}"
-            raise BusyEndpointError(message, _seconds_until(retry_after, now))
+            raise BusyEndpointError(message, pause_asked_for(retry_after, now))
         if not isinstance(value := answer.get("access_token"), str):
             raise CredentialsError(f"{self._name} answered without an access_token")
         stated = str(answer.get("expires_in"))
@@ -96,16 +97,14 @@ class ClientCredentials:
         return opener
 
 
-def _seconds_until(retry_after: str, now: float) -> float:
-    """The header holds seconds or a date."""
+def pause_asked_for(retry_after: str, now: float) -> float:
+    """Seconds, up to an hour. The header holds seconds or a date, which is in GMT even where it does not say so."""
     try:
-        return (
-            float(retry_after)
-            if retry_after.isdecimal()
-            else parsedate_to_datetime(retry_after).timestamp() - now
-        )
+        date = parsedate_tz(retry_after)
+        seconds = mktime_tz(date) - now if date else int(retry_after)
     except (ValueError, OverflowError):
         return 0.0
+    return max(0.0, min(seconds, _LONGEST_PAUSE))
 
 
 def _advice(status: int, error: object) -> str:

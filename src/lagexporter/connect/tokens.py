@@ -66,7 +66,7 @@ class TokenCache:
             return self._token
 
     def _back_off(self, error: CredentialsError) -> None:
-        asked_for = min(error.retry_after, _HOUR) if isinstance(error, BusyEndpointError) else 0
+        asked_for = error.retry_after if isinstance(error, BusyEndpointError) else 0
         self._failure, self._fetch_at = str(error), self._clock() + max(self._pause, asked_for)
         self._pause = min(2 * self._pause, _LONGEST_PAUSE)
 

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
+from google.protobuf import json_format
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import (
     ExportMetricsServiceRequest,
@@ -41,12 +42,19 @@ def requests(samples: Iterable[Sample], resource: Mapping[str, str], time_ns: in
         yield batch.request.SerializeToString()
 
 
-def rejected_points(answer: bytes) -> int:
-    """A collector may answer 200 and still leave some out."""
+def rejected_points(answer: bytes, content_type: str) -> int | None:
+    """A collector may answer 200 and still leave some out. None if the answer is not a collector's."""
+    if answer and content_type.startswith("text/"):  # Some text happens to be valid protobuf.
+        return None
+    reply = ExportMetricsServiceResponse()
     try:
-        return int(ExportMetricsServiceResponse.FromString(answer).partial_success.rejected_data_points)
-    except DecodeError:
-        return 0
+        if answer and content_type == "application/json":  # Not what was asked in, but its meaning is clear.
+            json_format.Parse(answer, reply)
+        else:
+            reply.ParseFromString(answer)
+    except (DecodeError, json_format.ParseError, UnicodeDecodeError):
+        return None
+    return int(reply.partial_success.rejected_data_points)
 
 
 class _Batch:

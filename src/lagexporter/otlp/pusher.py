@@ -31,6 +31,7 @@ log = structlog.get_logger()
 class Pusher:
     def __init__(self, destination: Destination, served: Callable[[], Served]) -> None:
         self._destination, self._served = destination, served
+        self._sender = sending.Sender(destination)
         self._tried: dict[str | None, tuple[Published, float]] = {}
         self._held: dict[object, list[Page]] = {}
         """By cluster, and for the exporter's own metrics: the pages whose series the receiver may be showing."""
@@ -59,7 +60,9 @@ class Pusher:
             await asyncio.wait([task])
             # Or the last numbers would be shown for minutes, beside those of the pod that takes over.
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._push({key: {} for key in self._held}), _FAREWELL)
+                async with asyncio.timeout(_FAREWELL):
+                    await asyncio.sleep(self._sender.pause_left)
+                    await self._push({key: {} for key in self._held})
             OPTIONAL.unregister(self)
 
     async def _run(self) -> None:
@@ -69,7 +72,7 @@ class Pusher:
                     self._report(await self._push(pages))
             except Exception as error:  # A bug of ours must show, and must not end the pushes.
                 self._report(sending.Outcome("error", f"an internal error: {type(error).__name__}"))
-            await asyncio.sleep(_LOOK_EVERY)
+            await asyncio.sleep(max(_LOOK_EVERY, self._sender.pause_left))
 
     def _due(self, now: Served) -> dict[object, Page]:
         """The page of an expired poll is empty, which ends its series."""
@@ -98,7 +101,7 @@ class Pusher:
             self._held[key] = [*earlier[key][:2], page]
         changes = chain.from_iterable(samples.changes(page, earlier[key]) for key, page in pages.items())
         requests = messages.requests(changes, self._destination.resource, self._time_ns)
-        outcome = await sending.send(self._destination, requests)
+        outcome = await self._sender.send(requests)
         if outcome.delivered:
             self._held |= {key: [page] for key, page in pages.items()}
             self._held = {key: held for key, held in self._held.items() if any(held)}
