@@ -1,5 +1,6 @@
 """The direct link is as strict as the AdminClient, and is chosen only where it can be."""
 
+import asyncio
 import re
 
 import pytest
@@ -8,11 +9,9 @@ import yaml
 from lagexporter.connect.paths import PathChoice
 from lagexporter.model.questions import Greet
 from lagexporter.reader.direct import security
-from lagexporter.reader.direct.brokers import outcome_of
-from lagexporter.reader.direct.codec import LIST_GROUPS
-from lagexporter.reader.direct.link import Broker, DirectLink, run
 from tests.support.both_paths import run_on_both
 from tests.support.exporter import run as run_command
+from tests.support.link import list_groups_at
 from tests.support.pki import replace
 from tests.support.secure import PASSWORD, client_certificate, jwt, sasl, token_file
 
@@ -25,17 +24,8 @@ def refusal(broker, connector):
 
     def attempt(listener, *flags):
         address = broker.address(listener)
-        link = DirectLink(connector(*flags, server=address).connection(), 60)
-
-        async def ask():
-            wire = await link.wire(Broker(1, address)).opened()
-            return await wire.ask(wire.schema(LIST_GROUPS))
-
-        try:
-            outcome = run(outcome_of(ask())).result()
-        finally:
-            link.close()
-        return outcome.refusal or outcome.reason if isinstance(outcome, Exception) else None
+        outcome = asyncio.run(list_groups_at(address, connector(*flags, server=address).connection()))
+        return outcome.fault or outcome.reason if isinstance(outcome, Exception) else None
 
     return attempt
 
@@ -188,7 +178,7 @@ def test_the_daemon_goes_direct_under_every_login(broker, exporter, endpoint, pk
     [
         ("ssl.ca.certificate.stores=Root", None),
         ("ssl.curves.list=P-384", "it cannot honour the property ssl.curves.list"),
-        ("broker.address.family=v4", "it cannot honour the property broker.address.family"),
+        ("broker.address.family=v4", None),
         ("sasl.mechanism=GSSAPI", "it cannot log in with Kerberos"),
         ("broker.address.family=any", None),
         ("socket.nagle.disable=true", None),

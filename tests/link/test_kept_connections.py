@@ -1,5 +1,6 @@
 """Connections are opened once, and closed when they are of no more use."""
 
+import asyncio
 import time
 from dataclasses import replace as with_fields
 
@@ -8,10 +9,10 @@ from confluent_kafka.admin import ScramCredentialInfo, ScramMechanism, UserScram
 
 from lagexporter.model.questions import Read
 from lagexporter.model.selection import NameFilter, Selection
-from lagexporter.reader import link as link_module
-from lagexporter.reader.admin.calls import AdminCalls
+from lagexporter.reader import connections as connections_module
+from lagexporter.reader.connections import Connections
 from lagexporter.reader.read import read
-from lagexporter.reader.trouble import Trouble
+from lagexporter.reader.session import Session
 from tests.support.exporter import run
 from tests.support.kafka import admin
 from tests.support.pki import replace
@@ -94,18 +95,26 @@ def test_an_unused_link_is_closed(relay, connector, monkeypatch, tmp_path, cause
     """In this process, so as not to wait nine minutes."""
     login = token_file(replace(tmp_path / "token", jwt()))
     connection = connector(*login, server=relay.address).connection()
-    monkeypatch.setattr(link_module, "_TEND_EVERY", 0.05)
+    monkeypatch.setattr(connections_module, "_TEND_EVERY", 0.05)
 
-    with link_module.Links(lambda *_: None).use(connection, 60) as link:
-        client = AdminCalls(link.keeper, Trouble(60), lambda: None)
-        question = Read(Selection(NameFilter(), NameFilter()), list_groups=False, groups=["billing"])
-        assert list(read(link, client, question).groups[0].commits["orders"]) == [4, 3]
-        client.close()
-        assert not link.stale
-        if cause == "idle":
-            monkeypatch.setattr(link_module, "_IDLE_LIMIT", 0)
-        else:
-            link.connection = with_fields(connection, token=(connection.token[0], time.time()))
+    async def use_and_leave():
+        connections = Connections(connection, 60, lambda _: None)
+        assert list((await read_billing(connections)).groups[0].commits["orders"]) == [4, 3]
+        await asyncio.sleep(0.2)  # It is tended a few times.
         assert len(relay.open) >= 2
+        if cause == "idle":
+            monkeypatch.setattr(connections_module, "_IDLE_LIMIT", 0)
+        else:
+            connections.connection = with_fields(connection, token=(connection.token[0], time.time()))
+        await asyncio.to_thread(until, lambda: not relay.open)
 
-    until(lambda: not relay.open)
+    asyncio.run(use_and_leave())
+
+
+async def read_billing(connections, **known):
+    session = Session(connections)
+    try:
+        everything = Selection(NameFilter(), NameFilter())
+        return await read(session, Read(everything, list_groups=False, groups=["billing"], **known))
+    finally:
+        session.close()

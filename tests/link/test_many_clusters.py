@@ -1,17 +1,17 @@
 """Clusters on the direct link share the worker processes, and must not share their troubles."""
 
-import socket
-import threading
+from dataclasses import replace as with_fields
 
 import pytest
 import yaml
 
 from lagexporter.lab.ports import HOST, free_port
-from lagexporter.model.connection import split_address
-from lagexporter.reader.direct.codec import LIST_GROUPS
-from lagexporter.reader.direct.link import Broker, DirectLink, run
+from lagexporter.model.questions import Read
+from lagexporter.model.selection import NameFilter, Selection
+from lagexporter.worker.supervisor import Worker
 from tests.support.pki import replace
 from tests.support.relayed import errors
+from tests.support.rewriting import rewriting
 from tests.support.secure import PASSWORD, sasl
 
 pytestmark = pytest.mark.cluster
@@ -55,23 +55,29 @@ def test_twenty_clusters_in_three_processes_with_one_dead_and_one_frozen(cluster
     assert set(daemon.children()) == set(workers)
 
 
-def test_names_that_hang_in_dns_hold_up_no_other_login(relay, connector, monkeypatch):
-    """In this process, where the resolver can be made to hang."""
-    released = threading.Event()
+HANGING_DNS = """
+import socket, threading
+look_up = socket.getaddrinfo
+socket.getaddrinfo = lambda host, *rest: threading.Event().wait() if host == "localhost" else look_up(host, *rest)
+"""
 
-    def hang(*_):
-        released.wait()
-        raise socket.gaierror
 
-    async def log_in_beside_them():
-        for number in range(40):
-            link.wire(Broker(100 + number, f"broker-{number}.invalid:{split_address(relay.address)[1]}"))
-        return (await link.wire(Broker(1, relay.address)).opened()).schema(LIST_GROUPS)
+def test_names_that_hang_in_dns_hold_up_no_other_login(cluster, relay, connector, monkeypatch, tmp_path):
+    """In a worker whose Python cannot look up one name. Each of 40 reads leaves a thread behind."""
+    replace(tmp_path / "sitecustomize.py", HANGING_DNS)
+    monkeypatch.syspath_prepend(tmp_path)
+    question = Read(Selection(NameFilter(), NameFilter()), list_groups=False, groups=["billing"])
 
-    monkeypatch.setattr(socket, "getaddrinfo", hang)
-    link = DirectLink(connector(*sasl("scram-sha256"), server=relay.address).connection(), 10)
-    try:
-        assert run(log_in_beside_them()).result()
-    finally:
-        released.set()
-        link.close()
+    def named_localhost(_key, _version, frame):
+        return frame.replace(HOST.encode(), b"localhost")
+
+    with Worker() as worker, rewriting(cluster, named_localhost) as address:
+        by_name = with_fields(connector(server=address).connection(), cluster="hanging")
+        hung = 0
+        while hung < 40:
+            with worker.session(by_name, 0.15) as session:
+                hung += any(group.failure == "timed_out" for group in session.ask(question).groups)
+        with worker.session(
+            connector(*sasl("scram-sha256"), server=relay.address).connection(), 10
+        ) as session:
+            assert list(session.ask(question).groups[0].commits["orders"]) == [4, 3]

@@ -56,7 +56,7 @@ def test_direct_does_not_start_with_such_a_property(relay):
 
 def test_auto_falls_back_where_only_the_admin_client_gets_in(relay, exporter):
     relay.hangs_up_on = is_the_direct_links_greeting
-    daemon = exporter(*through(relay), interval="200ms")
+    daemon = exporter(*through(relay), "--kafka.timeout=3s", interval="200ms")
     daemon.scrape_until(is_whole)
     assert probe(daemon) == 200
     opened = relay.connections
@@ -70,7 +70,7 @@ def test_auto_falls_back_where_only_the_admin_client_gets_in(relay, exporter):
 
 def test_direct_gives_one_error_there_and_recovers(relay, exporter):
     relay.hangs_up_on = is_the_direct_links_greeting
-    daemon = exporter(*through(relay), "--kafka.group-calls=direct", interval="200ms")
+    daemon = exporter(*through(relay), "--kafka.group-calls=direct", "--kafka.timeout=3s", interval="200ms")
 
     scrape = after_polls(daemon, 4)
 

@@ -1,8 +1,6 @@
 """How long look-ups by time are held back, on a made-up clock."""
 
-from concurrent.futures import Future
-
-from lagexporter.reader.admin.pauses import Flight, Pauses
+from lagexporter.model.memory import Pauses
 
 
 def test_a_topics_pause_doubles_up_to_ten_minutes_and_is_forgotten():
@@ -19,10 +17,17 @@ def test_a_topics_pause_doubles_up_to_ten_minutes_and_is_forgotten():
 
 
 def test_a_lost_batch_closes_its_broker_for_as_long_as_kafka_may_work_on_it():
-    turn, flight = Pauses().turn_at(1), Flight([], [Future()], sent=100)
-    assert turn.take(100)
-    turn.leave(flight)
+    pauses = Pauses()
+    pauses.lost(1, sent=100)
 
-    assert (turn.settle(104, timeout=5), turn.take(104)) == (None, False)
-    assert (turn.settle(106, timeout=5), turn.settle(107, timeout=5)) == (flight, None)
-    assert (turn.take(129), turn.take(130)) == (False, True)
+    assert (pauses.spares(1, 129), pauses.spares(1, 130), pauses.spares(2, 100)) == (True, False, False)
+
+
+def test_of_two_reads_pauses_the_later_end_counts():
+    early, late = Pauses(), Pauses()
+    for pauses, now in (early, 100), (late, 110):
+        pauses.failed("orders", now)
+        pauses.lost(1, now)
+
+    assert early.joined(late, 120) == late.joined(early, 120) == late
+    assert not early.joined(late, 750).topics

@@ -117,8 +117,8 @@ def test_names_that_a_broker_does_not_mend(unmended, watch_both, group):
     direct, admin_client = (daemon.next_poll() for daemon in watch_both(address=unmended).values())
 
     assert direct.by("consumergroup", G + "total_lag") == {group: 6, f"{group}-odd": 6}
-    assert direct.by("consumergroup", G + "members") == {group: 1}
-    assert counted(direct) == {("list_groups", "malformed"), ("describe_groups", "malformed")}
+    assert direct.by("consumergroup", G + "members") == {group: 1, f"{group}-odd": 1}
+    assert counted(direct) == {("list_groups", "malformed")}
     # confluent-kafka crashes on them, so on its path nothing can be known.
     assert admin_client.value("lagexporter_worker_restarts_total") > 0
     assert counted(admin_client)

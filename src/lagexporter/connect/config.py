@@ -89,7 +89,14 @@ class Connector:
         token = self._tokens.token(login.tokens) if login.tokens else None
         files = tuple(_version(path) for key, path in plan.properties.items() if key.endswith(_NAMES_A_FILE))
         return Connection(
-            plan.properties, token, login.extensions, self._name, direct, files, login.environment
+            plan.properties,
+            token,
+            login.extensions,
+            self._name,
+            direct,
+            files,
+            login.environment,
+            self.paths.fell_back,
         )
 
     def offline_connection(self) -> Connection:

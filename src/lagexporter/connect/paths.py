@@ -11,7 +11,7 @@ from lagexporter.settings import SettingsError
 Path = Literal["direct", "admin-client"]
 
 # What reader/direct/security.py acts on. Any other property of these kinds may ask for more than it does.
-_KINDS = ("ssl.", "sasl.", "enable.ssl.", "enable.sasl.", "broker.address.family")
+_KINDS = ("ssl.", "sasl.", "enable.ssl.", "enable.sasl.")
 _HONOURED = {
     "enable.ssl.certificate.verification", "sasl.mechanism", "sasl.password", "sasl.username",
     "ssl.ca.certificate.stores", "ssl.ca.location", "ssl.ca.pem", "ssl.certificate.location",
@@ -30,7 +30,7 @@ def obstacle(properties: Mapping[str, str], *, has_token: bool) -> str | None:
         return "only librdkafka can get a token with these sasl.oauthbearer.* properties"
     uses_tls = properties["security.protocol"].endswith("SSL")
     for key, value in sorted(properties.items()):
-        without_effect = is_off(value) or value == "any" or ("ssl." in key and not uses_tls)
+        without_effect = is_off(value) or ("ssl." in key and not uses_tls)
         # Python's OpenSSL may be too old for Java's names of suites, which begin with TLS_.
         honoured = key in _HONOURED or (key == CIPHER_SUITES and "TLS_" not in value)
         if key.startswith(_KINDS) and not honoured and not without_effect:
@@ -53,6 +53,11 @@ class PathChoice:
     def path(self) -> Path:
         return "admin-client" if self._wanted == "admin-client" or self.why_not_direct else "direct"
 
+    @property
+    def fell_back(self) -> bool:
+        """The link could be used with these settings, but has failed."""
+        return self._refusal is not None and self.why_not_direct == self._refusal[0]
+
     def choose(self, obstacle: str | None) -> Path:
         """Raises SettingsError if the direct link is demanded in spite of an obstacle."""
         if self._wanted == "direct" and obstacle:
@@ -63,7 +68,7 @@ class PathChoice:
         return self.path
 
     def fall_back(self, refusal: str) -> bool:
-        """Whether the AdminClient may take over from a direct link that cannot log in. It does so for a while."""
+        """Whether the AdminClient may take over from a direct link that has failed. It does so for a while."""
         if self._wanted == "auto":
             self._refusal, self.why_not_direct = (refusal, self._clock() + _TRY_AGAIN_AFTER), refusal
         return self._wanted == "auto"

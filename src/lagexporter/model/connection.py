@@ -1,5 +1,6 @@
 """What the worker needs to open a client, and what can go wrong with that."""
 
+import re
 from dataclasses import dataclass, field
 
 CIPHER_SUITES = "ssl.cipher.suites"
@@ -16,13 +17,15 @@ class Connection:
     token: tuple[str, float] | None = field(default=None, repr=False)
     extensions: dict[str, str] = field(default_factory=dict, repr=False)
     cluster: str = ""
-    """The cluster's name. A worker keeps one link for each, and replaces it when any field here changes."""
+    """The cluster's name. A worker keeps connections to each, and replaces them when any field here changes."""
     direct: bool = False
     """Group calls go over the direct link, not through the AdminClient."""
     file_versions: tuple[object, ...] = ()
     """Of the files that the properties name, so that replacing one counts as a change."""
     environment: dict[str, str] = field(default_factory=dict)
     """Variables for the Kerberos library. Such a cluster has its workers to itself."""
+    fell_back: bool = False
+    """The direct link has failed, and the AdminClient stands in for a while."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +45,7 @@ class RejectedConfigError(Exception):
 
 
 class DirectLinkError(Exception):
-    """The direct link cannot log in where the AdminClient can. The message says why, and is safe to log."""
+    """The direct link fails on a broker that answers the AdminClient. The message says why, and is safe to log."""
 
 
 def join_address(host: str, port: int) -> str:
@@ -53,6 +56,12 @@ def split_address(address: str) -> tuple[str, int]:
     """The reverse of `join_address`."""
     host, _, port = address.rpartition(":")
     return host.strip("[]"), int(port)
+
+
+def number_in(value: str) -> int:
+    """As librdkafka reads one, by C's strtol: 0x begins hexadecimal, 0 begins octal, and what follows is ignored."""
+    found = re.match(r"\s*\+?(?:0[xX]([0-9a-fA-F]+)|(0[0-7]*)|([0-9]+))", value)
+    return int(found[found.lastindex], (16, 8, 10)[found.lastindex - 1]) if found and found.lastindex else 0
 
 
 def is_off(value: str) -> bool:

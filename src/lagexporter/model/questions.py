@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from lagexporter.model.connection import ClientError
+from lagexporter.model.memory import GroupMemory, Pauses
 from lagexporter.model.reading import LookUps, Problem, Reading, TailAnswers, TailQuery, TimeQuery, TopicFacts
 from lagexporter.model.selection import Selection
 
@@ -36,6 +37,7 @@ class Read(Question[Reading]):
     """Where else that cluster can be found, should its bootstrap address be the broker that failed."""
     afresh: bool = False
     """Trust nothing that earlier reads learned about leaders and coordinators."""
+    memory: GroupMemory = field(default_factory=GroupMemory)
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class LookUpTimes(Question[LookUps]):
     budget: float
     untiered: Collection[str] = ()
     """The topics that are known to keep nothing in remote storage."""
+    pauses: Pauses = field(default_factory=Pauses)
 
 
 @dataclass(frozen=True)

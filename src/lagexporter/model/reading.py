@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
 from lagexporter.model.connection import ClientError
+from lagexporter.model.memory import GroupMemory, Pauses
 
 Offsets: TypeAlias = "array[int]"
 GroupType = Literal["classic", "consumer", "share", "simple", "streams", "unknown"]
@@ -21,6 +22,12 @@ DENIED = "denied"
 TIMED_OUT = "timed_out"
 TRANSPORT = "transport"
 MALFORMED = "malformed"
+
+
+def reason_named(error_name: str) -> str:
+    """A Kafka error's name as a reason, fit to be a label value."""
+    reason = error_name.strip("_").lower()
+    return DENIED if reason.endswith("authorization_failed") else reason
 
 
 def filled(value: int, length: int) -> Offsets:
@@ -121,6 +128,8 @@ class Reading:
     """See `clock.py`."""
     problems: Sequence[Problem] = ()
     client_errors: Sequence[ClientError] = ()
+    memory: GroupMemory = field(default_factory=GroupMemory)
+    """The question's, brought up to date."""
 
 
 class Retention(NamedTuple):
@@ -162,6 +171,8 @@ class LookUps(NamedTuple):
     answers: list[TimeAnswer]
     asked: int
     failed: int
+    pauses: Pauses | None = None
+    """The question's, brought up to date."""
 
 
 class TailQuery(NamedTuple):

@@ -2,7 +2,7 @@
 
 import io
 import struct
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Protocol, TypeVar
 
 from lagexporter.model.reading import NO_COMMIT, GroupReading, Member, Offsets, filled
@@ -22,10 +22,10 @@ Item = TypeVar("Item")
 class GroupCalls(Protocol):
     """Both note their own failures, and give every group a result or a reason."""
 
-    def start_listing(self) -> Callable[[], Listed]:
-        """The result waits for the list. In it, a group whose `members` is None remains to be described."""
+    async def list_groups(self) -> Listed:
+        """A group whose `members` is None remains to be described."""
 
-    def fetch(self, groups: Sequence[GroupReading]) -> None:
+    async def fetch(self, groups: Sequence[GroupReading]) -> None:
         """Fill in each group's commits, and its members where they are None."""
 
 
@@ -79,12 +79,16 @@ def decode_assignment(data: bytes | None) -> dict[str, list[int]]:
     return by_topic(assignment)
 
 
-def by_topic(entries: Iterable[tuple[str, Iterable[Item]]]) -> dict[str, list[Item]]:
+def by_topic(entries: Iterable[tuple[str, Iterable[Item] | None]]) -> dict[str, list[Item]]:
     """A reply may name a topic twice, as librdkafka's cooperative-sticky assignments do. Empty ones are left out."""
     merged: dict[str, list[Item]] = {}
     for topic, partitions in entries:
-        merged.setdefault(topic, []).extend(partitions)
+        merged.setdefault(topic, []).extend(partitions or ())
     return {topic: partitions for topic, partitions in merged.items() if partitions}
+
+
+def batches(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
+    return (items[at : at + size] for at in range(0, len(items), size))
 
 
 def by_partition(values: dict[int, int], gap: int = NO_COMMIT) -> Offsets:

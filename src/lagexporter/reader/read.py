@@ -5,9 +5,11 @@ commits, one that deletes what it has read never seems to lose data. A broker th
 once for the whole read, so the stages' timeouts do not add up.
 """
 
+import asyncio
 from collections.abc import Iterable, Sequence
 
 from lagexporter.model.clock import epoch_shift, steady_time
+from lagexporter.model.memory import GroupMemory
 from lagexporter.model.questions import Read, ReadTails
 from lagexporter.model.reading import (
     MALFORMED,
@@ -21,80 +23,81 @@ from lagexporter.model.reading import (
     filled,
 )
 from lagexporter.model.selection import Selection, is_topic_name
-from lagexporter.reader.admin.calls import AdminCalls, in_thread
 from lagexporter.reader.admin.catalog import Catalog
-from lagexporter.reader.admin.groups import AdminGroupCalls
+from lagexporter.reader.admin.groups import AdminGroupCalls, follow_coordinators
 from lagexporter.reader.admin.log_offsets import read_offsets
 from lagexporter.reader.admin.metadata import UnreachableError
 from lagexporter.reader.direct.groups import DirectGroupCalls
+from lagexporter.reader.direct.wire import Broker
 from lagexporter.reader.groups import GroupCalls
-from lagexporter.reader.link import Link
+from lagexporter.reader.session import Session
 
 
-def read(link: Link, client: AdminCalls, question: Read) -> Reading:
+async def read(session: Session, question: Read) -> Reading:
     if question.afresh:
-        client.drop_client()
-    catalog = Catalog(client, question.selection.topics, all_topics=question.list_groups)
+        session.drop_client()
+    catalog = Catalog(session, question.selection.topics, all_topics=question.list_groups)
     try:
-        catalog.connect(question.known_cluster_id, question.known_brokers)
+        await catalog.connect(question.known_cluster_id, question.known_brokers)
     except UnreachableError as error:
-        client.trouble.note("metadata", error.args[0], "the cluster")
-        return Reading(reached=False, problems=client.trouble.problems(), client_errors=client.errors())
-    return _Reader(client, catalog, _group_calls(link, client, catalog), question).read()
+        session.note("metadata", error.args[0], "the cluster")
+        return Reading(reached=False, problems=session.problems(), client_errors=session.client_errors())
+    calls = await _group_calls(session, catalog, question.memory)
+    return await _Reader(session, catalog, calls, question).read()
 
 
-def group_names(link: Link, client: AdminCalls, selection: Selection) -> list[str]:
-    catalog = Catalog(client, selection.topics, all_topics=False)
+async def group_names(session: Session, selection: Selection) -> list[str]:
+    catalog = Catalog(session, selection.topics, all_topics=False)
     try:
-        catalog.connect(None, {})
+        await catalog.connect(None, {})
     except UnreachableError:
         return []
-    listed = _group_calls(link, client, catalog).start_listing()()
-    return sorted(filter(selection.groups.keeps, listed))
+    calls = await _group_calls(session, catalog, GroupMemory())
+    return sorted(filter(selection.groups.keeps, await calls.list_groups()))
 
 
-def read_tails(link: Link, client: AdminCalls, question: ReadTails) -> TailAnswers:
-    fetching = in_thread(
-        link.tails.read, client.handle.config, question, client.timeout, set(client.trouble.silent)
-    )
-    found: TailAnswers = client.wait_for(fetching)
+async def read_tails(session: Session, question: ReadTails) -> TailAnswers:
+    tails, client = session.connections.tails, await session.client()
+    found = await asyncio.to_thread(tails.read, client.config, question, session.timeout, set(session.silent))
     for query, reason in found.failures.items():
-        client.trouble.note("tails", reason, f"partition {query.topic}:{query.partition}")
+        session.note("tails", reason, f"partition {query.topic}:{query.partition}")
     return found
 
 
-def _group_calls(link: Link, client: AdminCalls, catalog: Catalog) -> GroupCalls:
-    if not link.connection.direct:
-        return AdminGroupCalls(client, catalog)
+async def _group_calls(session: Session, catalog: Catalog, memory: GroupMemory) -> GroupCalls:
+    brokers = [Broker(*each) for each in catalog.brokers.items()]
     # Whatever made us replace the AdminClient is a reason to look for the coordinators again.
-    placement = client.handle, catalog.coordinators
-    return DirectGroupCalls(link.direct, catalog.brokers, placement, client.trouble, client.wait_for)
+    session.connections.follow(catalog.cluster_id, brokers, (await session.client(), catalog.coordinators))
+    if session.connections.connection.direct:
+        return DirectGroupCalls(session, brokers, memory)
+    await follow_coordinators(session, catalog)
+    return AdminGroupCalls(session, catalog)
 
 
 class _Reader:
-    def __init__(self, client: AdminCalls, catalog: Catalog, calls: GroupCalls, question: Read) -> None:
-        self._client, self._catalog, self._calls, self._question = client, catalog, calls, question
+    def __init__(self, session: Session, catalog: Catalog, calls: GroupCalls, question: Read) -> None:
+        self._session, self._catalog, self._calls, self._question = session, catalog, calls, question
         self._selection = question.selection
         self._started: set[str] = set()
         """The topics of this read: those whose starts were asked for."""
 
-    def read(self) -> Reading:
-        catalog, question, trouble = self._catalog, self._question, self._client.trouble
-        listing = self._calls.start_listing() if question.list_groups else None
-        self._read_starts(
+    async def read(self) -> Reading:
+        catalog, question, session = self._catalog, self._question, self._session
+        listing = session.start(self._calls.list_groups()) if question.list_groups else None
+        await self._read_starts(
             [*filter(self._selection.shard.owns, catalog.topics), *catalog.topics.keys() & question.topics]
         )
-        listed = listing() if listing else {}
+        listed = await listing if listing else {}
         if listing and NO_LEADER in catalog.coordinators:  # Its groups are then missing with no error.
-            trouble.note("list_groups", "coordinator_not_available", "a partition of __consumer_offsets")
+            session.note("list_groups", "coordinator_not_available", "a partition of __consumer_offsets")
         ours = sorted(filter(self._selection.shard.owns, {*listed, *question.groups}))
         groups = [
             listed.get(name) or GroupReading(name) for name in filter(self._selection.groups.keeps, ours)
         ]
 
-        self._calls.fetch(groups)
-        self._catch_up_with(groups)
-        ends_read = self._read_ends()
+        await self._calls.fetch(groups)
+        await self._catch_up_with(groups)
+        ends_read = await self._read_ends()
         for group in groups:
             self._fit(group)
             self._doubt_ownership(group)
@@ -102,24 +105,25 @@ class _Reader:
             reached=True,
             cluster_id=catalog.cluster_id,
             brokers=catalog.brokers,
-            silent_brokers=frozenset(trouble.silent),
+            silent_brokers=frozenset(session.silent),
             topics={name: catalog.topics[name] for name in sorted(self._started)},
             unavailable_topics=catalog.unavailable,
             groups=[group for group in groups if _exists(group)],
             filtered_groups=len(ours) - len(groups),
             ends_read=ends_read,
             epoch_shift=epoch_shift(),
-            problems=trouble.problems(),
-            client_errors=self._client.errors(),
+            problems=session.problems(),
+            client_errors=session.client_errors(),
+            memory=question.memory,
         )
 
-    def _read_starts(self, names: Iterable[str]) -> set[str]:
+    async def _read_starts(self, names: Iterable[str]) -> set[str]:
         new = {name for name in names if name in self._catalog.topics} - self._started
-        read_offsets(self._client, [self._catalog.topics[name] for name in sorted(new)], "starts")
+        await read_offsets(self._session, [self._catalog.topics[name] for name in sorted(new)], "starts")
         self._started |= new
         return new
 
-    def _catch_up_with(self, groups: Sequence[GroupReading]) -> None:
+    async def _catch_up_with(self, groups: Sequence[GroupReading]) -> None:
         """Read the starts of the topics that only the groups' answers brought up."""
         topics = self._catalog.topics
         widths = {} if self._question.list_groups else dict.fromkeys(self._question.topics, 0)
@@ -131,10 +135,10 @@ class _Reader:
                     widths[name] = max(max(partitions) + 1, widths.get(name, 0))
         used = {name for name in widths if is_topic_name(name) and self._selection.topics.keeps(name)}
         outdated = {name for name in used if name not in topics or len(topics[name].leaders) < widths[name]}
-        self._catalog.load(outdated)
+        await self._catalog.load(outdated)
         self._started -= outdated
-        if late := self._read_starts(used):
-            self._fetch_again([group for group in groups if self._seems_to_lose(group, late)])
+        if late := await self._read_starts(used):
+            await self._fetch_again([group for group in groups if self._seems_to_lose(group, late)])
 
     def _seems_to_lose(self, group: GroupReading, names: set[str]) -> bool:
         return any(
@@ -143,22 +147,22 @@ class _Reader:
             for commit, start in zip(group.commits[name], self._catalog.topics[name].starts, strict=False)
         )
 
-    def _fetch_again(self, groups: Sequence[GroupReading]) -> None:
+    async def _fetch_again(self, groups: Sequence[GroupReading]) -> None:
         """A commit below a start that was read after it proves no loss."""
         again = [GroupReading(group.name, group.type, members=()) for group in groups]
-        self._calls.fetch(again)
+        await self._calls.fetch(again)
         for group, newer in zip(groups, again, strict=True):
             group.failure, group.share_lags = newer.failure, newer.share_lags
             group.commits = {name: newer.commits[name] for name in group.commits if name in newer.commits}
 
-    def _read_ends(self) -> tuple[float, float]:
+    async def _read_ends(self) -> tuple[float, float]:
         topics = [self._catalog.topics[name] for name in sorted(self._started)]
         if self._question.read_committed:
             for topic in topics:
                 topic.ends = filled(UNREADABLE, len(topic.leaders))
-            read_offsets(self._client, topics, "ends")
+            await read_offsets(self._session, topics, "ends")
         began = steady_time()
-        read_offsets(self._client, topics, "high_watermarks")
+        await read_offsets(self._session, topics, "high_watermarks")
         return began, steady_time()
 
     def _fit(self, group: GroupReading) -> None:
@@ -178,7 +182,7 @@ class _Reader:
     def _doubt_ownership(self, group: GroupReading) -> None:
         """Kafka blanks a classic group's assignments during a rebalance. That is no fault, unlike bad bytes."""
         if not group.ownership_known:
-            self._client.trouble.note("describe_groups", MALFORMED, f"group {group.name}")
+            self._session.note("describe_groups", MALFORMED, f"group {group.name}")
         elif group.members and group.state.endswith("Rebalance"):
             group.ownership_known = any(member.assignment for member in group.members)
 

@@ -10,6 +10,7 @@ from lagexporter.model.questions import Read, Validate
 from lagexporter.model.reading import Reading
 from lagexporter.model.selection import NameFilter, Selection, Shard
 from lagexporter.settings import ClusterSettings
+from lagexporter.worker.memory import Memory
 from lagexporter.worker.supervisor import Session, Worker, WorkerError
 
 _CLIENT_CERTIFICATE = ("ssl.certificate.pem", "ssl.certificate.location", "ssl.keystore.location")
@@ -23,11 +24,12 @@ class Cluster:
         self._groups = NameFilter(settings.group.filter, settings.group.exclude)
         self._topics = NameFilter(settings.topic.filter, settings.topic.exclude)
         self._last_seen: tuple[str | None, Mapping[int, str]] = None, {}
+        self._memory = Memory()
 
     def with_settings(self, settings: ClusterSettings) -> "Cluster":
-        """For settings that connect as these do. It keeps the token, and the brokers that were last seen."""
+        """For settings that connect as these do. It keeps the token, and what earlier reads have learned."""
         cluster = Cluster(settings, self.connector)
-        cluster._last_seen = self._last_seen
+        cluster._last_seen, cluster._memory = self._last_seen, self._memory
         return cluster
 
     @property
@@ -55,7 +57,9 @@ class Cluster:
 
     @contextmanager
     def session(self, worker: Worker) -> Iterator[Session]:
-        with worker.session(self.connector.connection(), self.settings.kafka.timeout) as session:
+        with worker.session(
+            self.connector.connection(), self.settings.kafka.timeout, self._memory
+        ) as session:
             yield session
 
     def selection(self, shard: Shard | None = None) -> Selection:

@@ -55,6 +55,7 @@ class Poller:
         self._repeats = Repeats()
         self._complaining = False
         self._fallback_told: str | None = None
+        self._cluster_id: str | None = None
         self._workers, self._stopping = workers, workers.stopping
         self._removed = False
         self._wake = threading.Event()
@@ -162,6 +163,7 @@ class Poller:
         )
         self._freshness.poll_ended()
         self._report(snapshot, first=last.snapshot is None)
+        self._report_move(snapshot.reading.cluster_id)
 
     def _report(self, snapshot: Snapshot, *, first: bool) -> None:
         reading = snapshot.reading
@@ -201,6 +203,12 @@ class Poller:
                 self._log.warning(
                     "ages or statuses may be less exact", cause=failure_text(setback), polls=times
                 )
+
+    def _report_move(self, cluster_id: str | None) -> None:
+        if cluster_id and self._cluster_id not in (None, cluster_id):
+            event = "--kafka.server now leads to another cluster, which is read from here on"
+            self._log.warning(event, was=self._cluster_id, now=cluster_id)
+        self._cluster_id = cluster_id or self._cluster_id
 
     def _warn(self, event: str, **fields: object) -> None:
         if times := self._repeats.count(event):

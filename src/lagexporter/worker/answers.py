@@ -3,36 +3,35 @@
 from typing import Any
 
 from lagexporter.model import questions
-from lagexporter.reader.admin.calls import AdminCalls
 from lagexporter.reader.admin.log_offsets import read_stable_offsets
 from lagexporter.reader.admin.look_ups import look_up_times
 from lagexporter.reader.admin.survey import ask_rights, greet
 from lagexporter.reader.admin.topic_facts import read_facts
-from lagexporter.reader.link import Link
 from lagexporter.reader.read import group_names, read, read_tails
+from lagexporter.reader.session import Session
 
 
-def answer(link: Link, client: AdminCalls, question: questions.Question[Any]) -> object:
+async def answer(session: Session, question: questions.Question[Any]) -> object:
     match question:
         case questions.Read():
-            return read(link, client, question)
+            return await read(session, question)
         case questions.DescribeTopics(ids_of, retention_of):
-            return read_facts(client, ids_of, retention_of)
+            return await read_facts(session, ids_of, retention_of)
         case questions.LookUpTimes():
-            return look_up_times(client, link.pauses, question)
+            return await look_up_times(session, question)
         case questions.ReadTails():
-            return read_tails(link, client, question)
+            return await read_tails(session, question)
         case questions.ReadStableOffsets(by_leader):
-            return read_stable_offsets(client, by_leader)
+            return await read_stable_offsets(session, by_leader)
         case questions.TellTrouble():
-            return client.trouble.problems()
+            return session.problems()
         case questions.ListGroups(selection):
-            return group_names(link, client, selection)
+            return await group_names(session, selection)
         case questions.Greet(servers):
-            return greet(client, servers)
+            return await greet(session, servers)
         case questions.AskRights(topics):
-            return ask_rights(client, topics)
+            return await ask_rights(session, topics)
         case questions.Validate():
-            client.spare(servers="")
+            await session.spare_client(servers="")
             return None
     raise TypeError(f"no reader answers {type(question).__name__}")

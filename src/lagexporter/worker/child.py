@@ -1,8 +1,9 @@
-"""The child process. It answers questions, a thread per session, and holds nothing but connections.
+"""The child process. It answers questions on one event loop, and holds nothing but connections.
 
 It exists because librdkafka can crash, as it does when a group's coordinator moves during its OffsetFetch.
 """
 
+import asyncio
 import ctypes
 import gc
 import os
@@ -10,25 +11,24 @@ import pickle
 import signal
 import sys
 import threading
-import time
+import traceback
 import warnings
-from queue import SimpleQueue
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, BinaryIO
 
 from lagexporter.model.connection import Connection, DirectLinkError, RejectedConfigError
 from lagexporter.model.questions import Question
-from lagexporter.reader.admin.calls import AdminCalls
 from lagexporter.reader.admin.tokens import allow_waking
-from lagexporter.reader.link import Links
-from lagexporter.reader.trouble import Trouble
+from lagexporter.reader.connections import Connections
+from lagexporter.reader.session import Session
 from lagexporter.worker.answers import answer
 
 _ALIVE_EVERY = 0.5
 _MOST_ABANDONED_CALLS = 500  # Each leaks some kilobytes inside the client, or more.
+# For name look-ups and librdkafka's blocking calls. One cluster's hanging DNS must not take them all.
+_MOST_THREADS = 512  # Each is started only when all others are busy.
 _PR_SET_PDEATHSIG = 1
 _NO_SESSION = -1
-
-_Questions = SimpleQueue[Question[Any] | None]
 
 
 class _Server:
@@ -36,48 +36,79 @@ class _Server:
         self._replies = replies
         self._writing = threading.Lock()
         self._abandoned = 0
-        self._links = Links(lambda *said: self._send(_NO_SESSION, "log", said))
+        self._clusters: dict[str, Connections] = {}
+        self._sessions: dict[int, Session] = {}
 
-    def serve(self, requests: BinaryIO) -> None:
-        sessions: dict[int, _Questions] = {}
+    async def serve(self, requests: BinaryIO) -> None:
+        loop = asyncio.get_running_loop()
+        loop.set_default_executor(ThreadPoolExecutor(_MOST_THREADS))
+        loop.set_exception_handler(
+            lambda _, told: self._tell_of(told.get("exception") or Exception(told["message"]))
+        )
+        await asyncio.to_thread(self._listen, requests, loop)
+
+    def _listen(self, requests: BinaryIO, loop: asyncio.AbstractEventLoop) -> None:
+        try:
+            while True:
+                loop.call_soon_threadsafe(self._take, *pickle.load(requests))
+        except EOFError:
+            os._exit(0)
+        except Exception as error:
+            self._tell_of(error)
+        finally:
+            os._exit(1)
+
+    def _take(
+        self, number: int, connection: Connection, timeout: float, question: Question[Any] | None
+    ) -> None:
+        """A session's next question comes only after its last answer. None ends it."""
+        if question is not None:
+            if number not in self._sessions:
+                self._sessions[number] = Session(self._connections_for(connection, timeout))
+            self._sessions[number].start(self._answer(number, self._sessions[number], question))
+        elif session := self._sessions.pop(number, None):
+            self._abandoned += session.close()
+            if self._abandoned > _MOST_ABANDONED_CALLS:
+                self._send(_NO_SESSION, "worn_out")
+
+    def _connections_for(self, connection: Connection, timeout: float) -> Connections:
+        name = connection.cluster
+        kept = self._clusters.get(name) or Connections(
+            connection, timeout, lambda line: self._send(_NO_SESSION, "log", (name, line))
+        )
+        self._clusters[name] = kept.serving(connection, timeout)
+        return self._clusters[name]
+
+    async def _answer(self, number: int, session: Session, question: Question[Any]) -> None:
+        pulse = session.start(self._pulse(number, session.connections))
+        try:
+            self._send(number, "answer", await answer(session, question))
+        except (RejectedConfigError, DirectLinkError) as error:
+            self._send(number, "raise", error)
+        except Exception as error:
+            session.drop_client()
+            self._tell_of(error)
+            self._send(number, "failed", f"{type(error).__name__}: {error}")
+        finally:
+            pulse.cancel()
+
+    async def _pulse(self, number: int, connections: Connections) -> None:
+        """Every wait has an end, except that for a new client. If that one hangs, the supervisor must step in."""
         while True:
-            number, connection, timeout, question = pickle.load(requests)
-            if question is None:
-                sessions.pop(number).put(None)
-                continue
-            if number not in sessions:
-                sessions[number] = SimpleQueue()
-                arguments = (number, connection, timeout, sessions[number])
-                threading.Thread(target=self._session, args=arguments, daemon=True).start()
-            sessions[number].put(question)
-
-    def _send(self, number: int, kind: str, value: object = None) -> None:
-        with self._writing:
-            pickle.dump((number, kind, value), self._replies, pickle.HIGHEST_PROTOCOL)
-            self._replies.flush()
-
-    def _session(self, number: int, connection: Connection, timeout: float, questions: _Questions) -> None:
-        told = time.monotonic()
-
-        def alive() -> None:
-            nonlocal told
-            if time.monotonic() - told > _ALIVE_EVERY:
-                told = time.monotonic()
+            await asyncio.sleep(_ALIVE_EVERY)
+            if not connections.clients_in_making:
                 self._send(number, "alive")
 
-        with self._links.use(connection, timeout) as link:
-            client = AdminCalls(link.keeper, Trouble(timeout), alive)
-            while (question := questions.get()) is not None:
-                try:
-                    self._send(number, "answer", answer(link, client, question))
-                except (RejectedConfigError, DirectLinkError) as error:
-                    self._send(number, "raise", error)
-                except Exception as error:
-                    client.drop_client()
-                    self._send(number, "failed", f"{type(error).__name__}: {error}")
-            self._abandoned += client.close()
-        if self._abandoned > _MOST_ABANDONED_CALLS:
-            self._send(_NO_SESSION, "worn_out")
+    def _tell_of(self, bug: BaseException) -> None:
+        place = "".join([type(bug).__name__, *traceback.format_tb(bug.__traceback__)[-1:]])
+        self._send(_NO_SESSION, "bug", (place, "".join(traceback.format_exception(bug))))
+
+    def _send(self, number: int, kind: str, value: object = None) -> None:
+        """Safe on any thread."""
+        message = pickle.dumps((number, kind, value), pickle.HIGHEST_PROTOCOL)
+        with self._writing:
+            self._replies.write(message)
+            self._replies.flush()
 
 
 def main() -> None:
@@ -94,7 +125,4 @@ def main() -> None:
     allow_waking()
     gc.freeze()
     gc.set_threshold(50_000)  # A poll makes a few hundred thousand objects, and hardly a cycle.
-    try:
-        _Server(replies).serve(sys.stdin.buffer)
-    except EOFError:
-        os._exit(0)
+    asyncio.run(_Server(replies).serve(sys.stdin.buffer))

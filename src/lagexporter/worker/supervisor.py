@@ -6,6 +6,7 @@ Blocking and thread-based, so that it works the same in the daemon, a script and
 from __future__ import annotations
 
 import itertools
+import logging
 import os
 import pickle
 import subprocess
@@ -20,12 +21,14 @@ from typing import IO, Any, NamedTuple, Self, cast
 
 from lagexporter.model.connection import Connection
 from lagexporter.model.questions import Answer, Question
+from lagexporter.worker.memory import Memory
 
 _Inbox = SimpleQueue[tuple[str, Any]]
 
 _GRACE = 10.0  # Seconds beyond the longest blocking call, for starting up on a busy machine.
 _LAST_WORDS = 1.0  # Seconds. A program that the child started, such as kinit, may keep its stderr open.
 _MALLOC = {"MALLOC_ARENA_MAX": "2"}  # Or glibc gives each of librdkafka's many threads a heap of its own.
+_logged_bugs: set[str] = set()
 
 
 on_progress: ContextVar[Callable[[], None]] = ContextVar("on_progress", default=lambda: None)
@@ -147,10 +150,19 @@ class _Child:
             cluster, line = value
             if listener := self._listeners.get(cluster):
                 listener.on_log(line)
+        elif kind == "bug":
+            _log_once(*value)
         elif kind == "worn_out":
             self.retire()
         elif inbox := self._inboxes.get(number):
             inbox.put((kind, value))
+
+
+def _log_once(place: str, traceback: str) -> None:
+    """Each bug once, however many workers meet it."""
+    if place not in _logged_bugs:
+        _logged_bugs.add(place)
+        logging.getLogger("lagexporter").error("internal error in a worker\n%s", traceback)
 
 
 def _relay(pipe: IO[bytes]) -> None:
@@ -204,11 +216,18 @@ class Worker:
             child.retire()
 
     @contextmanager
-    def session(self, connection: Connection, timeout: float) -> Iterator[Session]:
+    def session(
+        self, connection: Connection, timeout: float, memory: Memory | None = None
+    ) -> Iterator[Session]:
         """Questions that share what is known of silent brokers."""
         listener = self.listeners.get(connection.cluster)
         session = Session(
-            partial(self._child_for, connection), next(self._numbers), connection, timeout, listener
+            partial(self._child_for, connection),
+            next(self._numbers),
+            connection,
+            timeout,
+            listener,
+            memory or Memory(),
         )
         try:
             yield session
@@ -235,15 +254,18 @@ class Session:
         connection: Connection,
         timeout: float,
         listener: Listener | None,
+        memory: Memory,
     ) -> None:
         self._current, self._number, self._connection, self._timeout = current, number, connection, timeout
-        self._listener = listener
+        self._listener, self._memory = listener, memory
         self._attached: tuple[_Child, _Inbox] | None = None
 
     def ask(self, question: Question[Answer], *, tries: int = 2) -> Answer:
         while True:
-            kind, value = self._ask_once(question)
+            asked = self._memory.added_to(question)
+            kind, value = self._ask_once(asked)
             if kind == "answer":
+                self._memory.learn(asked, value)
                 return cast(Answer, value)
             if kind == "raise":
                 raise value

@@ -7,101 +7,105 @@ from contextlib import suppress
 
 from lagexporter.model.reading import Offsets, TopicReading
 from lagexporter.model.selection import NameFilter
-from lagexporter.reader.admin.calls import AdminCalls
-from lagexporter.reader.admin.handle import Handle
+from lagexporter.reader.admin.client import OFFSETS_TOPIC, Client
 from lagexporter.reader.admin.metadata import Metadata, UnreachableError, describe_topics, list_topics
-from lagexporter.reader.trouble import LATE
+from lagexporter.reader.session import Session
+from lagexporter.reader.silence import LATE
 
-OFFSETS_TOPIC = "__consumer_offsets"
 _MOST_ONE_BY_ONE = 20
 _NAMING_CLIENTS_LIFE = 30.0
 
 
 class Catalog:
-    def __init__(self, client: AdminCalls, wanted: NameFilter, *, all_topics: bool) -> None:
+    def __init__(self, session: Session, wanted: NameFilter, *, all_topics: bool) -> None:
         self.cluster_id: str | None = None
         self.brokers: dict[int, str] = {}
         self.topics: dict[str, TopicReading] = {}
         self.unavailable: dict[str, str] = {}
         self.coordinators: Offsets = array("q")
         """The leaders of the offsets topic. Empty if it is hidden from us."""
-        self._client, self._wanted, self._all_topics = client, wanted, all_topics
+        self._session, self._wanted, self._all_topics = session, wanted, all_topics
 
-    def connect(self, known_id: str | None, known_brokers: Mapping[int, str]) -> None:
+    async def connect(self, known_id: str | None, known_brokers: Mapping[int, str]) -> None:
         """Ask the kept client, or else find the cluster anew. Raises UnreachableError."""
         try:
-            metadata = self._ask_kept_client(known_id) or self._find_cluster(known_id, known_brokers)
+            metadata = await self._ask_kept_client(known_id) or await self._find_cluster(
+                known_id, known_brokers
+            )
         except UnreachableError:
-            self._client.drop_client()
+            self._session.drop_client()
             raise
-        self._client.handle.proven = True
+        (await self._session.client()).proven = True
         self._take(metadata, keep_topics=self._all_topics)
 
-    def _ask_kept_client(self, known_id: str | None) -> Metadata | None:
+    async def _ask_kept_client(self, known_id: str | None) -> Metadata | None:
         """The broker that it picks may have frozen, and a new client would pass that one over."""
-        client = self._client
-        if not client.handle.proven:
+        client = await self._session.client()
+        if not client.proven:
             return None
         with suppress(UnreachableError):
-            metadata = self._greet(max(client.timeout / 2, 2 * client.handle.listing_took))
+            metadata = await self._greet(max(self._session.timeout / 2, 2 * client.listing_took))
             if known_id in (None, metadata.cluster_id):
                 return metadata
-        client.drop_client()
+        self._session.drop_client()
         return None
 
-    def _find_cluster(self, known_id: str | None, known_brokers: Mapping[int, str]) -> Metadata:
+    async def _find_cluster(self, known_id: str | None, known_brokers: Mapping[int, str]) -> Metadata:
         """By its bootstrap addresses or, if those are down, by the brokers of the last read."""
-        client = self._client
-        others = set(known_brokers.values()) - set(client.handle.config()["bootstrap.servers"].split(","))
+        session = self._session
+        servers = (await session.client()).servers or session.connections.connection.properties[
+            "bootstrap.servers"
+        ]
+        others = set(known_brokers.values()) - set(servers.split(","))
         if not others or known_id is None:
-            return self._greet(client.timeout)
+            return await self._greet(session.timeout)
         with suppress(UnreachableError):
-            return self._greet(client.timeout / 4)
-        spare = client.spare(",".join(others))
+            return await self._greet(session.timeout / 4)
+        spare = await session.spare_client(",".join(others))
         with suppress(UnreachableError):
-            metadata = list_topics(client, spare, None, client.timeout / 4)
+            metadata = await list_topics(spare, None, session.timeout / 4)
             if metadata.cluster_id == known_id:  # Or the address has passed to some other cluster.
-                client.switch_to(spare)
+                session.switch_to(spare)
                 return metadata
-        return self._greet(client.timeout / 2)
+        return await self._greet(session.timeout / 2)
 
-    def _greet(self, patience: float) -> Metadata:
+    async def _greet(self, patience: float) -> Metadata:
         if self._all_topics:
-            return list_topics(self._client, self._client.handle, None, patience)
-        return self._by_name([OFFSETS_TOPIC], patience)
+            return await list_topics(await self._session.client(), None, patience)
+        return await self._by_name([OFFSETS_TOPIC], patience)
 
-    def load(self, names: Collection[str]) -> None:
+    async def load(self, names: Collection[str]) -> None:
         """Describe these topics afresh. Only a request by name tells a denied topic from a missing one."""
         if not names:
             return
         for name in names:
             self.topics.pop(name, None)
         try:
-            self._take(self._by_name(sorted(names), self._client.timeout), keep_topics=True)
+            self._take(await self._by_name(sorted(names), self._session.timeout), keep_topics=True)
         except UnreachableError as error:
-            self._client.trouble.note("metadata", error.args[0], f"topic {min(names)}", len(names))
+            self._session.note("metadata", error.args[0], f"topic {min(names)}", len(names))
             self.unavailable.update(dict.fromkeys(names, error.args[0]))
 
-    def _by_name(self, names: list[str], patience: float) -> Metadata:
-        client = self._client
-        if not client.handle.names_topics:
+    async def _by_name(self, names: list[str], patience: float) -> Metadata:
+        session, client = self._session, await self._session.client()
+        if not client.names_topics:
             first_try = min(patience / 2, 2 * LATE)
-            if metadata := describe_topics(client, names, first_try):
+            if metadata := await describe_topics(session, names, first_try):
                 return metadata
             patience -= first_try
-            if client.handle.proven:
-                client.switch_to(client.spare(client.handle.servers))
+            if client.proven:
+                client = session.switch_to(await session.spare_client(client.servers))
             # The other way leaves a trace of each topic in the client, which therefore must not last.
-            client.handle.names_topics = True
-            client.handle.keep_until = time.monotonic() + _NAMING_CLIENTS_LIFE
-        return self._one_by_one(client.handle, names, patience)
+            client.names_topics = True
+            client.keep_until = time.monotonic() + _NAMING_CLIENTS_LIFE
+        return await self._one_by_one(client, names, patience)
 
-    def _one_by_one(self, handle: Handle, names: list[str], patience: float) -> Metadata:
+    async def _one_by_one(self, client: Client, names: list[str], patience: float) -> Metadata:
         first = None if len(names) > _MOST_ONE_BY_ONE else names[0]
-        metadata = list_topics(self._client, handle, first, patience)
+        metadata = await list_topics(client, first, patience)
         for name in names:
             if name != first and name not in metadata.topics:
-                more = list_topics(self._client, handle, name, patience)
+                more = await list_topics(client, name, patience)
                 metadata.topics.update(more.topics)
                 metadata.unavailable.update(more.unavailable)
         return metadata
@@ -117,4 +121,4 @@ class Catalog:
             self.unavailable.pop(name, None)
         for name in filter(self._wanted.keeps, metadata.unavailable.keys() - self.topics.keys()):
             self.unavailable[name] = metadata.unavailable[name]
-            self._client.trouble.note("metadata", self.unavailable[name], f"topic {name}")
+            self._session.note("metadata", self.unavailable[name], f"topic {name}")

@@ -1,51 +1,31 @@
-"""Calls to group coordinators, one per group, with a bounded window in flight for each coordinator."""
+"""Paces the AdminClient's calls to group coordinators, and keeps one frozen broker from holding up the others'."""
 
-from __future__ import annotations
-
+import asyncio
 import time
-from collections import deque
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections import defaultdict, deque
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient
 
-from lagexporter.model.reading import NO_LEADER, Offsets, TopicReading
-from lagexporter.reader.admin.calls import NEVER, AdminCalls, Futures, last_of
+from lagexporter.model.reading import NO_LEADER, GroupReading, Offsets
+from lagexporter.reader.admin.calls import NEVER, Futures, last_of
 from lagexporter.reader.admin.catalog import Catalog
+from lagexporter.reader.admin.client import Client
 from lagexporter.reader.admin.log_offsets import LATEST
-from lagexporter.reader.trouble import LATE
+from lagexporter.reader.session import Session
+from lagexporter.reader.silence import LATE, while_heard
 
 _WINDOW = 48  # More is slower on a near cluster: librdkafka's queues are lists.
 _LEAST_SHARE = 8
 _AFTERTHOUGHT = 0.25
 _HEARTBEAT = 0.5
 
-
-class Call(Protocol):
-    group_name: str
-
-    def send(self, admin: AdminClient) -> Futures: ...
-
-    def receive(self, outcome: Any) -> Call | None:
-        """Take the item's result or error, and name the call that follows from it, if any."""
-
-    def give_up(self) -> None: ...
-
-
-@dataclass(slots=True)
-class _Lane:
-    """The calls that are expected to go to one broker."""
-
-    broker: int
-    heard: float
-    queue: deque[Call] = field(default_factory=deque)
-    pending: dict[int, Call] = field(default_factory=dict)
-    sent: int = 0
-    overtaken: int = 0
-    """Calls up to this number hold no slot: a later one was answered, so they went to some slower broker."""
+Call = Callable[[Callable[[AdminClient], Futures]], Awaitable[Any]]
+"""Makes a call about one group, and gives its result or its error."""
+ReadGroup = Callable[[GroupReading, Call], Coroutine[Any, Any, None]]
 
 
 def java_hash(text: str) -> int:
@@ -61,106 +41,112 @@ def _coordinator_of(group: str, coordinators: Offsets) -> int:
     return coordinators[java_hash(group) % len(coordinators)] if coordinators else NO_LEADER
 
 
-class _Heartbeat:
-    """Keeps a small question open with every leader, so that one that freezes between stages is timed from then."""
-
-    def __init__(self, client: AdminCalls, topics: Iterable[TopicReading]) -> None:
-        self._client = client
-        self._due = time.monotonic() + _HEARTBEAT
-        self._partitions = {
+class Window:
+    def __init__(self, session: Session, catalog: Catalog, read: ReadGroup, *, listing_failed: bool) -> None:
+        self._session, self._catalog, self._read, self._listing_failed = (
+            session,
+            catalog,
+            read,
+            listing_failed,
+        )
+        self._left: dict[str, GroupReading] = {}
+        self._leaders = {
             leader: (topic.name, partition)
-            for topic in topics
+            for topic in catalog.topics.values()
             for partition, leader in enumerate(topic.leaders)
             if leader != NO_LEADER
         }
+        """A partition of each broker that leads any."""
+        self._late: set[int] = set()
+        self._suspects = set(session.silent)
+        self._new_suspect = asyncio.Event()
+        self._is_open = True
 
-    def watches(self, broker: int) -> bool:
-        return broker in self._partitions
+    async def read_all(self, groups: Sequence[GroupReading]) -> list[GroupReading]:
+        """Returns the groups that were given up. Answers that come after that are dropped."""
+        self._left = {group.name: group for group in groups}
+        client = await self._session.client()
+        for leader in self._leaders:
+            self._session.start(self._heartbeat(client, leader))
+        try:
+            while not await self._read_until_suspicious(client):
+                # Coordinator look-ups stick on a connection that froze, so start over on a client that lacks it.
+                client = await self._session.spare_client(client.servers)
+        finally:
+            self._is_open = False
+        return list(self._left.values())
 
-    def beat(self) -> None:
-        client = self._client
-        if time.monotonic() >= self._due:
-            self._due = time.monotonic() + _HEARTBEAT
-            for leader, place in self._partitions.items():
-                if not client.awaits(leader) and leader not in client.trouble.silent:
-                    futures = client.admin.list_offsets(
-                        {TopicPartition(*place): LATEST}, request_timeout=NEVER
-                    )
-                    client.expect(futures, broker=leader)
+    async def _read_until_suspicious(self, client: Client) -> bool:
+        """Whether it came to its end."""
+        queues = defaultdict(list)
+        for group in self._left.values():
+            queues[_coordinator_of(group.name, self._catalog.coordinators)].append(group)
+        share = max(_LEAST_SHARE, _WINDOW // max(1, len(queues)))
+        self._new_suspect.clear()
+        reading = asyncio.gather(*(self._ask_coordinator(client, *each, share) for each in queues.items()))
+        suspicion: asyncio.Future[Any] = asyncio.create_task(self._new_suspect.wait())
+        await asyncio.wait([reading, suspicion], return_when=asyncio.FIRST_COMPLETED)
+        suspicion.cancel()
+        if reading.cancel():
+            await asyncio.gather(reading, return_exceptions=True)
+            return False
+        await reading
+        return True
 
+    async def _ask_coordinator(
+        self, client: Client, broker: int, groups: list[GroupReading], share: int
+    ) -> None:
+        slots, holders, heard = asyncio.Semaphore(share), deque[int](), 0.0
 
-class _Window:
-    def __init__(self, client: AdminCalls, catalog: Catalog, calls: Iterable[Call]) -> None:
-        self._client = client
-        self._admin = client.admin
-        self._heartbeat = _Heartbeat(client, catalog.topics.values())
-        self._suspects = set(client.trouble.silent)
-        self.lanes: dict[int, _Lane] = {}
-        for call in calls:
-            broker = _coordinator_of(call.group_name, catalog.coordinators)
-            (self.lanes.get(broker) or self.lanes.setdefault(broker, _Lane(broker, 0.0))).queue.append(call)
-        self._share = max(_LEAST_SHARE, _WINDOW // max(1, len(self.lanes)))
-        for lane in self.lanes.values():
-            lane.heard = time.monotonic()
+        async def call(send: Callable[[AdminClient], Futures]) -> Any:
+            nonlocal heard
+            await self._session.expect(futures := send(client.admin))
+            heard = time.monotonic()
+            return last_of(futures).exception() or last_of(futures).result()
 
-    def advance(self, listing_failed: bool) -> bool:
-        """Fill the window. Returns whether there is nothing left worth waiting for."""
-        self._heartbeat.beat()
-        late = self._client.quiet_for(LATE)
-        if late - self._suspects:
-            self._suspects |= late
-            self._start_over()
-        for lane in self.lanes.values():
-            self._fill(lane)
-        now = time.monotonic()
-        patience = self._patience(late, listing_failed)
-        return all(not lane.pending or now - lane.heard > patience(lane) for lane in self.lanes.values())
+        async def read(number: int, group: GroupReading) -> None:
+            await self._read(group, call)
+            del self._left[group.name]
+            # Groups that this one overtook give up their slots too: they went to some slower broker.
+            while holders and holders[0] <= number:
+                holders.popleft()
+                slots.release()
 
-    def _patience(self, late: set[int], listing_failed: bool) -> Callable[[_Lane], float]:
+        async def work_through() -> None:
+            async with asyncio.TaskGroup() as tasks:
+                for number, group in enumerate(groups):
+                    await slots.acquire()
+                    holders.append(number)
+                    tasks.create_task(read(number, group))
+
+        work = asyncio.create_task(work_through())
+        try:
+            if await while_heard(work, lambda: heard, partial(self._patience_with, broker)):
+                await work
+        finally:
+            work.cancel()
+            await asyncio.wait([work])
+
+    def _patience_with(self, broker: int) -> float:
         """A broker that has used up its timeout gets no second one."""
-        silent, timeout = self._client.trouble.silent, self._client.timeout
-        explained = (silent or listing_failed) and late <= silent
+        silent, timeout = self._session.silent, self._session.timeout
+        if broker in silent:
+            return _AFTERTHOUGHT
+        is_explained = (silent or self._listing_failed) and self._late <= silent
+        return min(LATE, timeout) if is_explained and broker not in self._leaders else timeout
 
-        def patience(lane: _Lane) -> float:
-            if lane.broker in silent:
-                return _AFTERTHOUGHT
-            leads_partitions = self._heartbeat.watches(lane.broker)
-            return min(LATE, timeout) if explained and not leads_partitions else timeout
-
-        return patience
-
-    def _start_over(self) -> None:
-        """Coordinator look-ups stick on a connection that froze, so ask again on a client that lacks it."""
-        self._admin = self._client.spare(self._client.handle.servers).admin
-        for lane in self.lanes.values():
-            lane.queue.extendleft(lane.pending.values())
-            lane.pending.clear()
-            lane.overtaken = lane.sent
-            lane.heard = time.monotonic()
-
-    def _fill(self, lane: _Lane) -> None:
-        while lane.queue and (lane.sent - lane.overtaken < self._share or not lane.pending):
-            call = lane.queue.popleft()
-            lane.sent += 1
-            lane.pending[lane.sent] = call
-            self._client.expect(call.send(self._admin), partial(self._receive, lane, lane.sent))
-
-    def _receive(self, lane: _Lane, number: int, futures: Futures) -> None:
-        if (call := lane.pending.pop(number, None)) is not None:
-            lane.heard = time.monotonic()
-            lane.overtaken = max(lane.overtaken, number)
-            future = last_of(futures)
-            if follow_up := call.receive(future.exception() or future.result()):
-                lane.queue.append(follow_up)
-
-
-def make_calls(
-    client: AdminCalls, catalog: Catalog, calls: Iterable[Call], *, listing_failed: bool = False
-) -> None:
-    """Every call ends up answered or given up. Answers that come after that are dropped."""
-    window = _Window(client, catalog, calls)
-    client.wait(partial(window.advance, listing_failed))
-    for lane in window.lanes.values():
-        for call in (*lane.pending.values(), *lane.queue):
-            call.give_up()
-        lane.pending.clear()
+    async def _heartbeat(self, client: Client, leader: int) -> None:
+        """Keeps a small question open with a leader, so that one that freezes between stages is timed from then."""
+        await asyncio.sleep(_HEARTBEAT)
+        while self._is_open and leader not in self._session.silent:
+            question = {TopicPartition(*self._leaders[leader]): LATEST}
+            futures = client.admin.list_offsets(question, request_timeout=NEVER)
+            answer = self._session.start(self._session.answer_from(leader, client, futures))
+            if not await while_heard(answer, lambda: client.last_heard(leader), lambda: LATE):
+                self._late.add(leader)
+                if leader not in self._suspects:
+                    self._suspects.add(leader)
+                    self._new_suspect.set()
+            if await answer:
+                self._late.discard(leader)
+            await asyncio.sleep(_HEARTBEAT)

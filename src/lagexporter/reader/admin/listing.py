@@ -1,17 +1,17 @@
 """Which groups exist, by the AdminClient. It takes two calls: the current one omits Streams-protocol groups, and
 the deprecated one names every group and describes all classic ones in a request per broker."""
 
-from __future__ import annotations
-
+import asyncio
 from collections import defaultdict
-from concurrent.futures import Future
 from typing import Any
 
 from confluent_kafka import ConsumerGroupState, ConsumerGroupType, KafkaException
 
 from lagexporter.model.reading import GroupReading, GroupType
-from lagexporter.reader.admin.calls import AdminCalls, in_thread, reason_of
+from lagexporter.reader.admin.calls import reason_of
+from lagexporter.reader.admin.client import Client
 from lagexporter.reader.groups import UNKNOWN_STATE, Listed, state_named, take_classic_members, take_protocol
+from lagexporter.reader.session import Session
 
 _STATES = {
     ConsumerGroupState.STABLE: "Stable",
@@ -29,10 +29,11 @@ def kind_and_state(found: Any) -> tuple[GroupType, str]:
     return "simple" if found.is_simple_consumer_group else "classic", state
 
 
-def list_one(client: AdminCalls, name: str) -> list[Any] | None:
+async def list_one(session: Session, name: str) -> list[Any] | None:
     """The deprecated call's entries for one group: none if no broker lists it, and None if that cannot be told."""
+    client = await session.client()
     try:
-        return list(client.wait_for(in_thread(client.admin.list_groups, name, timeout=client.timeout)))
+        return list(await asyncio.to_thread(client.admin.list_groups, name, timeout=session.timeout))
     except Exception:  # Not only KafkaException: a member may speak nonsense.
         return None
 
@@ -46,44 +47,38 @@ def take_legacy_entry(group: GroupReading, found: Any) -> None:
 
 
 class Listing:
-    """Starts both calls at once, so that their timeouts overlap with those of the log starts."""
-
-    def __init__(self, client: AdminCalls) -> None:
+    def __init__(self, session: Session, client: Client) -> None:
         self.whole = True
         self.with_cut_twins: set[str] = set()
         """The client cuts an id short at a NUL. These are listed once more, for an id that begins like them."""
-        self._client = client
+        self._session, self._client = session, client
         self._groups: Listed = {}
-        self._current = self._list_current()
-        self._legacy = in_thread(client.admin.list_groups, timeout=client.timeout)
-        for call in self._current, self._legacy:
-            client.expect({None: call})
 
-    def groups(self) -> Listed:
-        self._client.wait(lambda: self._current.done() and self._legacy.done())
-        for call, take in (self._current, self._take_current), (self._legacy, self._take_legacy):
-            if error := call.exception():
-                self._failed(error)
-            else:
-                take(call.result())
+    async def groups(self) -> Listed:
+        legacy = asyncio.to_thread(self._client.admin.list_groups, timeout=self._session.timeout)
+        outcomes = await asyncio.gather(self._list_current(), legacy, return_exceptions=True)
+        for outcome, take in zip(outcomes, (self._take_current, self._take_legacy), strict=True):
+            (self._failed if isinstance(outcome, Exception) else take)(outcome)
         return self._groups
 
     def names(self, group: str) -> bool | None:
         """Whether the group was listed; None if that cannot be told."""
         return True if group in self._groups else False if self.whole else None
 
-    def still_listed(self, names: set[str]) -> set[str]:
+    async def still_listed(self, names: set[str]) -> set[str]:
         """Asks again. A group that was deleted after the first listing is gone from this one."""
         if not names or not self.whole:  # The poll is incomplete anyway, and must not wait a second time.
             return set()
         try:
-            again = self._client.wait_for(self._list_current())
+            again = await self._list_current()
         except KafkaException:
             return set()
         return names & {found.group_id for found in again.valid or ()}
 
-    def _list_current(self) -> Future[Any]:
-        return self._client.admin.list_consumer_groups(request_timeout=self._client.timeout)
+    async def _list_current(self) -> Any:
+        call = self._client.admin.list_consumer_groups(request_timeout=self._session.timeout)
+        await self._session.expect({None: call})
+        return call.result()
 
     def _take_current(self, result: Any) -> None:
         for error in result.errors or ():
@@ -94,7 +89,7 @@ class Listing:
             # Of two entries for one id, either may be stale, or be that of an id that was cut short.
             self._groups[name] = GroupReading(name) if name in self._groups else group
 
-    def _take_legacy(self, result: list[Any]) -> None:
+    def _take_legacy(self, result: Any) -> None:
         entries = defaultdict(list)
         for found in result:
             entries[found.id].append(found)
@@ -110,4 +105,4 @@ class Listing:
 
     def _failed(self, error: Any) -> None:
         self.whole = False
-        self._client.trouble.note("list_groups", reason_of(error), "a broker")
+        self._session.note("list_groups", reason_of(error), "a broker")

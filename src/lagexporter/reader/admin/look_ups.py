@@ -4,11 +4,11 @@ On a tiered topic each one may be a remote read. A broker has ten threads and a 
 and when they are taken it fails the fetches of real consumers.
 """
 
+import asyncio
 import time
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import partial
+from contextlib import suppress
 from typing import Any
 
 from confluent_kafka import TopicPartition
@@ -16,125 +16,45 @@ from confluent_kafka.admin import OffsetSpec  # type: ignore[attr-defined]
 
 from lagexporter.model.questions import LookUpTimes
 from lagexporter.model.reading import NEWEST_RECORD, TIMED_OUT, TRANSPORT, LookUps, TimeAnswer, TimeQuery
-from lagexporter.reader.admin.calls import NEVER, AdminCalls, Futures, reason_of
+from lagexporter.reader.admin.calls import NEVER, Futures, reason_of, when_done
+from lagexporter.reader.admin.client import Client
 from lagexporter.reader.admin.log_offsets import BATCH, BATCHES_IN_FLIGHT
-from lagexporter.reader.admin.pauses import Flight, Pauses, Turn
+from lagexporter.reader.session import Session
 
 _MOST_REMOTE = 16  # For each broker. The poll's worker and the probes' worker together stay within 32.
 _NO_RECORD = -1
 # These tell of a leader that moved, and not of a broker that is asked too much.
 _MOVED = (TRANSPORT, "not_leader_for_partition", "leader_not_available", "fenced_leader_epoch")
 
-
-@dataclass(slots=True)
-class _Lane:
-    leader: int
-    batches: deque[list[TimeQuery]]
-    turn: Turn | None
-    """For look-ups that may be remote."""
-    in_flight: int = 0
-    latest: Flight | None = None
+_Queue = deque[list[TimeQuery]]
 
 
-def look_up_times(client: AdminCalls, pauses: Pauses, question: LookUpTimes) -> LookUps:
-    exchange = _Exchange(client, pauses, question)
-    try:
-        client.wait(exchange.advance)
-    finally:
-        exchange.end()
-    return LookUps(exchange.answers, exchange.asked, exchange.failed)
+async def look_up_times(session: Session, question: LookUpTimes) -> LookUps:
+    looking = _LookingUp(session, await session.client(), question)
+    work = []
+    for leader, queries in question.by_leader.items():
+        local = looking.batches((query for query in queries if query.topic in question.untiered), BATCH)
+        remote = looking.batches(
+            (query for query in queries if query.topic not in question.untiered), _MOST_REMOTE
+        )
+        work += [looking.ask_local(leader, local) for _ in range(BATCHES_IN_FLIGHT)]
+        work.append(looking.ask_remote(leader, remote))
+    with suppress(TimeoutError):
+        await asyncio.wait_for(asyncio.gather(*work), question.budget)
+    return LookUps(looking.answers, looking.asked, looking.failed, question.pauses)
 
 
 def _spec(millis: int) -> Any:
     return OffsetSpec.max_timestamp() if millis == NEWEST_RECORD else OffsetSpec.for_timestamp(millis)  # type: ignore[no-untyped-call]
 
 
-class _Exchange:
-    def __init__(self, client: AdminCalls, pauses: Pauses, question: LookUpTimes) -> None:
+class _LookingUp:
+    def __init__(self, session: Session, client: Client, question: LookUpTimes) -> None:
         self.answers: list[TimeAnswer] = []
         self.asked = self.failed = 0
-        self._ended = False
-        self._client, self._pauses = client, pauses
-        self._deadline = time.monotonic() + question.budget
-        self._lanes = []
-        for leader, queries in question.by_leader.items():
-            local = [query for query in queries if query.topic in question.untiered]
-            maybe_remote = [query for query in queries if query.topic not in question.untiered]
-            self._lanes.append(_Lane(leader, self._batches(local, BATCH), None))
-            self._lanes.append(
-                _Lane(leader, self._batches(maybe_remote, _MOST_REMOTE), pauses.turn_at(leader))
-            )
+        self._session, self._client, self._pauses = session, client, question.pauses
 
-    def advance(self) -> bool:
-        """Send what may be sent. Returns whether there is nothing left worth waiting for."""
-        if (now := time.monotonic()) > self._deadline:
-            return True
-        lanes = [lane for lane in self._lanes if lane.leader not in self._client.trouble.silent]
-        for lane in lanes:
-            if lane.turn:
-                self._settle(lane, lane.turn, now)
-            while lane.batches and self._has_room(lane, now):
-                self._send(lane, lane.batches.popleft())
-        return not any(lane.batches or lane.in_flight for lane in lanes)
-
-    def end(self) -> None:
-        self._ended = True
-        for lane in self._lanes:
-            if lane.turn and lane.in_flight and lane.latest:
-                lane.turn.leave(lane.latest)
-
-    def _settle(self, lane: _Lane, turn: Turn, now: float) -> None:
-        """Account for the look-ups that an earlier exchange could not wait for."""
-        if flight := turn.settle(now, self._client.timeout):
-            for query, future in zip(flight.queries, flight.futures, strict=True):
-                if not future.done():
-                    self._fail(lane, query, TIMED_OUT)
-                elif error := future.exception():
-                    self._fail(lane, query, reason_of(error))
-        if now < turn.closed_until:
-            lane.batches.clear()
-
-    def _has_room(self, lane: _Lane, now: float) -> bool:
-        return lane.turn.take(now) if lane.turn else lane.in_flight < BATCHES_IN_FLIGHT
-
-    def _send(self, lane: _Lane, batch: list[TimeQuery]) -> None:
-        questions = {TopicPartition(topic, partition): _spec(millis) for topic, partition, millis in batch}
-        try:
-            futures = self._client.admin.list_offsets(questions, request_timeout=NEVER)
-        except Exception:
-            if lane.turn:
-                lane.turn.release()
-            raise
-        if lane.turn:
-            lane.latest = Flight(batch, list(futures.values()), time.monotonic())
-            futures = dict(futures)  # A session empties what it still expects, and then no answer is told.
-        lane.in_flight += 1
-        self.asked += len(batch)
-        self._client.expect(futures, partial(self._receive, lane, batch), lane.leader)
-
-    def _receive(self, lane: _Lane, batch: list[TimeQuery], futures: Futures) -> None:
-        if self._ended:
-            return
-        lane.in_flight -= 1
-        if lane.turn:
-            lane.turn.release()
-        for query, future in zip(batch, futures.values(), strict=True):
-            if error := future.exception():
-                self._fail(lane, query, reason_of(error))
-            elif (found := future.result()).offset < _NO_RECORD:
-                self._fail(lane, query, TRANSPORT)
-            else:
-                offset = None if found.offset == _NO_RECORD else found.offset
-                self.answers.append(TimeAnswer(query, offset, found.timestamp))
-
-    def _fail(self, lane: _Lane, query: TimeQuery, reason: str) -> None:
-        self.failed += 1
-        self._client.trouble.note("look_ups", reason, f"partition {query.topic}:{query.partition}")
-        if reason not in _MOVED:
-            self._pauses.failed(query.topic, time.monotonic())
-            lane.batches.clear()
-
-    def _batches(self, queries: Iterable[TimeQuery], size: int) -> deque[list[TimeQuery]]:
+    def batches(self, queries: Iterable[TimeQuery], size: int) -> _Queue:
         """Two entries for one partition would collapse into one, so the second goes into a later batch."""
         batches: list[list[TimeQuery]] = []
         next_batch: dict[tuple[str, int], int] = {}
@@ -150,3 +70,60 @@ class _Exchange:
             if len(batches[at]) == size:
                 first_open = at + 1
         return deque(batches)
+
+    async def ask_local(self, leader: int, queue: _Queue) -> None:
+        while queue and leader not in self._session.silent:
+            futures = self._send(batch := queue.popleft())
+            if await self._session.answer_from(leader, self._client, futures):
+                self._take(batch, futures, queue)
+
+    async def ask_remote(self, leader: int, queue: _Queue) -> None:
+        reads = self._session.connections.remote_reads[leader]
+        while queue and leader not in self._session.silent:
+            async with reads.turn:
+                if reads.unanswered:
+                    await self._settle(leader, *reads.unanswered, queue)
+                    reads.unanswered = None
+                if not queue or self._pauses.spares(leader, time.monotonic()):
+                    return
+                futures = self._send(batch := queue.popleft())
+                reads.unanswered = batch, futures, time.monotonic()
+                # A copy, since a session empties what it still expects, and then no answer is told.
+                if await self._session.answer_from(leader, self._client, dict(futures)):
+                    reads.unanswered = None
+                    self._take(batch, futures, queue)
+
+    async def _settle(
+        self, leader: int, batch: list[TimeQuery], futures: Futures, sent: float, queue: _Queue
+    ) -> None:
+        """Account for a batch that an earlier question could not wait for. Its answers are too old to use."""
+        await asyncio.wait(
+            [when_done(futures)], timeout=max(sent + self._session.timeout - time.monotonic(), 0)
+        )
+        for query, future in zip(batch, futures.values(), strict=True):
+            error = future.exception() if future.done() else None
+            if error or not future.done():
+                self._fail(query, reason_of(error) if error else TIMED_OUT, queue)
+                self._pauses.lost(leader, sent)
+
+    def _send(self, batch: list[TimeQuery]) -> Futures:
+        self.asked += len(batch)
+        questions = {TopicPartition(topic, partition): _spec(millis) for topic, partition, millis in batch}
+        return self._client.admin.list_offsets(questions, request_timeout=NEVER)
+
+    def _take(self, batch: list[TimeQuery], futures: Futures, queue: _Queue) -> None:
+        for query, future in zip(batch, futures.values(), strict=True):
+            if error := future.exception():
+                self._fail(query, reason_of(error), queue)
+            elif (found := future.result()).offset < _NO_RECORD:
+                self._fail(query, TRANSPORT, queue)
+            else:
+                offset = None if found.offset == _NO_RECORD else found.offset
+                self.answers.append(TimeAnswer(query, offset, found.timestamp))
+
+    def _fail(self, query: TimeQuery, reason: str, queue: _Queue) -> None:
+        self.failed += 1
+        self._session.note("look_ups", reason, f"partition {query.topic}:{query.partition}")
+        if reason not in _MOVED:
+            self._pauses.failed(query.topic, time.monotonic())
+            queue.clear()

@@ -1,5 +1,6 @@
 """The two ways to ask the AdminClient for metadata, with one shape of answer."""
 
+import asyncio
 import time
 from array import array
 from collections.abc import Iterable, Sequence
@@ -9,8 +10,9 @@ from confluent_kafka import KafkaError, KafkaException, TopicCollection
 
 from lagexporter.model.connection import join_address
 from lagexporter.model.reading import NO_LEADER, UNREADABLE, TopicReading, filled
-from lagexporter.reader.admin.calls import NEVER, AdminCalls, in_thread, reason_of
-from lagexporter.reader.admin.handle import Handle
+from lagexporter.reader.admin.calls import NEVER, reason_of
+from lagexporter.reader.admin.client import OFFSETS_TOPIC, Client
+from lagexporter.reader.session import Session
 
 _NO_SUCH_TOPIC = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.TOPIC_EXCEPTION)
 _MOST_DOUBLINGS = 5
@@ -36,7 +38,7 @@ class _Partition(NamedTuple):
     in_sync: int
 
 
-def list_topics(client: AdminCalls, handle: Handle, topic: str | None, patience: float) -> Metadata:
+async def list_topics(client: Client, topic: str | None, patience: float) -> Metadata:
     """All topics or one, from any broker that is connected.
 
     The client never forgets a topic that it was given by name, and asks for a missing one twice a second.
@@ -44,18 +46,18 @@ def list_topics(client: AdminCalls, handle: Handle, topic: str | None, patience:
     for _ in range(_MOST_DOUBLINGS):
         began = time.monotonic()
         try:
-            found = client.wait_for(in_thread(handle.admin.list_topics, topic, timeout=patience))
+            found = await asyncio.to_thread(client.admin.list_topics, topic, timeout=patience)
             break
         except KafkaException as error:
             reason = reason_of(error)
         # The call has a fixed deadline, so a slow login or a long answer needs another try.
-        if time.monotonic() - began < patience * 0.9 or handle.last_heard() < began + patience / 2:
+        if time.monotonic() - began < patience * 0.9 or client.last_heard() < began + patience / 2:
             raise UnreachableError(reason)
         patience *= 2
     else:
         raise UnreachableError(reason)
     if topic is None:
-        handle.listing_took = time.monotonic() - began
+        client.listing_took = time.monotonic() - began
 
     metadata = _begin(found.cluster_id, found.brokers.values())
     for name, each in found.topics.items():
@@ -64,11 +66,23 @@ def list_topics(client: AdminCalls, handle: Handle, topic: str | None, patience:
     return metadata
 
 
-def describe_topics(client: AdminCalls, names: Sequence[str], patience: float) -> Metadata | None:
+async def answers_a_new_client(session: Session, broker: int, address: str) -> bool:
+    """A kept connection proves too little: it outlives a name that is gone, and a login that is now refused."""
+    if broker in session.silent or (await session.client()).is_cut_off_from(broker):
+        return False
+    try:
+        await list_topics(await session.spare_client(address), OFFSETS_TOPIC, session.timeout)
+    except UnreachableError:
+        return False
+    return True
+
+
+async def describe_topics(session: Session, names: Sequence[str], patience: float) -> Metadata | None:
     """In one round trip, but only from the broker that is named as controller. None if that one fails us."""
+    client = await session.client()
     cluster = client.admin.describe_cluster(request_timeout=NEVER)
     topics = client.admin.describe_topics(TopicCollection(list(names)), request_timeout=NEVER)
-    if not client.wait_while_heard([{None: cluster}, topics], patience) or cluster.exception():
+    if not await session.answer_from_any(client, [{None: cluster}, topics], patience) or cluster.exception():
         return None
     metadata = _begin(cluster.result().cluster_id, cluster.result().nodes)
     for name, future in topics.items():

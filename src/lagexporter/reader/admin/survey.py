@@ -7,36 +7,38 @@ from typing import Any
 from confluent_kafka import TopicCollection
 
 from lagexporter.model.questions import Greeting, Rights
-from lagexporter.reader.admin.calls import NEVER, AdminCalls
-from lagexporter.reader.admin.catalog import OFFSETS_TOPIC
+from lagexporter.reader.admin.calls import NEVER
+from lagexporter.reader.admin.client import OFFSETS_TOPIC
 from lagexporter.reader.admin.metadata import UnreachableError, list_topics
+from lagexporter.reader.session import Session
 
 _SLICE = 0.25
 _FINAL_ERRORS = ("_AUTHENTICATION", "_SSL")
 
 
-def greet(client: AdminCalls, servers: str) -> Greeting:
-    spare = client.spare(servers)
+async def greet(session: Session, servers: str) -> Greeting:
+    spare = await session.spare_client(servers)
     # A lone address that refuses us will not relent, so a first short try saves the rest of the wait.
-    for patience in (client.timeout * _SLICE, client.timeout):
+    for patience in (session.timeout * _SLICE, session.timeout):
         try:
-            metadata = list_topics(client, spare, OFFSETS_TOPIC, patience)
+            metadata = await list_topics(spare, OFFSETS_TOPIC, patience)
         except UnreachableError:
-            if "," not in servers and any(error.code in _FINAL_ERRORS for error in client.errors()):
+            if "," not in servers and any(error.code in _FINAL_ERRORS for error in session.client_errors()):
                 break
         else:
             return Greeting(metadata.cluster_id, metadata.brokers)
-    return Greeting(errors=client.errors())
+    return Greeting(errors=session.client_errors())
 
 
-def ask_rights(client: AdminCalls, topic_names: Sequence[str]) -> Rights:
+async def ask_rights(session: Session, topic_names: Sequence[str]) -> Rights:
+    client = await session.client()
     admin = client.admin
     cluster = admin.describe_cluster(include_authorized_operations=True, request_timeout=NEVER)
     topics = {}
     if topic_names:
         names = TopicCollection(list(topic_names))
         topics = admin.describe_topics(names, include_authorized_operations=True, request_timeout=NEVER)
-    client.wait_while_heard([{None: cluster}, topics] if topics else [{None: cluster}], client.timeout)
+    await session.answer_from_any(client, [{None: cluster}, topics], session.timeout)
     # A topic that was described allows Describe at least. A broker before Kafka 2.3 tells nothing.
     told = {name: operations for name, future in topics.items() if (operations := _operations(future))}
     tells_rights = bool(told or _operations(cluster))

@@ -7,53 +7,55 @@ from confluent_kafka import TopicCollection
 from confluent_kafka.admin import ConfigResource, ResourceType  # type: ignore[attr-defined]
 
 from lagexporter.model.reading import DENIED, TIMED_OUT, Retention, TopicFacts
-from lagexporter.reader.admin.calls import NEVER, AdminCalls, Futures, reason_of
+from lagexporter.reader.admin.calls import NEVER, Futures, reason_of
 from lagexporter.reader.admin.metadata import topic_id
-from lagexporter.reader.trouble import LATE
+from lagexporter.reader.session import Session
+from lagexporter.reader.silence import LATE
 
 _TIERING = ("remote.storage.enable", "confluent.tier.enable", "redpanda.remote.read")
 
 
-def read_facts(client: AdminCalls, ids_of: Sequence[str], retention_of: Sequence[str]) -> TopicFacts:
+async def read_facts(session: Session, ids_of: Sequence[str], retention_of: Sequence[str]) -> TopicFacts:
     """Rights come first, so that no request is sent that would be denied."""
     names = TopicCollection(sorted({*ids_of, *retention_of}))
-    asked = client.admin.describe_topics(
+    asked = (await session.client()).admin.describe_topics(
         names, include_authorized_operations=bool(retention_of), request_timeout=NEVER
     )
-    described = {name: found for name, found in _answers(client, asked).items() if found}
+    described = {name: found for name, found in (await _answers(session, asked)).items() if found}
     rights = {name: _operations(described[name]) for name in retention_of if name in described}
     # A broker before Kafka 2.3 tells no rights at all.
     allowed = [name for name, may in rights.items() if not may or "DESCRIBE_CONFIGS" in may]
     denied = dict.fromkeys(rights.keys() - set(allowed))
     return TopicFacts(
         ids={name: id_ for name, found in described.items() if (id_ := topic_id(found))},
-        retention=denied | _retentions(client, allowed),
+        retention=denied | await _retentions(session, allowed),
         may_read={name: "READ" in may for name, may in rights.items()},
     )
 
 
-def _retentions(client: AdminCalls, names: Sequence[str]) -> dict[str, Retention | None]:
+async def _retentions(session: Session, names: Sequence[str]) -> dict[str, Retention | None]:
     if not names:
         return {}
     resources = [ConfigResource(ResourceType.TOPIC, name) for name in names]
-    futures = client.admin.describe_configs(resources, request_timeout=NEVER)
-    configs = _answers(client, {resource.name: future for resource, future in futures.items()})
+    futures = (await session.client()).admin.describe_configs(resources, request_timeout=NEVER)
+    configs = await _answers(session, {resource.name: future for resource, future in futures.items()})
     return {name: _retention(config or {}) for name, config in configs.items()}
 
 
-def _answers(client: AdminCalls, futures: Futures) -> dict[str, Any]:
+async def _answers(session: Session, futures: Futures) -> dict[str, Any]:
     """By topic. None for a denial. Any other failure is noted and left out, so that it is asked again."""
-    client.wait_while_heard([futures], min(client.timeout, LATE + len(futures) / 1000))
+    patience = min(session.timeout, LATE + len(futures) / 1000)
+    await session.answer_from_any(await session.client(), [futures], patience)
     answers = {}
     for name, future in futures.items():
         if not future.done():
-            client.trouble.note("topic_facts", TIMED_OUT, f"topic {name}")
+            session.note("topic_facts", TIMED_OUT, f"topic {name}")
         elif not (error := future.exception()):
             answers[name] = future.result()
         elif (reason := reason_of(error)) == DENIED:
             answers[name] = None
         else:
-            client.trouble.note("topic_facts", reason, f"topic {name}")
+            session.note("topic_facts", reason, f"topic {name}")
     return answers
 
 

@@ -1,161 +1,166 @@
 """Group calls over the direct link: a few requests to each coordinator, however many groups it has."""
 
 import asyncio
-import time
 from collections import defaultdict
-from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
-from concurrent.futures import Future
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, TypeVar
 
-from lagexporter.model.connection import DirectLinkError
-from lagexporter.model.reading import DENIED, MALFORMED, TRANSPORT, GroupReading
-from lagexporter.reader.direct.brokers import Brokers, outcome_of
-from lagexporter.reader.direct.commits import fetch_commits, wait_until_settled
+from lagexporter.model.memory import GroupMemory
+from lagexporter.model.reading import DENIED, MALFORMED, GroupReading
+from lagexporter.reader.direct.brokers import PASSING, Brokers
+from lagexporter.reader.direct.commits import Gaps, fetch_commits, wait_until_settled
 from lagexporter.reader.direct.finding import find_coordinators, list_groups
-from lagexporter.reader.direct.link import Broker, DirectLink, run
 from lagexporter.reader.direct.members import Describing
 from lagexporter.reader.direct.shares import fetch_share_offsets
-from lagexporter.reader.direct.wire import CallError, Wire
-from lagexporter.reader.groups import Listed
-from lagexporter.reader.trouble import Trouble
+from lagexporter.reader.direct.stream import CallError, outcome_of
+from lagexporter.reader.direct.wire import Broker, Wire
+from lagexporter.reader.groups import Listed, batches
+from lagexporter.reader.session import Session
 
 Groups = Sequence[GroupReading]
-Item = TypeVar("Item")
 
 _BATCH = 250
 _BATCHES_IN_FLIGHT = 4
-_PASSING = ("coordinator_load_in_progress", "coordinator_not_available", "not_coordinator", TRANSPORT)
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
 
 
 class DirectGroupCalls:
-    def __init__(
-        self,
-        link: DirectLink,
-        brokers: Mapping[int, str],
-        placement: object,
-        trouble: Trouble,
-        wait_for: Callable[[Future[Any]], Any],
-    ) -> None:
-        """`placement` is anything that changes when coordinators move."""
-        self._link, self._placement, self._trouble, self._wait_for = link, placement, trouble, wait_for
-        self._brokers = Brokers(link, [Broker(*each) for each in brokers.items()], trouble)
+    def __init__(self, session: Session, brokers: Sequence[Broker], memory: GroupMemory) -> None:
+        """`memory` is brought up to date."""
+        self._session, self._connections, self._memory = session, session.connections, memory
+        self._brokers = Brokers(session, brokers)
         self._listed_by: dict[str, Broker | None] = {}
         """None for a group that two brokers claim."""
+        self._gaps: Gaps = {}
+        self._had_gaps: set[str] = set()
 
-    def start_listing(self) -> Callable[[], Listed]:
-        return partial(self._wait_for, run(self._on_link(self._list())))
+    async def list_groups(self) -> Listed:
+        lists: dict[Broker, list[GroupReading] | CallError] = {}
 
-    def fetch(self, groups: Groups) -> None:
-        if groups:
-            self._wait_for(run(self._on_link(self._fetch(groups))))
+        async def attempt(brokers: Sequence[Broker]) -> list[Broker]:
+            outcomes = await asyncio.gather(
+                *(outcome_of(self._brokers.ask(each, list_groups)) for each in brokers)
+            )
+            lists.update(zip(brokers, outcomes, strict=True))
+            errors = [outcome for outcome in outcomes if isinstance(outcome, CallError)]
+            for error in errors:
+                self._brokers.blame(error)
+            return [error.broker for error in errors if error.reason in PASSING]
 
-    async def _on_link(self, work: Coroutine[Any, Any, Item]) -> Item:
-        self._link.follow(self._brokers.members, self._placement)
-        result = await work
-        if self._brokers.refusal and not self._link.proven:
-            raise DirectLinkError(self._brokers.refusal)
-        return result
-
-    async def _list(self) -> Listed:
-        brokers, groups = self._brokers.members, {}
-        call = partial(list_groups, self._trouble)
-        lists = await asyncio.gather(*(outcome_of(self._brokers.ask(each, call)) for each in brokers))
-        for broker, listed in zip(brokers, lists, strict=True):
+        await self._brokers.insist(attempt, self._brokers.members)
+        groups: Listed = {}
+        for broker, listed in lists.items():
             if isinstance(listed, CallError):
-                self._trouble.note("list_groups", listed.reason, f"broker {broker.id}")
+                self._session.note("list_groups", listed.reason, f"broker {broker.id}")
                 continue
-            for group in listed:
+            for group in filter(self._can_be_named, listed):
                 disputed = group.name in groups
                 groups[group.name] = GroupReading(group.name) if disputed else group
                 self._listed_by[group.name] = None if disputed else broker
         return groups
 
-    async def _fetch(self, groups: Groups) -> None:
-        """A coordinator that has moved or is loading is asked again, within the read's first timeout."""
-        pause, deadline = _FIRST_PAUSE, self._trouble.began + self._trouble.timeout
-        self._link.forget_all_but(groups)
-        failed = await self._attempt(groups)
-        while again := [group for group in failed if (group.failure or group.members_failure) in _PASSING]:
-            if pause > _FIRST_PAUSE and (time.monotonic() + pause > deadline or self._brokers.refusal):
-                break
-            await asyncio.sleep(pause)
-            pause = min(2 * pause, _LONGEST_PAUSE)
-            failed = await self._attempt(again)
+    def _can_be_named(self, group: GroupReading) -> bool:
+        """Apache Kafka mends an id that is not UTF-8, and other brokers may not."""
+        shown = group.name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+        if shown != group.name:
+            self._session.note("list_groups", MALFORMED, f"group {shown}")
+        return shown == group.name
+
+    async def fetch(self, groups: Groups) -> None:
+        await self._brokers.insist(self._attempt, groups)
         for group in groups:
-            if group.failure:
-                self._trouble.note("commits", group.failure, f"group {group.name}")
-            elif group.members_failure:
-                self._trouble.note("describe_groups", group.members_failure, f"group {group.name}")
+            for reason in [group.failure] if group.failure else self._gaps.get(group.name, ()):
+                self._session.note("commits", reason, f"group {group.name}")
+            if group.members_failure and not group.failure:
+                self._session.note("describe_groups", group.members_failure, f"group {group.name}")
+            elif (
+                not group.failure and group.type != "share"
+            ):  # A share group of that name would be a new one.
+                self._memory.share_starts.pop(group.name, None)
 
     async def _attempt(self, groups: Groups) -> Groups:
-        """Returns the groups that failed."""
+        """Returns the groups that are worth another try."""
         for group in groups:
             group.failure = group.members_failure = None
+            self._gaps.pop(group.name, None)
         by_coordinator = await self._locate(groups)
         await asyncio.gather(*(self._ask_coordinator(*each) for each in by_coordinator.items()))
-        failed = [group for group in groups if (group.failure or group.members_failure) not in (None, DENIED)]
-        for group in failed:
-            self._listed_by.pop(group.name, None)
-            self._link.coordinators.pop(group.name, None)
-        return failed
+        again = []
+        for group in groups:
+            if (reason := group.failure or group.members_failure) not in (None, DENIED):
+                self._listed_by.pop(group.name, None)
+                self._connections.coordinators.pop(group.name, None)
+            if reason in PASSING or (not reason and self._may_close_gaps(group)):
+                again.append(group)
+        return again
+
+    def _may_close_gaps(self, group: GroupReading) -> bool:
+        """Only once: a partition can stay without a leader, and must not make every poll wait."""
+        if group.name in self._had_gaps or PASSING.isdisjoint(self._gaps.get(group.name, ())):
+            return False
+        self._had_gaps.add(group.name)
+        return True
 
     async def _locate(self, groups: Groups) -> dict[Broker, list[GroupReading]]:
         located: defaultdict[Broker, list[GroupReading]] = defaultdict(list)
         strays = []
         for group in groups:
-            broker = self._listed_by.get(group.name, self._link.coordinators.get(group.name))
+            broker = self._listed_by.get(group.name, self._connections.coordinators.get(group.name))
             if broker and broker in self._brokers.members:
                 located[broker].append(group)
             else:
                 strays.append(group)
-        for batch in _batches(strays):
+        for batch in batches(strays, _BATCH):
             names = [group.name for group in batch]
             found = await outcome_of(self._brokers.ask_any(partial(find_coordinators, names)))
+            if isinstance(found, CallError):
+                self._brokers.blame(found)
             for group in batch:
                 place = found.reason if isinstance(found, CallError) else found.get(group.name, MALFORMED)
                 if isinstance(place, Broker):
-                    self._link.coordinators[group.name] = place
+                    self._connections.coordinators[group.name] = place
                     located[place].append(group)
                 else:
                     group.failure = place
         return located
 
     async def _ask_coordinator(self, broker: Broker, groups: Groups) -> None:
-        last = self._link.answered_by
-        for batch in _batches([group for group in groups if last.get(group.name, broker) != broker]):
-            await self._ask(broker, batch, wait_until_settled, _fail, aside=True)
+        answered_by = self._memory.answered_by
+        moved = [group for group in groups if answered_by.get(group.name, broker.id) != broker.id]
+        for batch in batches(moved, _BATCH):
+            await self._ask(broker, batch, wait_until_settled, aside=True)
         groups = [group for group in groups if not group.failure]
-        last.update((group.name, broker) for group in groups)
-        batches = _batches(groups)
+        answered_by.update((group.name, broker.id) for group in groups)
 
-        async def work_through() -> None:
-            for batch in batches:
+        async def work_through(queue: Iterator[Groups]) -> None:
+            for batch in queue:
                 await self._read(broker, batch)
 
-        await asyncio.gather(*(work_through() for _ in range(_BATCHES_IN_FLIGHT)))
-        fetch_shares = partial(fetch_share_offsets, self._trouble, self._link.share_starts)
-        for batch in _batches([group for group in groups if group.type == "share" and not group.failure]):
+        await asyncio.gather(*map(work_through, [batches(groups, _BATCH)] * _BATCHES_IN_FLIGHT))
+        fetch_shares = partial(fetch_share_offsets, self._gaps, self._memory.share_starts)
+        for batch in batches(
+            [group for group in groups if group.type == "share" and not group.failure], _BATCH
+        ):
             # The coordinator asks other brokers in turn, and must not seem silent if one of those is.
-            await self._ask(broker, batch, fetch_shares, _fail, aside=True)
+            await self._ask(broker, batch, fetch_shares, aside=True)
 
     async def _read(self, broker: Broker, groups: Groups) -> None:
         undescribed = [group for group in groups if group.members is None]
         descriptions: list[Describing] = []
 
         async def describe(batch: Groups, wire: Wire) -> None:
-            describing = Describing(batch, self._link.kinds)
+            describing = Describing(batch, self._connections.kinds)
             await describing.run(wire)
             descriptions.append(describing)
 
-        await asyncio.gather(
-            self._ask(broker, groups, partial(fetch_commits, self._trouble), _fail),
-            self._ask(broker, undescribed, describe, _fail_members),
+        errors = await asyncio.gather(
+            self._ask(broker, groups, partial(fetch_commits, self._gaps)),
+            self._ask(broker, undescribed, describe, of_members=True),
         )
+        for error in filter(None, errors):
+            self._brokers.blame(error)
         for describing in descriptions:
             describing.settle_the_dead()
-        self._link.kinds |= {
+        self._connections.kinds |= {
             group.name: group.type for group in undescribed if group.name not in self._listed_by
         }
 
@@ -163,32 +168,31 @@ class DirectGroupCalls:
         self,
         broker: Broker,
         groups: Groups,
-        call: Callable[[Groups, Wire], Coroutine[Any, Any, None]],
-        fail: Callable[[GroupReading, str], None],
+        call: Callable[[Groups, Wire], Awaitable[None]],
         *,
+        of_members: bool = False,
         aside: bool = False,
-    ) -> None:
-        """An answer that is too large or cannot be decoded is asked for in halves, to find the group at fault."""
-        if not groups:
-            return
-        try:
-            await self._brokers.ask(broker, partial(call, groups), aside=aside)
-        except CallError as error:
-            if error.reason == MALFORMED and (half := len(groups) // 2):
-                for part in groups[:half], groups[half:]:
-                    await self._ask(broker, part, call, fail, aside=aside)
+    ) -> CallError | None:
+        """Returns the error if it failed for all of the groups.
+
+        An answer that is too large or cannot be decoded is asked for in halves, to find the group at fault.
+        """
+        error = (
+            await outcome_of(self._brokers.ask(broker, partial(call, groups), aside=aside))
+            if groups
+            else None
+        )
+        if error is None:
+            return None
+        if error.reason == MALFORMED and (half := len(groups) // 2):
+            parts = groups[:half], groups[half:]
+            errors = [
+                await self._ask(broker, part, call, of_members=of_members, aside=aside) for part in parts
+            ]
+            return errors[0] if all(errors) else None
+        for group in groups:
+            if of_members:
+                group.members_failure = error.reason
             else:
-                for group in groups:
-                    fail(group, error.reason)
-
-
-def _fail(group: GroupReading, reason: str) -> None:
-    group.failure = reason
-
-
-def _fail_members(group: GroupReading, reason: str) -> None:
-    group.members_failure = reason
-
-
-def _batches(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
-    return (items[at : at + _BATCH] for at in range(0, len(items), _BATCH))
+                group.failure = error.reason
+        return error

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 from lagexporter.model.reading import DENIED, GroupReading, GroupType, Member
 from lagexporter.reader.direct import codec
-from lagexporter.reader.direct.brokers import UNSUPPORTED
-from lagexporter.reader.direct.wire import Wire
+from lagexporter.reader.direct.wire import UNSUPPORTED, Wire
 from lagexporter.reader.groups import (
     by_topic,
     state_named,
@@ -24,28 +23,31 @@ _TOPIC_DENIED = 29
 def _classic(group: GroupReading, found: Any) -> None:
     take_protocol(group, found.protocol_type)
     take_classic_members(
-        group, ((m.member_id, m.client_id, m.client_host, m.member_assignment) for m in found.members)
+        group, ((m.member_id, m.client_id, m.client_host, m.member_assignment) for m in found.members or ())
     )
 
 
 def _assigned(group: GroupReading, found: Any) -> None:
     """KIP-848 and share groups."""
     group.members = tuple(
-        _member(each, by_topic((t.topic_name, t.partitions) for t in each.assignment.topic_partitions))
-        for each in found.members
+        _member(each, by_topic((t.topic_name, t.partitions) for t in each.assignment.topic_partitions or ()))
+        for each in found.members or ()
     )
 
 
 def _streams(group: GroupReading, found: Any) -> None:
     """Members own tasks. An active task reads its partition of each of its subtopology's inputs."""
     inputs = {
-        each.subtopology_id: [*each.source_topics, *(topic.name for topic in each.repartition_source_topics)]
+        each.subtopology_id: [
+            *(each.source_topics or ()),
+            *(topic.name for topic in each.repartition_source_topics or ()),
+        ]
         for each in (found.topology and found.topology.subtopologies) or ()
     }
     members = []
-    for each in found.members:
+    for each in found.members or ():
         owned: dict[str, list[int]] = {}
-        for tasks in each.assignment.active_tasks:
+        for tasks in each.assignment.active_tasks or ():
             group.ownership_known &= tasks.subtopology_id in inputs
             for topic in inputs.get(tasks.subtopology_id, ()) if tasks.partitions else ():
                 owned.setdefault(topic, []).extend(tasks.partitions)
@@ -103,7 +105,7 @@ class Describing:
             response = await wire.ask(
                 schema, groups=names, group_ids=names, include_authorized_operations=False
             )
-            for found in response.groups:
+            for found in response.groups or ():
                 if (group := self._left.get(found.group_id)) and self._take(group, kind, found):
                     del self._left[group.name]
 

@@ -1,16 +1,17 @@
-"""librdkafka's security properties, as aiokafka's options. `connect/paths.py` says which properties may come here."""
+"""librdkafka's security properties, for the direct link. `connect/paths.py` says which properties may come here."""
 
+import asyncio
 import os
 import ssl
-from collections.abc import Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from aiokafka.abc import AbstractTokenProvider
-
 from lagexporter.model.connection import CIPHER_SUITES, ONLY_TLS_13, Connection, is_off
+from lagexporter.model.reading import TRANSPORT
 from lagexporter.reader.anchors import Anchors
+from lagexporter.reader.direct.stream import CallError
 
 # librdkafka's wheel takes the first of these that exists. Python looks only where its own build expects them.
 _SYSTEM_ROOTS = (
@@ -19,30 +20,37 @@ _SYSTEM_ROOTS = (
 )  # fmt: skip
 
 
-class _Token(AbstractTokenProvider):  # type: ignore[misc]
-    def __init__(self, token: str, extensions: Mapping[str, str]) -> None:
-        self._token, self._extensions = token, extensions
-
-    async def token(self) -> str:
-        return self._token
-
-    def extensions(self) -> Mapping[str, str]:
-        return self._extensions
-
-
-def connection_options(connection: Connection) -> dict[str, Any]:
-    """Raises OSError if a certificate or key cannot be loaded."""
+async def log_in(
+    connection: Connection, begin: Callable[[str], Awaitable[None]], send: Callable[[bytes], Awaitable[bytes]]
+) -> None:
+    """The steps of SASL. `send` gives the broker's reply to one. Raises CallError."""
     properties = connection.properties
-    protocol = properties["security.protocol"]
-    return {
-        "client_id": properties["client.id"],
-        "security_protocol": protocol,
-        "ssl_context": _tls(properties) if protocol.endswith("SSL") else None,
-        "sasl_mechanism": properties.get("sasl.mechanism"),
-        "sasl_plain_username": properties.get("sasl.username"),
-        "sasl_plain_password": properties.get("sasl.password"),
-        "sasl_oauth_token_provider": connection.token and _Token(connection.token[0], connection.extensions),
-    }
+    mechanism, user, password = (
+        properties.get(f"sasl.{key}", "") for key in ("mechanism", "username", "password")
+    )
+    await begin(mechanism)
+    if mechanism == "PLAIN":
+        await send(f"\0{user}\0{password}".encode())
+    elif connection.token:
+        pairs = {"auth": f"Bearer {connection.token[0]}"} | connection.extensions
+        message = "n,,\1" + "".join(f"{key}={value}\1" for key, value in pairs.items()) + "\1"
+        if await send(message.encode()):  # A broker refuses a token with a message and no error code.
+            raise CallError(TRANSPORT, "the login failed (the token was refused)")
+    else:
+        from aiokafka.conn import ScramAuthenticator  # Only here, since it loads the whole of aiokafka.
+
+        scram = ScramAuthenticator(
+            loop=asyncio.get_running_loop(),
+            sasl_mechanism=mechanism,
+            sasl_plain_username=user,
+            sasl_plain_password=password,
+        )
+        reply = None
+        try:
+            while step := await scram.step(reply):
+                reply = await send(step[0])
+        except (ValueError, KeyError):
+            raise CallError(TRANSPORT, "the login failed (the broker's proof was wrong)") from None
 
 
 class _Context(ssl.SSLContext):
@@ -52,7 +60,8 @@ class _Context(ssl.SSLContext):
         return super().wrap_bio(*args, **options)
 
 
-def _tls(properties: Mapping[str, str]) -> ssl.SSLContext:
+def tls_context(properties: Mapping[str, str]) -> ssl.SSLContext:
+    """Raises OSError if a certificate or key cannot be loaded."""
     # Not ssl.create_default_context, whose rules for a chain differ from librdkafka's in newer Pythons.
     context = _Context(ssl.PROTOCOL_TLS_CLIENT)
     context._host_flags = 0  # type: ignore[attr-defined]  # Only Python refuses a name like b*.example.com.

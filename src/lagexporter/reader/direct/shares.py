@@ -3,36 +3,34 @@
 from collections.abc import Sequence
 from typing import Any
 
+from lagexporter.model.memory import Started
 from lagexporter.model.reading import NO_COMMIT, UNREADABLE, GroupReading
-from lagexporter.reader.direct.brokers import required
 from lagexporter.reader.direct.codec import DESCRIBE_SHARE_GROUP_OFFSETS, reason_of
-from lagexporter.reader.direct.commits import topics_of
-from lagexporter.reader.direct.link import Started
+from lagexporter.reader.direct.commits import Gaps, topics_of
 from lagexporter.reader.direct.wire import Wire
 from lagexporter.reader.groups import by_partition, by_topic
-from lagexporter.reader.trouble import Trouble
 
 
 async def fetch_share_offsets(
-    trouble: Trouble, started: dict[str, Started], groups: Sequence[GroupReading], wire: Wire
+    gaps: Gaps, started: dict[str, Started], groups: Sequence[GroupReading], wire: Wire
 ) -> None:
-    schema = required(wire, DESCRIBE_SHARE_GROUP_OFFSETS)
+    schema = wire.required(DESCRIBE_SHARE_GROUP_OFFSETS)
     asked = tuple(
         schema.part("DescribeShareGroupOffsetsRequestGroup", group_id=group.name, topics=None)
         for group in groups
     )
-    answers = {found.group_id: found for found in (await wire.ask(schema, groups=asked)).groups}
+    answers = {found.group_id: found for found in (await wire.ask(schema, groups=asked)).groups or ()}
     for group in groups:
         topics = topics_of(group, answers.get(group.name))
-        now_started = _take(trouble, group, topics, started.get(group.name, set()))
+        now_started = _take(gaps, group, topics, started.get(group.name, frozenset()))
         if not group.failure:
             started[group.name] = now_started
 
 
-def _take(trouble: Trouble, group: GroupReading, topics: Sequence[Any], started: Started) -> Started:
+def _take(gaps: Gaps, group: GroupReading, topics: Sequence[Any], started: Started) -> Started:
     group.commits, group.share_lags = {}, {}
     now_started = set()
-    ids = {each.topic_name: each.topic_id for each in topics}
+    ids = {each.topic_name: str(each.topic_id) for each in topics}
     for topic, partitions in by_topic((each.topic_name, each.partitions) for each in topics).items():
         starts, lags = {}, {}
         for found in partitions:
@@ -40,12 +38,12 @@ def _take(trouble: Trouble, group: GroupReading, topics: Sequence[Any], started:
             had_start = (ids[topic], partition) in started
             starts[partition], lags[partition], failure = _start_and_lag(found, had_start)
             if failure:
-                trouble.note("commits", failure, f"group {group.name}")
+                gaps.setdefault(group.name, []).append(failure)
             if had_start or starts[partition] >= 0:
                 now_started.add((ids[topic], partition))
         group.commits[topic] = by_partition(starts)
         group.share_lags[topic] = by_partition(lags, gap=UNREADABLE)
-    return now_started
+    return frozenset(now_started)
 
 
 def _start_and_lag(found: Any, had_start: bool) -> tuple[int, int, str | None]:

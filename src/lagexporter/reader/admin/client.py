@@ -6,6 +6,7 @@ import os
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import closing, suppress
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
@@ -16,6 +17,7 @@ from lagexporter.model.reading import Offsets
 from lagexporter.reader.admin.tokens import token_callback
 from lagexporter.reader.anchors import Anchors
 
+OFFSETS_TOPIC = "__consumer_offsets"
 _MOST_CLIENT_ERRORS = 50
 _KERBEROS_VARIABLES = {name: os.environ.get(name) for name in ("KRB5_CONFIG", "KRB5CCNAME")}
 _FAILURES_ONLY_LOGGED = ("FAIL", "JWT", "OIDC")  # A broker that hangs up, and a token endpoint's status.
@@ -27,11 +29,9 @@ _ADMIN_CLIENT = {
 }
 
 
-class Handle:
-    def __init__(
-        self, connection: Connection, log: Callable[[str], None], servers: str | None = None
-    ) -> None:
-        """`servers` replaces the configured bootstrap addresses."""
+class Client:
+    def __init__(self, connection: Connection, log: Callable[[str], None], servers: str | None) -> None:
+        """Blocks. `servers` replaces the configured bootstrap addresses."""
         self.servers = servers
         self.proven = False
         """It has given metadata."""
@@ -41,7 +41,9 @@ class Handle:
         self.listing_took = 0.0
         self.coordinators: Offsets | None = None
         """The leaders of the offsets topic when it last made group calls."""
-        self.users = 0
+        self.users = 1
+        self.answered: dict[int | None, float] = {}
+        """When each broker last answered a call. The statistics tell that only later."""
         self._connection, self._log = connection, log
         self._anchors = Anchors(connection.properties)
         _set_kerberos_variables(connection.environment)
@@ -83,16 +85,24 @@ class Handle:
 
         A broker that refuses login after login does not count.
         """
-        self.drain()
-        taken, text = self._statistics
+        taken, brokers = self._brokers()
         quiet_for = [
             each["rxidle"] / 1e6 - self._throttles.get(each["nodeid"], 0)
-            for each in json.loads(text).get("brokers", {}).values()
+            for each in brokers
             if broker in (None, each["nodeid"])
             and each["rxidle"] >= 0
             and (each["state"] == "UP" or not each["disconnects"])
         ]
-        return taken - float(min(quiet_for, default=math.inf))
+        return max(taken - float(min(quiet_for, default=math.inf)), self.answered.get(broker, -math.inf))
+
+    def is_cut_off_from(self, broker: int) -> bool:
+        return any(each["nodeid"] == broker and each["state"] != "UP" for each in self._brokers()[1])
+
+    def _brokers(self) -> tuple[float, list[Any]]:
+        """The latest statistics of each connection, and when they came."""
+        self.drain()
+        taken, text = self._statistics
+        return taken, list(json.loads(text).get("brokers", {}).values())
 
     def _on_statistics(self, text: str) -> None:
         self._statistics = time.monotonic(), text
@@ -109,6 +119,13 @@ class Handle:
         if facility in _FAILURES_ONLY_LOGGED:
             self._errors.append((time.monotonic(), ClientError(str(facility), str(text))))
         self._log(template % arguments)
+
+
+def cluster_id_at_bootstrap(connection: Connection, log: Callable[[str], None], timeout: float) -> str | None:
+    """Blocks. None if it cannot be told."""
+    with suppress(KafkaException, RejectedConfigError), closing(Client(connection, log, None)) as client:
+        return client.admin.list_topics(OFFSETS_TOPIC, timeout=timeout).cluster_id
+    return None
 
 
 def _set_kerberos_variables(wanted: dict[str, str]) -> None:
