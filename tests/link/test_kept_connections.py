@@ -1,6 +1,7 @@
 """Connections are opened once, and closed when they are of no more use."""
 
 import asyncio
+import re
 import time
 from dataclasses import replace as with_fields
 
@@ -25,6 +26,7 @@ pytestmark = pytest.mark.cluster
 
 # The AdminClient's to the bootstrap address and to the broker, and the direct link's.
 CONNECTIONS_OF_A_WORKER = 3
+METADATA = 3
 
 
 @pytest.mark.parametrize("path", PATHS)
@@ -118,3 +120,38 @@ async def read_billing(connections, **known):
         return await read(session, Read(everything, list_groups=False, groups=["billing"], **known))
     finally:
         session.close()
+
+
+def test_a_bootstrap_name_that_moves_to_another_cluster_is_followed(relay, connector, monkeypatch):
+    """In this process, so as not to wait eight minutes. The old cluster goes on answering its connections."""
+    connection = connector(*sasl("scram-sha256"), server=relay.address).connection()
+    monkeypatch.setattr(connections_module, "_CHECK_BOOTSTRAP_EVERY", 0.5)
+
+    async def read_until_it_follows():
+        connections = Connections(connection, 60, lambda _: None)
+        old = (await read_billing(connections)).cluster_id
+        of_the_old, new = relay.connections, old[::-1]
+        relay.rewrites = lambda exchange: exchange.answer.replace(
+            old.encode(), (new if exchange.connection > of_the_old else old).encode()
+        )
+        async with asyncio.timeout(30):
+            while (await read_billing(connections, known_cluster_id=old)).cluster_id != new:  # noqa: ASYNC110
+                await asyncio.sleep(0.1)
+        assert relay.of(OFFSET_FETCH)[-1].connection > of_the_old
+        connections.retire()
+
+    asyncio.run(read_until_it_follows())
+
+
+def test_the_daemon_says_that_it_reads_another_cluster(relay, exporter):
+    daemon = exporter(*through(relay), interval="200ms")
+    daemon.scrape_until(is_whole)
+    answer = next(each for each in relay.of(METADATA) if each.answer)
+    old = re.search(rb"\x17([\w-]{22})", answer.answer)[1]
+
+    relay.rewrites = lambda exchange: exchange.answer.replace(old, old[::-1])
+
+    until(lambda: "now leads to another cluster" in daemon.log())
+    assert is_whole(after_polls(daemon, 2))
+    (line,) = (line for line in daemon.log().splitlines() if "--kafka.server now leads" in line)
+    assert f"was={old.decode()} now={old[::-1].decode()}" in line

@@ -1,13 +1,16 @@
 """Which path the group calls take, and what happens when the direct one cannot be had."""
 
+import contextlib
 import re
 
 import pytest
 
+from lagexporter.lab import clients
 from tests.support.exporter import run
 from tests.support.relay import API_VERSIONS, OFFSET_FETCH
 from tests.support.relayed import after_polls, errors, is_whole, probe, through
 from tests.support.secure import total_lag
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.cluster
 
@@ -66,6 +69,39 @@ def test_auto_falls_back_where_only_the_admin_client_gets_in(relay, exporter):
     assert (paths(scrape), errors(scrape), relay.connections) == ({"admin-client": 1}, {}, opened)
     (line,) = (line for line in daemon.log().splitlines() if FALLBACK in line)
     assert "the login failed" in line
+
+
+def hangs_up_on_the_link(relay, key):
+    def is_the_links(exchange):
+        greeting = next(each for each in relay.exchanges if each.connection == exchange.connection)
+        return is_the_direct_links_greeting(greeting)
+
+    relay.hangs_up_on = lambda exchange: exchange.key == key and is_the_links(exchange)
+
+
+@pytest.mark.skipif(not clients.HAS_SHARE_CONSUMER, reason="this client has no share consumer")
+def test_auto_falls_back_from_a_link_that_once_worked_and_counts_the_share_groups(cluster, relay, exporter):
+    with contextlib.closing(clients.share_consumer(cluster.bootstrap, "shared", "orders", {})) as member:
+        until(lambda: list(member.poll(0.2)))
+    daemon = exporter(*through(relay, groups="^(billing|audit|shared)$"), "--kafka.timeout=3s")
+    daemon.scrape_until(lambda scrape: scrape.find("kafka_consumergroup_info", type="share"))
+
+    hangs_up_on_the_link(relay, OFFSET_FETCH)
+
+    scrape = daemon.scrape_until(lambda scrape: paths(scrape) == {"admin-client": 1})
+    assert (total_lag(scrape, "billing"), total_lag(scrape, "audit")) == (3, 9)
+    assert scrape.value("lagexporter_poll_complete") == 0
+    assert ("commits", "needs_direct_link") in errors(scrape)
+    until(lambda: "the direct link cannot be used: the broker hung up" in daemon.log())
+
+
+def test_a_silent_broker_is_no_reason_to_fall_back(relay, exporter):
+    relay.holds = lambda exchange: exchange.key == OFFSET_FETCH
+    daemon = exporter(*through(relay), "--kafka.timeout=1s")
+
+    daemon.scrape_until(lambda scrape: errors(scrape).get(("commits", "timed_out"), 0) >= 2)
+
+    assert (paths(daemon.scrape()), FALLBACK in daemon.log()) == ({"direct": 1}, False)
 
 
 def test_direct_gives_one_error_there_and_recovers(relay, exporter):

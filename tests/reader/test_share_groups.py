@@ -8,6 +8,7 @@ import lagexporter
 from lagexporter.lab import Lab, clients
 from tests.support.exporter import run
 from tests.support.kafka import commit, create_topic, produce
+from tests.support.pki import replace
 from tests.support.tables import our_describe, rows
 from tests.support.waiting import until
 
@@ -108,8 +109,11 @@ def test_describe_and_wait_on_a_group_that_is_behind_and_then_catches_up(lab, wa
 
 
 @pytest.mark.cluster
-def test_a_share_coordinator_that_is_down_is_no_empty_group(exporter):
-    """Kafka then answers as it does for a partition that the group has not started on."""
+def test_a_share_coordinator_that_is_down_is_no_empty_group(exporter, tmp_path):
+    """Kafka then answers as it does for a partition that the group has not started on.
+
+    Only what earlier polls saw tells the two apart, and that must outlive the connections and the worker.
+    """
     with Lab(3, properties={"share.coordinator.state.topic.min.isr": 1}) as lab:
         create_topic(lab, "__consumer_offsets", replicas=[[1]] * 6)
         create_topic(lab, "__share_group_state", replicas=[[3]])
@@ -117,11 +121,24 @@ def test_a_share_coordinator_that_is_down_is_no_empty_group(exporter):
         commit(lab, "plain", topic, 4)
         with Sharer(lab, "shared", topic) as member:
             member.accept(member.take()[:7])
-        daemon = exporter("--kafka.server", lab.bootstrap, f"--topic.filter={topic}", "--kafka.timeout=5s")
+        properties = replace(tmp_path / "client.properties", "client.id=first")
+        flags = f"--topic.filter={topic}", "--kafka.timeout=60s", f"--command-config={properties}"
+        daemon = exporter("--kafka.server", lab.nodes[0].address, *flags)
         daemon.scrape_until(lambda scrape: scrape.value(G + "total_lag", consumergroup="shared") == 3)
-        lab.nodes[2].stop()
-        scrape = daemon.next_poll()
 
-    assert scrape.value("lagexporter_poll_complete") == 0
-    assert scrape.by("consumergroup", G + "total_lag") == {"plain": 6}
-    assert not scrape.find(G + "uncommitted_backlog", consumergroup="shared")
+        def next_poll():
+            polls = daemon.scrape().polls
+            return daemon.scrape_until(lambda scrape: scrape.polls >= polls + 2, timeout=200)
+
+        lab.nodes[2].stop()
+        scrapes = [next_poll()]
+        replace(properties, "client.id=second")  # As a renewed token does, this replaces every connection.
+        scrapes.append(next_poll())
+        for worker in daemon.children():
+            worker.kill()
+        scrapes.append(next_poll())
+
+    for scrape in scrapes:
+        assert scrape.value("lagexporter_poll_complete") == 0
+        assert scrape.by("consumergroup", G + "total_lag") == {"plain": 6}
+        assert not scrape.find(G + "uncommitted_backlog", consumergroup="shared")

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from kio.index import load_request_schema
 from kio.serial import entity_reader
 
-FETCH, LIST_OFFSETS, OFFSET_FETCH, SASL_HANDSHAKE, API_VERSIONS = 1, 2, 9, 17, 18
+FETCH, LIST_OFFSETS, OFFSET_FETCH, FIND_COORDINATOR, SASL_HANDSHAKE, API_VERSIONS = 1, 2, 9, 10, 17, 18
 _PACKET = 1400
 
 
@@ -24,6 +24,7 @@ class Exchange:
     trip: int
     """One more than the latest trip that had been answered. Requests that travel together share a number."""
     asked: float
+    connection: int
     answered: float = math.inf
     answer: bytes = b""
 
@@ -45,6 +46,13 @@ class Relay:
         self.open = set()
         """The numbers of those that are still open, counting from 1."""
 
+        self.behave()
+        self._trips = 0
+        self._listening, self._stop, self._line = threading.Event(), asyncio.Event(), asyncio.Lock()
+        self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), daemon=True)
+
+    def behave(self):
+        """Turn every knob back."""
         self.round_trip = 0.0
         self.bytes_per_second = None
         """Of all answers together."""
@@ -52,10 +60,6 @@ class Relay:
         self.holds = lambda exchange: False
         """While this is true the answer waits, and so do all behind it on its connection."""
         self.rewrites = lambda exchange: exchange.answer
-
-        self._trips = 0
-        self._listening, self._stop, self._line = threading.Event(), asyncio.Event(), asyncio.Lock()
-        self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), daemon=True)
 
     def __enter__(self):
         self._thread.start()
@@ -88,7 +92,7 @@ class Relay:
             from_broker, to_broker = await asyncio.open_connection(*self._target.split(":"))
             unanswered = deque()
             directions = [
-                asyncio.create_task(self._pass_requests(from_client, to_broker, unanswered)),
+                asyncio.create_task(self._pass_requests(from_client, to_broker, unanswered, number)),
                 asyncio.create_task(self._pass_answers(from_broker, to_client, unanswered)),
             ]
             try:
@@ -100,9 +104,11 @@ class Relay:
         to_client.close()
         self.open.remove(number)
 
-    async def _pass_requests(self, source, sink, unanswered):
+    async def _pass_requests(self, source, sink, unanswered, number):
         while frame := await _read_frame(source):
-            exchange = Exchange(*struct.unpack_from(">hh", frame), frame, self._trips + 1, time.monotonic())
+            exchange = Exchange(
+                *struct.unpack_from(">hh", frame), frame, self._trips + 1, time.monotonic(), number
+            )
             if self.hangs_up_on(exchange):
                 return
             self.exchanges.append(exchange)

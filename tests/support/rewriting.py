@@ -50,6 +50,10 @@ def edited(api_key, version, frame, edit):
     return frame[:start] + body.getvalue()
 
 
+def is_flexible(api_key, version):
+    return load_response_schema(api_key, version).__flexible__
+
+
 def _on_the_wire(port):
     return HOST.encode() + struct.pack(">i", port)
 

@@ -89,3 +89,25 @@ def test_only_the_workers_load_the_kafka_client(lab, exporter, group_at):
     assert not loads_client(psutil.Process(daemon.pid))
     assert all(map(loads_client, daemon.children()))
     assert daemon.children()
+
+
+BUG = """
+import sys
+if "lagexporter.worker" in sys.orig_argv:
+    from lagexporter.reader import read
+    def planted(*_):
+        raise ValueError("a planted bug")
+    read._exists = planted
+"""
+
+
+def test_a_bug_in_the_worker_is_logged_once_with_its_traceback(start, tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(BUG)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    daemon = start()
+
+    scrape = daemon.scrape_until(lambda scrape: scrape.polls >= 3)
+
+    assert scrape.value("lagexporter_up") == 0
+    (line,) = (line for line in daemon.log().splitlines() if "Traceback" in line)
+    assert all(part in line for part in ("level=error", "in planted", "ValueError: a planted bug"))

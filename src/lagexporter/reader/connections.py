@@ -14,13 +14,14 @@ from functools import cached_property
 from lagexporter.model.connection import Connection
 from lagexporter.model.reading import GroupType, TimeQuery
 from lagexporter.reader.admin.calls import Futures
-from lagexporter.reader.admin.client import Client, cluster_id_at_bootstrap
+from lagexporter.reader.admin.client import Client, bootstrap_id
 from lagexporter.reader.admin.tails import TailReader
 from lagexporter.reader.direct.wire import Broker, Wire, WireSettings
 
 _IDLE_LIMIT = 540.0  # As in Kafka's own clients: just short of when a broker would hang up.
 _TEND_EVERY = 5.0
 _CHECK_BOOTSTRAP_EVERY, _CHECK_AGAIN_AFTER = 480.0, 60.0
+_RECONNECT_AFTER = 0.1
 _MOST_HINTS = 10_000
 
 
@@ -62,9 +63,7 @@ class Connections:
             return self
         self.retire()
         successor = Connections(connection, timeout, self._log)
-        successor.remote_reads = (
-            self.remote_reads
-        )  # A broker goes on working for a connection that was closed.
+        successor.remote_reads = self.remote_reads  # A broker goes on working for a closed connection.
         return successor
 
     def leave(self, borrowed: Iterable[Client]) -> None:
@@ -127,9 +126,13 @@ class Connections:
     def wire(self, broker: Broker, *, aside: bool = False) -> Wire:
         """Raises DirectLinkError. A broker answers a connection's requests in order, so slow ones go `aside`."""
         wire = self._wires.get((broker, aside))
-        if wire is None or not wire.usable:
-            wire = self._wires[broker, aside] = Wire(broker.address, self._wire_settings, replaces=wire)
-        return wire
+        if wire and wire.usable:
+            return wire
+        if wire:
+            wire.close()
+        pause = _RECONNECT_AFTER if wire and not wire.answered else 0
+        self._wires[broker, aside] = Wire(broker.address, self._wire_settings, pause)
+        return self._wires[broker, aside]
 
     def is_ready(self, broker: Broker) -> bool:
         wire = self._wires.get((broker, False))
@@ -137,10 +140,7 @@ class Connections:
 
     def follow(self, cluster_id: str | None, brokers: Collection[Broker], placement: object) -> None:
         """Let go of what the metadata has outdated. `placement` is anything that changes when coordinators move."""
-        if self._cluster_id not in (
-            None,
-            cluster_id,
-        ):  # The old cluster's brokers may have had the same names.
+        if self._cluster_id not in (None, cluster_id):  # Its brokers may have had the same names.
             self._close_all_but_the_client()
         self._cluster_id = cluster_id
         for key, wire in list(self._wires.items()):
@@ -163,9 +163,7 @@ class Connections:
             self._tend_client()
             self.tails.tend()
             token = self.connection.token
-            has_lapsed = (
-                token is not None and token[1] < time.time()
-            )  # A client would go on logging in with it.
+            has_lapsed = token and token[1] < time.time()  # A client would go on logging in with it.
             if not self.users and (has_lapsed or time.monotonic() - self._used > _IDLE_LIMIT):
                 self.retire()
 
@@ -181,9 +179,7 @@ class Connections:
         while True:
             await asyncio.sleep(pause)
             if self._client and self._cluster_id:
-                found = await asyncio.to_thread(
-                    cluster_id_at_bootstrap, self.connection, self._log, self.timeout
-                )
+                found = await asyncio.to_thread(bootstrap_id, self.connection, self._log, self.timeout)
                 if found not in (None, self._cluster_id):
                     self.keep(None)
                 pause = _CHECK_BOOTSTRAP_EVERY if found == self._cluster_id else _CHECK_AGAIN_AFTER

@@ -2,36 +2,33 @@
 
 import io
 import struct
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol, TypeVar
 
-from lagexporter.model.reading import NO_COMMIT, GroupReading, Member, Offsets, filled
+from lagexporter.model.reading import NO_COMMIT, UNREADABLE, GroupReading, Member, Offsets, filled
 
-_STATES = {
-    state.lower(): state
-    for state in (
-        "Assigning", "CompletingRebalance", "Empty", "NotReady", "PreparingRebalance", "Reconciling", "Stable",
-    )
-}  # fmt: skip
+_STATES = "Assigning CompletingRebalance Empty NotReady PreparingRebalance Reconciling Stable"
+_STATES_BY_LOWER = {state.lower(): state for state in _STATES.split()}
 UNKNOWN_STATE = "Unknown"
 
+Groups = Sequence[GroupReading]
 Listed = dict[str, GroupReading]
 Item = TypeVar("Item")
 
 
 class GroupCalls(Protocol):
-    """Both note their own failures, and give every group a result or a reason."""
+    """Both give every group a result, or the reason why it has none."""
 
     async def list_groups(self) -> Listed:
         """A group whose `members` is None remains to be described."""
 
-    async def fetch(self, groups: Sequence[GroupReading]) -> None:
+    async def fetch(self, groups: Groups) -> None:
         """Fill in each group's commits, and its members where they are None."""
 
 
 def state_named(name: str) -> str:
     """A broker's word for a state, if it is one of Kafka's. Dead is none: it is said of what does not exist."""
-    return _STATES.get(name.lower(), UNKNOWN_STATE)
+    return _STATES_BY_LOWER.get(name.lower(), UNKNOWN_STATE)
 
 
 def take_protocol(group: GroupReading, protocol_type: str) -> None:
@@ -40,8 +37,9 @@ def take_protocol(group: GroupReading, protocol_type: str) -> None:
     group.protocol = None if protocol_type in ("consumer", "") else protocol_type
 
 
-def take_classic_members(group: GroupReading, members: Iterable[tuple[str, str, str, bytes | None]]) -> None:
+def take_classic(group: GroupReading, protocol: str, members: Iterable[tuple[str, str, str, bytes]]) -> None:
     """Each member is its id, client id, host and encoded assignment."""
+    take_protocol(group, protocol)
     decoded = []
     for member_id, client_id, host, assignment in members:
         try:
@@ -98,3 +96,20 @@ def by_partition(values: dict[int, int], gap: int = NO_COMMIT) -> Offsets:
         if partition >= 0:
             offsets[partition] = value
     return offsets
+
+
+def fit(group: GroupReading, widths: Mapping[str, int], unavailable: Container[str]) -> None:
+    """Give the commits the shape of their topics. Those of a deleted or filtered topic go."""
+    for name, commits in list(group.commits.items()):
+        if name in widths and len(commits) != widths[name]:
+            group.commits[name] = _resized(commits, widths[name], NO_COMMIT)
+        elif name not in widths and name not in unavailable:
+            del group.commits[name]
+    if (lags := group.share_lags) is not None:
+        group.share_lags = {
+            name: _resized(lags[name], len(at), UNREADABLE) for name, at in group.commits.items()
+        }
+
+
+def _resized(offsets: Offsets, width: int, gap: int) -> Offsets:
+    return (offsets + filled(gap, width))[:width]

@@ -6,30 +6,19 @@ once for the whole read, so the stages' timeouts do not add up.
 """
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 
 from lagexporter.model.clock import epoch_shift, steady_time
 from lagexporter.model.memory import GroupMemory
 from lagexporter.model.questions import Read, ReadTails
-from lagexporter.model.reading import (
-    MALFORMED,
-    NO_COMMIT,
-    NO_LEADER,
-    UNREADABLE,
-    GroupReading,
-    Offsets,
-    Reading,
-    TailAnswers,
-    filled,
-)
+from lagexporter.model.reading import MALFORMED, NO_LEADER, GroupReading, Reading, TailAnswers, TopicReading
 from lagexporter.model.selection import Selection, is_topic_name
 from lagexporter.reader.admin.catalog import Catalog
 from lagexporter.reader.admin.groups import AdminGroupCalls, follow_coordinators
 from lagexporter.reader.admin.log_offsets import read_offsets
-from lagexporter.reader.admin.metadata import UnreachableError
 from lagexporter.reader.direct.groups import DirectGroupCalls
 from lagexporter.reader.direct.wire import Broker
-from lagexporter.reader.groups import GroupCalls
+from lagexporter.reader.groups import GroupCalls, Groups, fit
 from lagexporter.reader.session import Session
 
 
@@ -37,10 +26,7 @@ async def read(session: Session, question: Read) -> Reading:
     if question.afresh:
         session.drop_client()
     catalog = Catalog(session, question.selection.topics, all_topics=question.list_groups)
-    try:
-        await catalog.connect(question.known_cluster_id, question.known_brokers)
-    except UnreachableError as error:
-        session.note("metadata", error.args[0], "the cluster")
+    if not await catalog.connect(question.known_cluster_id, question.known_brokers):
         return Reading(reached=False, problems=session.problems(), client_errors=session.client_errors())
     calls = await _group_calls(session, catalog, question.memory)
     return await _Reader(session, catalog, calls, question).read()
@@ -48,9 +34,7 @@ async def read(session: Session, question: Read) -> Reading:
 
 async def group_names(session: Session, selection: Selection) -> list[str]:
     catalog = Catalog(session, selection.topics, all_topics=False)
-    try:
-        await catalog.connect(None, {})
-    except UnreachableError:
+    if not await catalog.connect(None, {}):
         return []
     calls = await _group_calls(session, catalog, GroupMemory())
     return sorted(filter(selection.groups.keeps, await calls.list_groups()))
@@ -91,22 +75,24 @@ class _Reader:
         if listing and NO_LEADER in catalog.coordinators:  # Its groups are then missing with no error.
             session.note("list_groups", "coordinator_not_available", "a partition of __consumer_offsets")
         ours = sorted(filter(self._selection.shard.owns, {*listed, *question.groups}))
-        groups = [
-            listed.get(name) or GroupReading(name) for name in filter(self._selection.groups.keeps, ours)
-        ]
+        kept = filter(self._selection.groups.keeps, ours)
+        groups = [listed.get(name) or GroupReading(name) for name in kept]
 
         await self._calls.fetch(groups)
         await self._catch_up_with(groups)
-        ends_read = await self._read_ends()
+        self._note_failures(groups)
+        topics = {name: catalog.topics[name] for name in sorted(self._started)}
+        ends_read = await self._read_ends(topics.values())
+        widths = {name: len(topic.leaders) for name, topic in topics.items()}
         for group in groups:
-            self._fit(group)
+            fit(group, widths, catalog.unavailable)
             self._doubt_ownership(group)
         return Reading(
             reached=True,
             cluster_id=catalog.cluster_id,
             brokers=catalog.brokers,
             silent_brokers=frozenset(session.silent),
-            topics={name: catalog.topics[name] for name in sorted(self._started)},
+            topics=topics,
             unavailable_topics=catalog.unavailable,
             groups=[group for group in groups if _exists(group)],
             filtered_groups=len(ours) - len(groups),
@@ -123,7 +109,7 @@ class _Reader:
         self._started |= new
         return new
 
-    async def _catch_up_with(self, groups: Sequence[GroupReading]) -> None:
+    async def _catch_up_with(self, groups: Groups) -> None:
         """Read the starts of the topics that only the groups' answers brought up."""
         topics = self._catalog.topics
         widths = {} if self._question.list_groups else dict.fromkeys(self._question.topics, 0)
@@ -147,7 +133,7 @@ class _Reader:
             for commit, start in zip(group.commits[name], self._catalog.topics[name].starts, strict=False)
         )
 
-    async def _fetch_again(self, groups: Sequence[GroupReading]) -> None:
+    async def _fetch_again(self, groups: Groups) -> None:
         """A commit below a start that was read after it proves no loss."""
         again = [GroupReading(group.name, group.type, members=()) for group in groups]
         await self._calls.fetch(again)
@@ -155,29 +141,18 @@ class _Reader:
             group.failure, group.share_lags = newer.failure, newer.share_lags
             group.commits = {name: newer.commits[name] for name in group.commits if name in newer.commits}
 
-    async def _read_ends(self) -> tuple[float, float]:
-        topics = [self._catalog.topics[name] for name in sorted(self._started)]
+    async def _read_ends(self, topics: Collection[TopicReading]) -> tuple[float, float]:
         if self._question.read_committed:
-            for topic in topics:
-                topic.ends = filled(UNREADABLE, len(topic.leaders))
             await read_offsets(self._session, topics, "ends")
         began = steady_time()
         await read_offsets(self._session, topics, "high_watermarks")
         return began, steady_time()
 
-    def _fit(self, group: GroupReading) -> None:
-        """Give the commits the shape of their topics. Those of a deleted or filtered topic go."""
-        for name, commits in list(group.commits.items()):
-            if name in self._started:
-                width = len(self._catalog.topics[name].leaders)
-                if len(commits) != width:
-                    group.commits[name] = _resized(commits, width, NO_COMMIT)
-            elif name not in self._catalog.unavailable:
-                del group.commits[name]
-        if (lags := group.share_lags) is not None:
-            group.share_lags = {
-                name: _resized(lags[name], len(starts), UNREADABLE) for name, starts in group.commits.items()
-            }
+    def _note_failures(self, groups: Groups) -> None:
+        for group in groups:
+            if reason := group.failure or group.members_failure:
+                stage = "commits" if group.failure else "describe_groups"
+                self._session.note(stage, reason, f"group {group.name}")
 
     def _doubt_ownership(self, group: GroupReading) -> None:
         """Kafka blanks a classic group's assignments during a rebalance. That is no fault, unlike bad bytes."""
@@ -187,16 +162,7 @@ class _Reader:
             group.ownership_known = any(member.assignment for member in group.members)
 
 
-def _resized(offsets: Offsets, width: int, gap: int) -> Offsets:
-    return (offsets + filled(gap, width))[:width]
-
-
 def _exists(group: GroupReading) -> bool:
     """Asking by name never fails for an unknown group. To the AdminClient a share group looks the same."""
-    return bool(
-        group.type != "unknown"
-        or group.commits
-        or group.failure
-        or group.members_failure
-        or group.hides_topics
-    )
+    is_hidden = group.failure or group.members_failure or group.hides_topics
+    return bool(group.type != "unknown" or group.commits or is_hidden)

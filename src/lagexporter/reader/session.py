@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from lagexporter.model.connection import ClientError
 from lagexporter.model.reading import DENIED, Problem
-from lagexporter.reader.admin.calls import Futures, is_done, when_done
+from lagexporter.reader.admin.calls import Futures, last_of, when_done
 from lagexporter.reader.admin.client import Client
 from lagexporter.reader.connections import Connections
 from lagexporter.reader.silence import while_heard
@@ -34,7 +34,7 @@ class Session:
             task.cancel()
         if self.silent:
             self.drop_client()
-        abandoned = [futures for futures in self._unanswered.values() if not is_done(futures)]
+        abandoned = [futures for futures in self._unanswered.values() if not last_of(futures).done()]
         for futures in abandoned:
             futures.clear()  # The client holds on to this dictionary, even once it is closed.
         self.connections.leave(self._borrowed)

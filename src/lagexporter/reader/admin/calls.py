@@ -27,10 +27,6 @@ def last_of(futures: Futures) -> Future[Any]:
     return next(reversed(futures.values()))
 
 
-def is_done(futures: Futures) -> bool:
-    return not futures or last_of(futures).done()
-
-
 def when_done(futures: Futures, then: Callable[[asyncio.Future[None]], object] = id) -> asyncio.Future[None]:
     """Ends when the call does, however that went. Cancelling it leaves the call alone, and `then` is still told."""
     loop = asyncio.get_running_loop()

@@ -26,17 +26,17 @@ class Catalog:
         """The leaders of the offsets topic. Empty if it is hidden from us."""
         self._session, self._wanted, self._all_topics = session, wanted, all_topics
 
-    async def connect(self, known_id: str | None, known_brokers: Mapping[int, str]) -> None:
-        """Ask the kept client, or else find the cluster anew. Raises UnreachableError."""
+    async def connect(self, known_id: str | None, known_brokers: Mapping[int, str]) -> bool:
+        """Ask the kept client, or else find the cluster anew. Returns whether it was reached."""
         try:
-            metadata = await self._ask_kept_client(known_id) or await self._find_cluster(
-                known_id, known_brokers
-            )
-        except UnreachableError:
+            metadata = await self._ask_kept_client(known_id) or await self._find(known_id, known_brokers)
+        except UnreachableError as error:
+            self._session.note("metadata", error.args[0], "the cluster")
             self._session.drop_client()
-            raise
+            return False
         (await self._session.client()).proven = True
         self._take(metadata, keep_topics=self._all_topics)
+        return True
 
     async def _ask_kept_client(self, known_id: str | None) -> Metadata | None:
         """The broker that it picks may have frozen, and a new client would pass that one over."""
@@ -50,12 +50,10 @@ class Catalog:
         self._session.drop_client()
         return None
 
-    async def _find_cluster(self, known_id: str | None, known_brokers: Mapping[int, str]) -> Metadata:
+    async def _find(self, known_id: str | None, known_brokers: Mapping[int, str]) -> Metadata:
         """By its bootstrap addresses or, if those are down, by the brokers of the last read."""
         session = self._session
-        servers = (await session.client()).servers or session.connections.connection.properties[
-            "bootstrap.servers"
-        ]
+        servers = (await session.client()).config()["bootstrap.servers"]
         others = set(known_brokers.values()) - set(servers.split(","))
         if not others or known_id is None:
             return await self._greet(session.timeout)

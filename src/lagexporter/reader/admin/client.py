@@ -121,8 +121,8 @@ class Client:
         self._log(template % arguments)
 
 
-def cluster_id_at_bootstrap(connection: Connection, log: Callable[[str], None], timeout: float) -> str | None:
-    """Blocks. None if it cannot be told."""
+def bootstrap_id(connection: Connection, log: Callable[[str], None], timeout: float) -> str | None:
+    """The id of the cluster that the bootstrap addresses lead to now, if they answer. Blocks."""
     with suppress(KafkaException, RejectedConfigError), closing(Client(connection, log, None)) as client:
         return client.admin.list_topics(OFFSETS_TOPIC, timeout=timeout).cluster_id
     return None

@@ -3,18 +3,18 @@
 import asyncio
 import time
 from collections import defaultdict, deque
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
 from typing import Any
 
 from confluent_kafka import TopicPartition
-from confluent_kafka.admin import AdminClient
 
 from lagexporter.model.reading import NO_LEADER, GroupReading, Offsets
 from lagexporter.reader.admin.calls import NEVER, Futures, last_of
 from lagexporter.reader.admin.catalog import Catalog
 from lagexporter.reader.admin.client import Client
 from lagexporter.reader.admin.log_offsets import LATEST
+from lagexporter.reader.groups import Groups
 from lagexporter.reader.session import Session
 from lagexporter.reader.silence import LATE, while_heard
 
@@ -23,8 +23,8 @@ _LEAST_SHARE = 8
 _AFTERTHOUGHT = 0.25
 _HEARTBEAT = 0.5
 
-Call = Callable[[Callable[[AdminClient], Futures]], Awaitable[Any]]
-"""Makes a call about one group, and gives its result or its error."""
+Call = Callable[[Callable[..., Futures], object], Awaitable[Any]]
+"""Calls a method of the AdminClient for one group, and gives its result or its error."""
 ReadGroup = Callable[[GroupReading, Call], Coroutine[Any, Any, None]]
 
 
@@ -43,12 +43,8 @@ def _coordinator_of(group: str, coordinators: Offsets) -> int:
 
 class Window:
     def __init__(self, session: Session, catalog: Catalog, read: ReadGroup, *, listing_failed: bool) -> None:
-        self._session, self._catalog, self._read, self._listing_failed = (
-            session,
-            catalog,
-            read,
-            listing_failed,
-        )
+        self._session, self._catalog, self._read = session, catalog, read
+        self._listing_failed = listing_failed
         self._left: dict[str, GroupReading] = {}
         self._leaders = {
             leader: (topic.name, partition)
@@ -62,7 +58,7 @@ class Window:
         self._new_suspect = asyncio.Event()
         self._is_open = True
 
-    async def read_all(self, groups: Sequence[GroupReading]) -> list[GroupReading]:
+    async def read_all(self, groups: Groups) -> list[GroupReading]:
         """Returns the groups that were given up. Answers that come after that are dropped."""
         self._left = {group.name: group for group in groups}
         client = await self._session.client()
@@ -93,14 +89,12 @@ class Window:
         await reading
         return True
 
-    async def _ask_coordinator(
-        self, client: Client, broker: int, groups: list[GroupReading], share: int
-    ) -> None:
+    async def _ask_coordinator(self, client: Client, broker: int, groups: Groups, share: int) -> None:
         slots, holders, heard = asyncio.Semaphore(share), deque[int](), 0.0
 
-        async def call(send: Callable[[AdminClient], Futures]) -> Any:
+        async def call(method: Callable[..., Futures], item: object) -> Any:
             nonlocal heard
-            await self._session.expect(futures := send(client.admin))
+            await self._session.expect(futures := method(client.admin, [item], request_timeout=NEVER))
             heard = time.monotonic()
             return last_of(futures).exception() or last_of(futures).result()
 

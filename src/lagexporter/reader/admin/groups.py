@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from confluent_kafka import ConsumerGroupState, ConsumerGroupTopicPartitions
+from confluent_kafka.admin import AdminClient
 
 from lagexporter.model.reading import DENIED, MALFORMED, TIMED_OUT, UNREADABLE, GroupReading, Member, Offsets
-from lagexporter.reader.admin.calls import NEVER, reason_of
+from lagexporter.reader.admin.calls import reason_of
 from lagexporter.reader.admin.catalog import Catalog
 from lagexporter.reader.admin.group_window import Call, Window
 from lagexporter.reader.admin.listing import Listing, kind_and_state, list_one, take_legacy_entry
@@ -42,11 +43,12 @@ class AdminGroupCalls:
     async def fetch(self, groups: Sequence[GroupReading]) -> None:
         session, listing = self._session, self._listing
         self._have_commits, self._dead, self._undecoded = set(), [], []
-        window = Window(
-            session, self._catalog, self._read, listing_failed=bool(listing and not listing.whole)
-        )
+        window = Window(session, self._catalog, self._read, listing_failed=bool(listing and listing.failed))
         for group in await window.read_all(groups):
-            (self._fail_members if group.name in self._have_commits else self._fail)(group, TIMED_OUT)
+            if group.name in self._have_commits:
+                group.members_failure = TIMED_OUT
+            else:
+                group.failure = TIMED_OUT
         for group in self._dead:
             await self._identify(group)
         if listing:
@@ -61,22 +63,17 @@ class AdminGroupCalls:
     async def _read(self, group: GroupReading, call: Call) -> None:
         """The window may start it over."""
         if group.name not in self._have_commits:
-            request = [ConsumerGroupTopicPartitions(group.name)]
-            outcome = await call(
-                lambda admin: admin.list_consumer_group_offsets(request, request_timeout=NEVER)
-            )
+            request = ConsumerGroupTopicPartitions(group.name)
+            outcome = await call(AdminClient.list_consumer_group_offsets, request)
             if not isinstance(outcome, Exception):
                 group.commits = self._commits(group, outcome.topic_partitions or ())
             elif reason_of(outcome) != "group_id_not_found":  # A share group answers so: it has no commits.
-                self._fail(group, reason_of(outcome))
+                group.failure = reason_of(outcome)
                 return
             self._have_commits.add(group.name)
         # With neither members nor commits, only a description shows that it exists at all.
         if group.members is None or not (group.members or group.commits):
-            outcome = await call(
-                lambda admin: admin.describe_consumer_groups([group.name], request_timeout=NEVER)
-            )
-            self._take_description(group, outcome)
+            self._take_description(group, await call(AdminClient.describe_consumer_groups, group.name))
 
     def _commits(self, group: GroupReading, partitions: Sequence[Any]) -> dict[str, Offsets]:
         commits: defaultdict[str, dict[int, int]] = defaultdict(dict)
@@ -109,22 +106,19 @@ class AdminGroupCalls:
         elif reason == "invalid_arg":  # It is no consumer group.
             self._undecoded.append(group)
         elif reason != "group_id_not_found":
-            self._fail_members(group, reason)
+            group.members_failure = reason
 
     async def _identify(self, group: GroupReading) -> None:
         """The client calls Streams-protocol and share groups dead. So do some brokers a group without members."""
         if group.commits and group.type in ("classic", "simple"):
             take_as_memberless(group)
         elif group.type == "unknown" and (group.commits or self._session.connections.connection.fell_back):
-            listed = (
-                self._listing.names(group.name)
-                if self._listing
-                else await list_one(self._session, group.name)
-            )
+            listing = self._listing
+            listed = listing.names(group.name) if listing else await list_one(self._session, group.name)
             if listed and group.commits:
                 group.type = "streams"
             elif listed:  # The direct link would have read it, so it must not go missing in silence.
-                self._fail(group, _LOST)
+                group.failure = _LOST
             elif listed is not None and group.commits:
                 take_as_memberless(group)
 
@@ -137,14 +131,6 @@ class AdminGroupCalls:
         cut |= listing.with_cut_twins.intersection(group.name for group in groups)
         for name in sorted(cut):
             self._session.note("list_groups", MALFORMED, f"a group whose id begins with {name}")
-
-    def _fail(self, group: GroupReading, reason: str) -> None:
-        group.failure = reason
-        self._session.note("commits", reason, f"group {group.name}")
-
-    def _fail_members(self, group: GroupReading, reason: str) -> None:
-        group.members_failure = reason
-        self._session.note("describe_groups", reason, f"group {group.name}")
 
 
 def _member(found: Any) -> Member:

@@ -10,7 +10,7 @@ from confluent_kafka import ConsumerGroupState, ConsumerGroupType, KafkaExceptio
 from lagexporter.model.reading import GroupReading, GroupType
 from lagexporter.reader.admin.calls import reason_of
 from lagexporter.reader.admin.client import Client
-from lagexporter.reader.groups import UNKNOWN_STATE, Listed, state_named, take_classic_members, take_protocol
+from lagexporter.reader.groups import UNKNOWN_STATE, Listed, state_named, take_classic
 from lagexporter.reader.session import Session
 
 _STATES = {
@@ -42,13 +42,13 @@ def take_legacy_entry(group: GroupReading, found: Any) -> None:
     """It has a classic group's assignments as bytes, and calls every group of a newer protocol Dead."""
     if found.error is None and state_named(found.state) != UNKNOWN_STATE:
         group.state = state_named(found.state)
-        take_protocol(group, found.protocol_type)
-        take_classic_members(group, ((m.id, m.client_id, m.client_host, m.assignment) for m in found.members))
+        members = ((m.id, m.client_id, m.client_host, m.assignment) for m in found.members)
+        take_classic(group, found.protocol_type, members)
 
 
 class Listing:
     def __init__(self, session: Session, client: Client) -> None:
-        self.whole = True
+        self.failed = False
         self.with_cut_twins: set[str] = set()
         """The client cuts an id short at a NUL. These are listed once more, for an id that begins like them."""
         self._session, self._client = session, client
@@ -63,11 +63,11 @@ class Listing:
 
     def names(self, group: str) -> bool | None:
         """Whether the group was listed; None if that cannot be told."""
-        return True if group in self._groups else False if self.whole else None
+        return True if group in self._groups else None if self.failed else False
 
     async def still_listed(self, names: set[str]) -> set[str]:
         """Asks again. A group that was deleted after the first listing is gone from this one."""
-        if not names or not self.whole:  # The poll is incomplete anyway, and must not wait a second time.
+        if not names or self.failed:  # The poll is incomplete anyway, and must not wait a second time.
             return set()
         try:
             again = await self._list_current()
@@ -104,5 +104,5 @@ class Listing:
                     take_legacy_entry(self._groups[name], found)
 
     def _failed(self, error: Any) -> None:
-        self.whole = False
+        self.failed = True
         self._session.note("list_groups", reason_of(error), "a broker")

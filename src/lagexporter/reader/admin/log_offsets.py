@@ -3,12 +3,12 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from confluent_kafka import IsolationLevel, TopicPartition
 from confluent_kafka.admin import OffsetSpec  # type: ignore[attr-defined]
 
-from lagexporter.model.reading import NO_LEADER, TIMED_OUT, TRANSPORT, Offsets, TopicReading
+from lagexporter.model.reading import NO_LEADER, TIMED_OUT, TRANSPORT, UNREADABLE, TopicReading, filled
 from lagexporter.reader.admin.calls import NEVER, Futures, reason_of
 from lagexporter.reader.groups import batches
 from lagexporter.reader.session import Session
@@ -18,7 +18,8 @@ BATCHES_IN_FLIGHT = 2
 LATEST = OffsetSpec.latest()  # type: ignore[no-untyped-call]
 _EARLIEST = OffsetSpec.earliest()  # type: ignore[no-untyped-call]
 
-_Found = Mapping[str, "Offsets | dict[int, int]"]
+_ByLeader = dict[int, list[TopicPartition]]
+_Found = Mapping[str, Any]
 """Where offsets are written, by topic and partition."""
 
 
@@ -27,13 +28,14 @@ async def read_offsets(
 ) -> None:
     """Fill in one array of each topic. What cannot be read stays UNREADABLE."""
     arrays = {}
-    wanted: defaultdict[int, list[TopicPartition]] = defaultdict(list)
+    wanted: _ByLeader = defaultdict(list)
     for topic in topics:
+        if which == "ends":  # Otherwise they are the high watermarks' own array.
+            topic.ends = filled(UNREADABLE, len(topic.leaders))
         arrays[topic.name] = getattr(topic, which)
         for partition, leader in enumerate(topic.leaders):
             wanted[leader].append(TopicPartition(topic.name, partition))
-    level = IsolationLevel.READ_COMMITTED if which == "ends" else IsolationLevel.READ_UNCOMMITTED
-    await _ask_leaders(session, "starts" if which == "starts" else "ends", level, wanted, arrays)
+    await _ask_leaders(session, which, wanted, arrays)
 
 
 async def read_stable_offsets(
@@ -41,17 +43,13 @@ async def read_stable_offsets(
 ) -> dict[str, dict[int, int]]:
     found: defaultdict[str, dict[int, int]] = defaultdict(dict)
     wanted = {leader: [TopicPartition(*place) for place in places] for leader, places in by_leader.items()}
-    await _ask_leaders(session, "stable_offsets", IsolationLevel.READ_COMMITTED, wanted, found)
+    await _ask_leaders(session, "stable_offsets", wanted, found)
     return found
 
 
-async def _ask_leaders(
-    session: Session,
-    stage: str,
-    level: IsolationLevel,
-    wanted: dict[int, list[TopicPartition]],
-    found: _Found,
-) -> None:
+async def _ask_leaders(session: Session, which: str, wanted: _ByLeader, found: _Found) -> None:
+    stage, is_stable = "ends" if which == "high_watermarks" else which, which in ("ends", "stable_offsets")
+    level = IsolationLevel.READ_COMMITTED if is_stable else IsolationLevel.READ_UNCOMMITTED
     client, spec = await session.client(), _EARLIEST if stage == "starts" else LATEST
 
     async def work_through(leader: int, queue: Iterator[Sequence[TopicPartition]]) -> None:

@@ -26,17 +26,16 @@ _NO_RECORD = -1
 # These tell of a leader that moved, and not of a broker that is asked too much.
 _MOVED = (TRANSPORT, "not_leader_for_partition", "leader_not_available", "fenced_leader_epoch")
 
-_Queue = deque[list[TimeQuery]]
+_Batch = list[TimeQuery]
+_Queue = deque[_Batch]
 
 
 async def look_up_times(session: Session, question: LookUpTimes) -> LookUps:
     looking = _LookingUp(session, await session.client(), question)
     work = []
     for leader, queries in question.by_leader.items():
-        local = looking.batches((query for query in queries if query.topic in question.untiered), BATCH)
-        remote = looking.batches(
-            (query for query in queries if query.topic not in question.untiered), _MOST_REMOTE
-        )
+        local = looking.batches((q for q in queries if q.topic in question.untiered), BATCH)
+        remote = looking.batches((q for q in queries if q.topic not in question.untiered), _MOST_REMOTE)
         work += [looking.ask_local(leader, local) for _ in range(BATCHES_IN_FLIGHT)]
         work.append(looking.ask_remote(leader, remote))
     with suppress(TimeoutError):
@@ -56,7 +55,7 @@ class _LookingUp:
 
     def batches(self, queries: Iterable[TimeQuery], size: int) -> _Queue:
         """Two entries for one partition would collapse into one, so the second goes into a later batch."""
-        batches: list[list[TimeQuery]] = []
+        batches: list[_Batch] = []
         next_batch: dict[tuple[str, int], int] = {}
         first_open, now = 0, time.monotonic()
         for query in queries:
@@ -93,25 +92,21 @@ class _LookingUp:
                     reads.unanswered = None
                     self._take(batch, futures, queue)
 
-    async def _settle(
-        self, leader: int, batch: list[TimeQuery], futures: Futures, sent: float, queue: _Queue
-    ) -> None:
+    async def _settle(self, leader: int, batch: _Batch, futures: Futures, sent: float, queue: _Queue) -> None:
         """Account for a batch that an earlier question could not wait for. Its answers are too old to use."""
-        await asyncio.wait(
-            [when_done(futures)], timeout=max(sent + self._session.timeout - time.monotonic(), 0)
-        )
+        await asyncio.wait([when_done(futures)], timeout=sent + self._session.timeout - time.monotonic())
         for query, future in zip(batch, futures.values(), strict=True):
             error = future.exception() if future.done() else None
             if error or not future.done():
                 self._fail(query, reason_of(error) if error else TIMED_OUT, queue)
                 self._pauses.lost(leader, sent)
 
-    def _send(self, batch: list[TimeQuery]) -> Futures:
+    def _send(self, batch: _Batch) -> Futures:
         self.asked += len(batch)
         questions = {TopicPartition(topic, partition): _spec(millis) for topic, partition, millis in batch}
         return self._client.admin.list_offsets(questions, request_timeout=NEVER)
 
-    def _take(self, batch: list[TimeQuery], futures: Futures, queue: _Queue) -> None:
+    def _take(self, batch: _Batch, futures: Futures, queue: _Queue) -> None:
         for query, future in zip(batch, futures.values(), strict=True):
             if error := future.exception():
                 self._fail(query, reason_of(error), queue)

@@ -18,9 +18,8 @@ _TIERING = ("remote.storage.enable", "confluent.tier.enable", "redpanda.remote.r
 async def read_facts(session: Session, ids_of: Sequence[str], retention_of: Sequence[str]) -> TopicFacts:
     """Rights come first, so that no request is sent that would be denied."""
     names = TopicCollection(sorted({*ids_of, *retention_of}))
-    asked = (await session.client()).admin.describe_topics(
-        names, include_authorized_operations=bool(retention_of), request_timeout=NEVER
-    )
+    admin, with_rights = (await session.client()).admin, bool(retention_of)
+    asked = admin.describe_topics(names, include_authorized_operations=with_rights, request_timeout=NEVER)
     described = {name: found for name, found in (await _answers(session, asked)).items() if found}
     rights = {name: _operations(described[name]) for name in retention_of if name in described}
     # A broker before Kafka 2.3 tells no rights at all.

@@ -17,6 +17,7 @@ from lagexporter.reader.session import Session
 
 Item = TypeVar("Item")
 Calls = Callable[[Wire], Awaitable[Result]]
+Attempt = Callable[[Sequence[Item]], Awaitable[Sequence[Item]]]
 
 PASSING = RETRIABLE | {TRANSPORT}
 """The reasons that are worth another try."""
@@ -38,13 +39,14 @@ class Brokers:
         if broker.id not in session.silent:
             wire = session.connections.wire(broker, aside=aside)
             # A kept connection may have been closed, or dropped in silence. It gets half of the time, and a fresh
-            # one the rest: so a frozen broker costs no more than before.
+            # one the rest: so a frozen broker costs one timeout.
             is_kept, in_doubt = wire.answered, wire.is_idle and wire.heard < session.began
             outcome = await wire.run(calls, (lambda: patience() / 2) if in_doubt else patience, began)
             reason = outcome.reason if isinstance(outcome, CallError) else None
             proved_dead = (is_kept and reason == TRANSPORT) or (in_doubt and reason == TIMED_OUT)
             if proved_dead and broker.id not in session.silent:
-                outcome = await session.connections.wire(broker, aside=aside).run(calls, patience, began)
+                since = max(began, wire.heard) if reason == TIMED_OUT else time.monotonic()
+                outcome = await session.connections.wire(broker, aside=aside).run(calls, patience, since)
         if not isinstance(outcome, CallError):
             return outcome
         if outcome.reason == TIMED_OUT and not aside:
@@ -63,9 +65,7 @@ class Brokers:
         if error.fault:
             self._faults[error.broker] = error
 
-    async def insist(
-        self, attempt: Callable[[Sequence[Item]], Awaitable[Sequence[Item]]], items: Sequence[Item]
-    ) -> None:
+    async def insist(self, attempt: Attempt[Item], items: Sequence[Item]) -> None:
         """Repeat the attempt, within the read's first timeout, for the items that it returns.
 
         Raises DirectLinkError if the link then fails on a broker both before and after it answers the AdminClient.
@@ -74,9 +74,7 @@ class Brokers:
         left, tries, pause = await attempt(items), 1, _FIRST_PAUSE
         while left and (tries < _FEWEST_TRIES or time.monotonic() + pause < deadline):
             await asyncio.sleep(pause)
-            self._faults = {
-                broker: error for broker, error in self._faults.items() if error.reason not in PASSING
-            }
+            self._faults = {at: error for at, error in self._faults.items() if error.reason not in PASSING}
             left, tries, pause = await attempt(left), tries + 1, min(2 * pause, _LONGEST_PAUSE)
         blamed, self._faults = list(self._faults), {}
         answering = await asyncio.gather(*(answers_a_new_client(self._session, *broker) for broker in blamed))

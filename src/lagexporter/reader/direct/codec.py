@@ -1,11 +1,9 @@
 """Kafka's messages, by kio, in whichever version a broker speaks."""
 
-import dataclasses
 import io
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
-from types import MappingProxyType, ModuleType
 from typing import Any, NamedTuple
 
 from kio.schema.errors import ErrorCode
@@ -53,7 +51,6 @@ class Schema:
         self.name, self.version = api.name.title().replace("_", ""), version
         self._requests = import_module(f"kio.schema.{api.name}.v{version}.request")
         responses = import_module(f"kio.schema.{api.name}.v{version}.response")
-        _read_errors_as_numbers(responses)
         self._request = getattr(self._requests, f"{self.name}Request")
         self._response = getattr(responses, f"{self.name}Response")
 
@@ -86,11 +83,3 @@ class Schema:
 
 
 schema_of = cache(Schema)
-
-
-def _read_errors_as_numbers(module: ModuleType) -> None:
-    """Or one error code that is newer than kio would send a whole response the slow way."""
-    for kind in filter(dataclasses.is_dataclass, vars(module).values()):
-        for field in dataclasses.fields(kind):
-            if field.metadata.get("kafka_type") == "error_code":
-                field.metadata = MappingProxyType({**field.metadata, "kafka_type": "int16"})

@@ -8,16 +8,15 @@ from functools import partial
 from lagexporter.model.memory import GroupMemory
 from lagexporter.model.reading import DENIED, MALFORMED, GroupReading
 from lagexporter.reader.direct.brokers import PASSING, Brokers
-from lagexporter.reader.direct.commits import Gaps, fetch_commits, wait_until_settled
+from lagexporter.reader.direct.commits import Gaps, fetch_commits, fetch_shares, wait_until_settled
 from lagexporter.reader.direct.finding import find_coordinators, list_groups
 from lagexporter.reader.direct.members import Describing
-from lagexporter.reader.direct.shares import fetch_share_offsets
 from lagexporter.reader.direct.stream import CallError, outcome_of
 from lagexporter.reader.direct.wire import Broker, Wire
-from lagexporter.reader.groups import Listed, batches
+from lagexporter.reader.groups import Groups, Listed, batches
 from lagexporter.reader.session import Session
 
-Groups = Sequence[GroupReading]
+_Call = Callable[[Groups, Wire], Awaitable[None]]
 
 _BATCH = 250
 _BATCHES_IN_FLIGHT = 4
@@ -37,9 +36,8 @@ class DirectGroupCalls:
         lists: dict[Broker, list[GroupReading] | CallError] = {}
 
         async def attempt(brokers: Sequence[Broker]) -> list[Broker]:
-            outcomes = await asyncio.gather(
-                *(outcome_of(self._brokers.ask(each, list_groups)) for each in brokers)
-            )
+            asked = [outcome_of(self._brokers.ask(broker, list_groups)) for broker in brokers]
+            outcomes = await asyncio.gather(*asked)
             lists.update(zip(brokers, outcomes, strict=True))
             errors = [outcome for outcome in outcomes if isinstance(outcome, CallError)]
             for error in errors:
@@ -68,14 +66,10 @@ class DirectGroupCalls:
     async def fetch(self, groups: Groups) -> None:
         await self._brokers.insist(self._attempt, groups)
         for group in groups:
-            for reason in [group.failure] if group.failure else self._gaps.get(group.name, ()):
+            for reason in self._gaps.get(group.name, ()):
                 self._session.note("commits", reason, f"group {group.name}")
-            if group.members_failure and not group.failure:
-                self._session.note("describe_groups", group.members_failure, f"group {group.name}")
-            elif (
-                not group.failure and group.type != "share"
-            ):  # A share group of that name would be a new one.
-                self._memory.share_starts.pop(group.name, None)
+            if group.type != "share" and not (group.failure or group.members_failure):
+                self._memory.share_starts.pop(group.name, None)  # A share group of that name would be new.
 
     async def _attempt(self, groups: Groups) -> Groups:
         """Returns the groups that are worth another try."""
@@ -136,12 +130,11 @@ class DirectGroupCalls:
                 await self._read(broker, batch)
 
         await asyncio.gather(*map(work_through, [batches(groups, _BATCH)] * _BATCHES_IN_FLIGHT))
-        fetch_shares = partial(fetch_share_offsets, self._gaps, self._memory.share_starts)
-        for batch in batches(
-            [group for group in groups if group.type == "share" and not group.failure], _BATCH
-        ):
+        shared = [group for group in groups if group.type == "share" and not group.failure]
+        fetch = partial(fetch_shares, self._gaps, self._memory.share_starts)
+        for batch in batches(shared, _BATCH):
             # The coordinator asks other brokers in turn, and must not seem silent if one of those is.
-            await self._ask(broker, batch, fetch_shares, aside=True)
+            await self._ask(broker, batch, fetch, aside=True)
 
     async def _read(self, broker: Broker, groups: Groups) -> None:
         undescribed = [group for group in groups if group.members is None]
@@ -154,45 +147,29 @@ class DirectGroupCalls:
 
         errors = await asyncio.gather(
             self._ask(broker, groups, partial(fetch_commits, self._gaps)),
-            self._ask(broker, undescribed, describe, of_members=True),
+            self._ask(broker, undescribed, describe, "members_failure"),
         )
         for error in filter(None, errors):
             self._brokers.blame(error)
         for describing in descriptions:
             describing.settle_the_dead()
-        self._connections.kinds |= {
-            group.name: group.type for group in undescribed if group.name not in self._listed_by
-        }
+        self._connections.kinds |= {g.name: g.type for g in undescribed if g.name not in self._listed_by}
 
     async def _ask(
-        self,
-        broker: Broker,
-        groups: Groups,
-        call: Callable[[Groups, Wire], Awaitable[None]],
-        *,
-        of_members: bool = False,
-        aside: bool = False,
+        self, broker: Broker, groups: Groups, call: _Call, field: str = "failure", *, aside: bool = False
     ) -> CallError | None:
-        """Returns the error if it failed for all of the groups.
+        """Sets that field of the groups for which the call fails. Returns the error if it failed for all.
 
         An answer that is too large or cannot be decoded is asked for in halves, to find the group at fault.
         """
-        error = (
-            await outcome_of(self._brokers.ask(broker, partial(call, groups), aside=aside))
-            if groups
-            else None
-        )
-        if error is None:
+        if not groups:
             return None
-        if error.reason == MALFORMED and (half := len(groups) // 2):
-            parts = groups[:half], groups[half:]
-            errors = [
-                await self._ask(broker, part, call, of_members=of_members, aside=aside) for part in parts
-            ]
+        error = await outcome_of(self._brokers.ask(broker, partial(call, groups), aside=aside))
+        if error and error.reason == MALFORMED and (half := len(groups) // 2):
+            halves = groups[:half], groups[half:]
+            errors = [await self._ask(broker, each, call, field, aside=aside) for each in halves]
             return errors[0] if all(errors) else None
-        for group in groups:
-            if of_members:
-                group.members_failure = error.reason
-            else:
-                group.failure = error.reason
+        if error:
+            for group in groups:
+                setattr(group, field, error.reason)
         return error

@@ -1,4 +1,4 @@
-"""Reads what kio's fast reader refuses and librdkafka takes: unknown tagged fields, nulls, text that is not UTF-8."""
+"""Reads what kio refuses and librdkafka takes: new tags and error codes, nulls, text that is not UTF-8."""
 
 import dataclasses
 from datetime import timedelta
@@ -7,7 +7,7 @@ from types import NoneType, UnionType
 from typing import Any, NamedTuple, Union, get_args, get_origin
 from uuid import UUID
 
-_WIDTHS = {"bool": 1, "int8": 1, "int16": 2, "uint16": 2, "int32": 4, "int64": 8}
+_WIDTHS = {"bool": 1, "int8": 1, "int16": 2, "error_code": 2, "uint16": 2, "int32": 4, "int64": 8}
 
 
 class _Field(NamedTuple):
@@ -41,9 +41,8 @@ class LenientReader:
         compact, values = entity.__flexible__, dict[str, Any]()
         for field in _fields_of(entity):
             if field.is_array:
-                values[field.name] = tuple(
-                    self._value(field, compact) for _ in range(self._length(compact, 4))
-                )
+                count = self._length(compact, 4)
+                values[field.name] = tuple(self._value(field, compact) for _ in range(count))
             else:
                 is_null = field.is_nullable and not isinstance(field.kind, str) and self._number(1) < 0
                 values[field.name] = None if is_null else self._value(field, compact)

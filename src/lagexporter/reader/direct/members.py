@@ -2,29 +2,22 @@
 
 import asyncio
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from lagexporter.model.reading import DENIED, GroupReading, GroupType, Member
 from lagexporter.reader.direct import codec
 from lagexporter.reader.direct.wire import UNSUPPORTED, Wire
-from lagexporter.reader.groups import (
-    by_topic,
-    state_named,
-    take_as_memberless,
-    take_classic_members,
-    take_protocol,
-)
+from lagexporter.reader.groups import by_topic, state_named, take_as_memberless, take_classic
 
 # A broker whose feature is off offers the call, and then says that it is unsupported.
 _NOT_OF_THIS_KIND = ("group_id_not_found", UNSUPPORTED)
 _TOPIC_DENIED = 29
+_NO_RIGHTS = {"include_authorized_operations": False}
 
 
 def _classic(group: GroupReading, found: Any) -> None:
-    take_protocol(group, found.protocol_type)
-    take_classic_members(
-        group, ((m.member_id, m.client_id, m.client_host, m.member_assignment) for m in found.members or ())
-    )
+    members = ((m.member_id, m.client_id, m.client_host, m.member_assignment) for m in found.members or ())
+    take_classic(group, found.protocol_type, members)
 
 
 def _assigned(group: GroupReading, found: Any) -> None:
@@ -37,21 +30,16 @@ def _assigned(group: GroupReading, found: Any) -> None:
 
 def _streams(group: GroupReading, found: Any) -> None:
     """Members own tasks. An active task reads its partition of each of its subtopology's inputs."""
-    inputs = {
-        each.subtopology_id: [
-            *(each.source_topics or ()),
-            *(topic.name for topic in each.repartition_source_topics or ()),
-        ]
-        for each in (found.topology and found.topology.subtopologies) or ()
-    }
+    inputs = {}
+    for part in (found.topology and found.topology.subtopologies) or ():
+        repartitioned = (topic.name for topic in part.repartition_source_topics or ())
+        inputs[part.subtopology_id] = [*(part.source_topics or ()), *repartitioned]
     members = []
     for each in found.members or ():
-        owned: dict[str, list[int]] = {}
-        for tasks in each.assignment.active_tasks or ():
-            group.ownership_known &= tasks.subtopology_id in inputs
-            for topic in inputs.get(tasks.subtopology_id, ()) if tasks.partitions else ():
-                owned.setdefault(topic, []).extend(tasks.partitions)
-        members.append(_member(each, owned))
+        tasks = each.assignment.active_tasks or ()
+        group.ownership_known &= all(task.subtopology_id in inputs for task in tasks)
+        owned = ((topic, task.partitions) for task in tasks for topic in inputs.get(task.subtopology_id, ()))
+        members.append(_member(each, by_topic(owned)))
     group.members = tuple(members)
 
 
@@ -59,17 +47,13 @@ def _member(found: Any, assignment: Mapping[str, Sequence[int]]) -> Member:
     return Member(found.member_id, found.client_id, found.client_host, assignment)
 
 
-class _Kind(NamedTuple):
-    api: codec.Api
-    take_members: Callable[[GroupReading, Any], None]
-
-
-_KINDS: dict[GroupType, _Kind] = {
-    "classic": _Kind(codec.DESCRIBE_GROUPS, _classic),
-    "consumer": _Kind(codec.CONSUMER_GROUP_DESCRIBE, _assigned),
-    "share": _Kind(codec.SHARE_GROUP_DESCRIBE, _assigned),
-    "streams": _Kind(codec.STREAMS_GROUP_DESCRIBE, _streams),
+_KINDS: dict[GroupType, tuple[codec.Api, Callable[[GroupReading, Any], None]]] = {
+    "classic": (codec.DESCRIBE_GROUPS, _classic),
+    "consumer": (codec.CONSUMER_GROUP_DESCRIBE, _assigned),
+    "share": (codec.SHARE_GROUP_DESCRIBE, _assigned),
+    "streams": (codec.STREAMS_GROUP_DESCRIBE, _streams),
 }
+"""The call that describes each kind, and what takes the members from its answer."""
 
 
 class Describing:
@@ -101,10 +85,9 @@ class Describing:
         await asyncio.gather(*(self._ask_as(wire, kind, names[kind]) for kind in _KINDS))
 
     async def _ask_as(self, wire: Wire, kind: GroupType, names: tuple[str, ...]) -> None:
-        if names and (schema := wire.schema(_KINDS[kind].api)):
-            response = await wire.ask(
-                schema, groups=names, group_ids=names, include_authorized_operations=False
-            )
+        api, _ = _KINDS[kind]
+        if names and (schema := wire.schema(api)):
+            response = await wire.ask(schema, groups=names, group_ids=names, **_NO_RIGHTS)
             for found in response.groups or ():
                 if (group := self._left.get(found.group_id)) and self._take(group, kind, found):
                     del self._left[group.name]
@@ -126,5 +109,6 @@ class Describing:
         else:
             group.type, group.state = kind, state_named(found.group_state)
             group.epoch = getattr(found, "group_epoch", None)
-            _KINDS[kind].take_members(group, found)
+            _, take_members = _KINDS[kind]
+            take_members(group, found)
         return True

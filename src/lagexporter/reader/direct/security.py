@@ -11,6 +11,7 @@ from typing import Any
 from lagexporter.model.connection import CIPHER_SUITES, ONLY_TLS_13, Connection, is_off
 from lagexporter.model.reading import TRANSPORT
 from lagexporter.reader.anchors import Anchors
+from lagexporter.reader.direct.codec import SASL_AUTHENTICATE, SASL_HANDSHAKE
 from lagexporter.reader.direct.stream import CallError
 
 # librdkafka's wheel takes the first of these that exists. Python looks only where its own build expects them.
@@ -20,15 +21,15 @@ _SYSTEM_ROOTS = (
 )  # fmt: skip
 
 
-async def log_in(
-    connection: Connection, begin: Callable[[str], Awaitable[None]], send: Callable[[bytes], Awaitable[bytes]]
-) -> None:
-    """The steps of SASL. `send` gives the broker's reply to one. Raises CallError."""
-    properties = connection.properties
-    mechanism, user, password = (
-        properties.get(f"sasl.{key}", "") for key in ("mechanism", "username", "password")
-    )
-    await begin(mechanism)
+async def log_in(connection: Connection, ask: Callable[..., Awaitable[Any]]) -> None:
+    """The steps of SASL. `ask` makes one call of an API. Raises CallError."""
+
+    async def send(message: bytes) -> Any:
+        return (await ask(SASL_AUTHENTICATE, auth_bytes=message)).auth_bytes
+
+    mechanism = connection.properties["sasl.mechanism"]
+    user, password = (connection.properties.get(key, "") for key in ("sasl.username", "sasl.password"))
+    await ask(SASL_HANDSHAKE, mechanism=mechanism)
     if mechanism == "PLAIN":
         await send(f"\0{user}\0{password}".encode())
     elif connection.token:
@@ -39,12 +40,8 @@ async def log_in(
     else:
         from aiokafka.conn import ScramAuthenticator  # Only here, since it loads the whole of aiokafka.
 
-        scram = ScramAuthenticator(
-            loop=asyncio.get_running_loop(),
-            sasl_mechanism=mechanism,
-            sasl_plain_username=user,
-            sasl_plain_password=password,
-        )
+        login = {"sasl_mechanism": mechanism, "sasl_plain_username": user, "sasl_plain_password": password}
+        scram = ScramAuthenticator(loop=asyncio.get_running_loop(), **login)
         reply = None
         try:
             while step := await scram.step(reply):

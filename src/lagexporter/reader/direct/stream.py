@@ -22,7 +22,7 @@ class CallError(Exception):
         self.broker: Any = None
 
 
-def broken_by(error: Exception | None) -> CallError:
+def _broken_by(error: Exception | None) -> CallError:
     if isinstance(error, ssl.SSLError):
         cause = getattr(error, "verify_message", None) or error.reason
         return CallError(TRANSPORT, f"the TLS handshake failed ({cause})")
@@ -67,6 +67,16 @@ class Stream(asyncio.Protocol):
         self._transport: Any = None
         self._received = bytearray()
 
+    async def connect(self, address: Any, host: str, tls: ssl.SSLContext | None) -> None:
+        """Raises CallError."""
+        loop, name = asyncio.get_running_loop(), host if tls else None
+        try:
+            await loop.create_connection(lambda: self, *address[:2], ssl=tls, server_hostname=name)
+        except OSError as error:
+            raise _broken_by(error) from None
+        if tls:
+            self._on_bytes()  # A frozen broker's kernel accepts a connection, but makes no handshake.
+
     async def exchange(self, request: bytes) -> bytes:
         """Raises CallError."""
         outcome: bytes | CallError | None = self.failure
@@ -90,7 +100,7 @@ class Stream(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._transport = None
-        self.close(broken_by(exc))
+        self.close(_broken_by(exc))
 
     def data_received(self, data: bytes) -> None:
         self._on_bytes()
