@@ -15,6 +15,7 @@ from tests.support.waiting import until
 pytestmark = pytest.mark.cluster
 
 FALLBACK = "group calls go through the AdminClient"
+SHARE_OFFSETS = 90
 NOT_HONOURED = "--kafka.property=sasl.kerberos.min.time.before.relogin=5"
 
 
@@ -93,6 +94,19 @@ def test_auto_falls_back_from_a_link_that_once_worked_and_counts_the_share_group
     assert scrape.value("lagexporter_poll_complete") == 0
     assert ("commits", "needs_direct_link") in errors(scrape)
     until(lambda: "the direct link cannot be used: the broker hung up" in daemon.log())
+
+
+@pytest.mark.skipif(not clients.HAS_SHARE_CONSUMER, reason="this client has no share consumer")
+def test_share_groups_are_asked_for_one_at_a_time(cluster, relay):
+    """Asked for several at once, a broker often takes two seconds."""
+    for name in "one-of-two", "two-of-two":
+        with contextlib.closing(clients.share_consumer(cluster.bootstrap, name, "orders", {})) as member:
+            until(lambda member=member: list(member.poll(0.2)))
+
+    run("describe", *through(relay, groups="-of-two$"), "--kafka.timeout=30s")
+
+    asked = [[group.group_id for group in each.request().groups] for each in relay.of(SHARE_OFFSETS)]
+    assert asked == [["one-of-two"], ["two-of-two"]]
 
 
 def test_a_silent_broker_is_no_reason_to_fall_back(relay, exporter):

@@ -115,7 +115,7 @@ class Connections:
 
     def _close_if_unused(self, client: Client) -> None:
         if not client.users and client is not self._client:
-            _in_the_background(client.close)
+            threading.Thread(target=client.close, daemon=True).start()  # It waits for DNS, which may hang.
 
     # The direct link
 
@@ -154,7 +154,7 @@ class Connections:
     def _close_all_but_the_client(self) -> None:
         while self._wires:
             self._wires.popitem()[1].close()
-        _in_the_background(self.tails.close)
+        threading.Thread(target=self.tails.close, daemon=True).start()
         self.tails = TailReader()
 
     async def _tend(self) -> None:
@@ -183,8 +183,3 @@ class Connections:
                 if found not in (None, self._cluster_id):
                     self.keep(None)
                 pause = _CHECK_BOOTSTRAP_EVERY if found == self._cluster_id else _CHECK_AGAIN_AFTER
-
-
-def _in_the_background(close: Callable[[], None]) -> None:
-    """Closing a client waits for a name look-up that hangs."""
-    threading.Thread(target=close, daemon=True).start()

@@ -68,9 +68,7 @@ class _Reader:
     async def read(self) -> Reading:
         catalog, question, session = self._catalog, self._question, self._session
         listing = session.start(self._calls.list_groups()) if question.list_groups else None
-        await self._read_starts(
-            [*filter(self._selection.shard.owns, catalog.topics), *catalog.topics.keys() & question.topics]
-        )
+        await self._read_starts([*filter(self._selection.shard.owns, catalog.topics), *question.topics])
         listed = await listing if listing else {}
         if listing and NO_LEADER in catalog.coordinators:  # Its groups are then missing with no error.
             session.note("list_groups", "coordinator_not_available", "a partition of __consumer_offsets")

@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+import time
 from array import array
 from collections.abc import Sequence
 from operator import attrgetter
@@ -17,6 +18,7 @@ Gaps = dict[str, list[str]]
 """For each group, the reasons why single partitions could not be read."""
 
 _SEVERAL_GROUPS = 8  # The version of OffsetFetch that came with Kafka 3.0.
+_ONE_BY_ONE_FOR = 2.0
 _INDEX, _OFFSET = attrgetter("partition_index"), attrgetter("committed_offset")
 
 
@@ -76,7 +78,16 @@ def _commits(gaps: Gaps, group: GroupReading, partitions: Sequence[Any]) -> Offs
 
 
 async def fetch_shares(gaps: Gaps, started: dict[str, Started], groups: Groups, wire: Wire) -> None:
-    answers = await _ask(wire, wire.required(DESCRIBE_SHARE_GROUP_OFFSETS), groups, topics=None)
+    """One group at a time, unless that takes long. For several, Kafka 4.4 often pauses for two seconds.
+
+    It asks the leaders for each group's log ends, and takes a request that has to queue for one that has expired.
+    """
+    schema, answers, left = wire.required(DESCRIBE_SHARE_GROUP_OFFSETS), dict[str, Any](), groups
+    hurry_from = time.monotonic() + _ONE_BY_ONE_FOR
+    while left:
+        count = 1 if time.monotonic() < hurry_from else len(left)
+        answers |= await _ask(wire, schema, left[:count], topics=None)
+        left = left[count:]
     for group in groups:
         topics = _topics_of(group, answers.get(group.name))
         now_started = _take_shares(gaps, group, topics, started.get(group.name, frozenset()))

@@ -44,9 +44,5 @@ async def find_coordinators(names: Sequence[str], wire: Wire) -> dict[str, Broke
     else:
         responses = await asyncio.gather(*(wire.ask(schema, key=name) for name in names))
         answers = dict(zip(names, responses, strict=True))
-    return {
-        name: reason_of(found.error_code)
-        if found.error_code
-        else Broker(found.node_id, join_address(found.host, found.port))
-        for name, found in answers.items()
-    }
+    located = {name: Broker(at.node_id, join_address(at.host, at.port)) for name, at in answers.items()}
+    return located | {name: reason_of(at.error_code) for name, at in answers.items() if at.error_code}
