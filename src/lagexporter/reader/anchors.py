@@ -4,11 +4,13 @@ OpenSSL stops only at a root, or at a certificate marked as trusted. librdkafka 
 """
 
 import base64
-import os
 import re
-import tempfile
+import weakref
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
+
+from lagexporter.memory_file import memory_file
 
 _PEM, _LOCATION = "ssl.ca.pem", "ssl.ca.location"
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----([^-]*)-----END CERTIFICATE-----")
@@ -24,23 +26,10 @@ class Anchors:
         text = _given(properties)
         if "CERTIFICATE-----" not in text:
             return
-        if hasattr(os, "memfd_create"):  # A container may have no folder to write to.
-            self._file = os.fdopen(os.memfd_create("anchors"), "wb")
-            path = f"/proc/self/fd/{self._file.fileno()}"
-            self._file.write(_marked(text))
-            self._file.flush()
-        else:
-            self._folder = tempfile.TemporaryDirectory()
-            path = str(Path(self._folder.name, "anchors.pem"))
-            Path(path).write_bytes(_marked(text))
+        files = ExitStack()
+        weakref.finalize(self, files.close)
+        self.properties[_LOCATION] = files.enter_context(memory_file(_marked(text)))
         self.properties.pop(_PEM, None)
-        self.properties[_LOCATION] = path
-
-    def __del__(self) -> None:
-        if hasattr(self, "_file"):
-            self._file.close()
-        if hasattr(self, "_folder"):
-            self._folder.cleanup()
 
 
 def _given(properties: Mapping[str, str]) -> str:

@@ -1,13 +1,12 @@
 """The TLS context of the exporter's port, from certificates in files or given inline."""
 
-import os
 import ssl
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
+from lagexporter.memory_file import memory_file
 from lagexporter.settings import SettingsError, pem
 
 Watch = Callable[[Path], None]
@@ -63,14 +62,5 @@ def _load_identity(context: ssl.SSLContext, certificate: Pem, key: Pem) -> None:
         ) from None
 
 
-@contextmanager
-def _as_file(source: Pem, text: str) -> Iterator[Path]:
-    """Python's TLS takes a key only from a file. This one has no name, and on Linux never touches the disk."""
-    if source.file:
-        yield source.file
-        return
-    in_memory = hasattr(os, "memfd_create")
-    with os.fdopen(os.memfd_create("pem"), "wb") if in_memory else tempfile.TemporaryFile() as file:
-        file.write(text.encode())
-        file.seek(0)
-        yield Path(f"/dev/fd/{file.fileno()}")
+def _as_file(source: Pem, text: str) -> AbstractContextManager[Path | str]:
+    return nullcontext(source.file) if source.file else memory_file(text.encode())

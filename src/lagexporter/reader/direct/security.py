@@ -3,11 +3,12 @@
 import asyncio
 import os
 import ssl
-from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from lagexporter.memory_file import memory_file
 from lagexporter.model.connection import CIPHER_SUITES, ONLY_TLS_13, Connection, is_off
 from lagexporter.model.reading import TRANSPORT
 from lagexporter.reader.anchors import Anchors
@@ -74,7 +75,7 @@ def tls_context(properties: Mapping[str, str]) -> ssl.SSLContext:
     _trust(context, anchors.properties)
     with ExitStack() as files:
         certificate, key = (
-            files.enter_context(_in_memory(text))
+            files.enter_context(memory_file(text.encode()))
             if (text := properties.get(f"ssl.{part}.pem"))
             else properties.get(f"ssl.{part}.location")
             for part in ("certificate", "key")
@@ -103,12 +104,3 @@ def _trust(context: ssl.SSLContext, properties: Mapping[str, str]) -> None:
 
 def _load(context: ssl.SSLContext, path: str) -> None:
     context.load_verify_locations(**{"capath" if Path(path).is_dir() else "cafile": path})
-
-
-@contextmanager
-def _in_memory(text: str) -> Iterator[str]:
-    """Python's TLS takes a key only from a file, and a key must not touch the disk."""
-    with os.fdopen(os.memfd_create("pem"), "w") as file:
-        file.write(text)
-        file.flush()
-        yield f"/proc/self/fd/{file.fileno()}"
