@@ -60,3 +60,17 @@ def test_a_hundred_clusters_may_share_a_list_of_names_that_fills_the_file(load):
     settings = load(yaml="\n".join([f"group.filter: &names {names}", "clusters:", *entries]))
 
     assert [cluster.group.filter for cluster in settings.clusters] == [names] * 100
+
+
+def thousand_policies(pattern):
+    return "policies:\n" + "".join(f"- {{group: '^t{n}-{pattern}', objective: 1m}}\n" for n in range(1000))
+
+
+@pytest.mark.parametrize(("pattern", "first_over"), [("[a-z0-9]{1,1000}", 199), (r"\pL{1,64}", 7)])
+def test_policies_are_read_no_further_than_the_limit_on_their_patterns(load, pattern, first_over):
+    with pytest.raises(SettingsError, match=rf"policies\[{first_over}\]\.group: .* limit of 600,000 RE2"):
+        load(SERVER, yaml=thousand_policies(pattern))
+
+
+def test_a_thousand_policies_with_counted_repeats_load(load):
+    assert len(load(SERVER, yaml=thousand_policies("(?P<app>[a-z0-9-]{1,63})[.]v[0-9]+$")).policies) == 1000

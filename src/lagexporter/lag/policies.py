@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from weakref import WeakValueDictionary
 
 from lagexporter.lag.rules import Rules
 from lagexporter.lag.snapshot import Labels
-from lagexporter.model.policies import Entry, Matcher, captured
+from lagexporter.model.policies import Matcher, captured, matcher_for
 
 _MOST_CACHED = 10_000
 
@@ -14,26 +14,26 @@ _MOST_CACHED = 10_000
 class GroupPolicy:
     """Shared by the groups that match the same entries and get the same labels."""
 
-    def __init__(self, defaults: Rules, entries: Sequence[Entry], labels: Labels) -> None:
+    def __init__(self, defaults: Rules, places: Sequence[int], labels: Labels, topics: Matcher) -> None:
         self.labels = labels
-        self._defaults, self._entries = defaults, entries
-        self._topics = Matcher([e.topic for e in entries]) if any(e.topic for e in entries) else None
-        self._for_all = _applied(defaults, entries)
+        self._defaults, self._places, self._topics = defaults, set(places), topics
+        by_topic = any(defaults.policies[at].topic for at in places)
+        self._for_all = None if by_topic else _applied(defaults, places)
         self._by_topic: dict[str, Rules] = {}
 
     def rules(self, topic: str) -> Rules:
-        if self._topics is None:
+        if self._for_all is not None:
             return self._for_all
         if topic not in self._by_topic:
             if len(self._by_topic) > _MOST_CACHED:
                 self._by_topic.clear()
-            matching = [self._entries[at] for at in self._topics.matching(topic)]
+            matching = [at for at in self._topics.matching(topic) if at in self._places]
             self._by_topic[topic] = _applied(self._defaults, matching)
         return self._by_topic[topic]
 
 
-def _applied(defaults: Rules, entries: Sequence[Entry]) -> Rules:
-    values = {key: value for entry in reversed(entries) for key, value in entry.values.items()}
+def _applied(defaults: Rules, places: Sequence[int]) -> Rules:
+    values = {key: value for at in reversed(places) for key, value in defaults.policies[at].values.items()}
     if defaults.for_waits:
         values.pop("tolerance", None)
     elif "tolerance" in values:
@@ -46,11 +46,11 @@ class Policies:
 
     def __init__(self, defaults: Rules, cluster: str) -> None:
         self.defaults, self._cluster = defaults, cluster
-        here = Matcher([entry.cluster for entry in defaults.policies]).matching(cluster)
-        self._entries = [defaults.policies[at] for at in here]
-        self._groups = Matcher([entry.group for entry in self._entries])
+        self._here = frozenset(matcher_for(tuple(e.cluster for e in defaults.policies)).matching(cluster))
+        self._groups = matcher_for(tuple(entry.group for entry in defaults.policies))
+        self._topics = matcher_for(tuple(entry.topic for entry in defaults.policies))
         self._known: dict[str, GroupPolicy] = {}
-        self._shared = lru_cache(_MOST_CACHED)(self._make)
+        self._shared: WeakValueDictionary[object, GroupPolicy] = WeakValueDictionary()
 
     def of(self, groups: Iterable[str]) -> dict[str, GroupPolicy]:
         """All other groups are forgotten."""
@@ -59,13 +59,11 @@ class Policies:
         return self._known
 
     def _match(self, group: str) -> GroupPolicy:
-        places = self._groups.matching(group)
+        places = tuple(at for at in self._groups.matching(group) if at in self._here)
         labels: dict[str, str] = {}
-        for entry in (self._entries[at] for at in reversed(places)):
+        for entry in (self.defaults.policies[at] for at in reversed(places)):
             labels |= (
                 captured(entry.cluster, self._cluster) | captured(entry.group, group) | dict(entry.labels)
             )
-        return self._shared(tuple(places), tuple(sorted(labels.items())))
-
-    def _make(self, places: tuple[int, ...], labels: Labels) -> GroupPolicy:
-        return GroupPolicy(self.defaults, [self._entries[at] for at in places], labels)
+        policy = GroupPolicy(self.defaults, places, tuple(sorted(labels.items())), self._topics)
+        return self._shared.setdefault((places, policy.labels), policy)

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import re2
 
-_MATCHER_BYTES = 32 << 20
+_MATCHER_BYTES = 48 << 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +39,12 @@ class Matcher:
         """The places of the patterns that match, in order."""
         found = self._set.Match(name) if self._places else None
         return sorted([*self._always, *(self._places[number] for number in found or ())])
+
+
+@lru_cache(maxsize=3)  # A settings file's `group`, `topic` and `cluster` patterns.
+def matcher_for(patterns: tuple[str | None, ...]) -> Matcher:
+    """Compiled once, for the polls and the probes of every cluster."""
+    return Matcher(patterns)
 
 
 def captured(pattern: str | None, name: str) -> dict[str, str]:

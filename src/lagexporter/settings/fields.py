@@ -50,13 +50,17 @@ def _above_zero(seconds: float) -> float:
     return seconds
 
 
+def compiled(pattern: str) -> Any:
+    options = re2.Options()
+    options.log_errors = False
+    return re2.compile(pattern, options)
+
+
 def _re2(pattern: str) -> str:
     if len(pattern) > _LONGEST_PATTERN:
         raise ValueError(f"is longer than the limit of {_LONGEST_PATTERN} characters")
-    options = re2.Options()
-    options.log_errors = False
     try:
-        captures = re2.compile(pattern, options).groups
+        captures = compiled(pattern).groups
     except re2.error as error:
         reason = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
         raise ValueError(f"{quoted(pattern)} is not an RE2 regular expression: {reason[:100]}") from None

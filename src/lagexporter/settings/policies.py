@@ -1,19 +1,21 @@
 """The `policies:` list of the settings file."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
 import re2
 from pydantic import Field, ValidationError, model_validator
 
-from lagexporter.model.policies import Entry, Matcher
+from lagexporter.model.policies import Entry, matcher_for
 from lagexporter.settings.cluster import OWN_LABELS
 from lagexporter.settings.errors import SettingsError, key_only, quoted, reason_of, suggestion
-from lagexporter.settings.fields import AnyCase, Pattern, Period, Section, Text
+from lagexporter.settings.fields import AnyCase, Pattern, Period, Section, Text, compiled
 from lagexporter.settings.line_ends import without_line_end
 
 _MATCHED = ("group", "topic", "cluster")
+_MOST_INSTRUCTIONS = 600_000
 _TAKEN_LABELS = OWN_LABELS | {"alerts", "cause", "kafka_cluster"}
 _ALERTS_LABELS = {
     "alertname",
@@ -40,9 +42,12 @@ class Policy(Section):
     alerts: Annotated[Literal["all", "late", "none"] | None, AnyCase] = None
 
     @property
+    def patterns(self) -> dict[str, Any]:
+        return {key: compiled(pattern) for key in _MATCHED if (pattern := getattr(self, key))}
+
+    @property
     def label_names(self) -> list[str]:
-        patterns = filter(None, (self.group, self.topic, self.cluster))
-        return [*self.labels, *(name for pattern in patterns for name in re2.compile(pattern).groupindex)]
+        return [*self.labels, *(name for pattern in self.patterns.values() for name in pattern.groupindex)]
 
     @model_validator(mode="after")
     def _labels(self) -> Self:
@@ -72,10 +77,20 @@ class Policy(Section):
 def read_policies(listed: object, where: str) -> list[Policy]:
     if not isinstance(listed, list | None):
         raise SettingsError(f"{where}policies: must be a list whose entries look like `- group: REGEX`")
-    policies = [_read_entry(entry, f"{where}policies[{at}]") for at, entry in enumerate(listed or ())]
-    for key in _MATCHED if policies else ():
+    policies, sizes = [], Counter[str]()
+    for at, entry in enumerate(listed or ()):
+        policies.append(policy := _read_entry(entry, f"{where}policies[{at}]"))
+        # Counted as they are read, since compiling all of them could take minutes.
+        for key, pattern in policy.patterns.items():
+            sizes[key] += pattern.programsize
+            if sizes[key] > _MOST_INSTRUCTIONS:
+                raise SettingsError(
+                    f"{where}policies[{at}].{key}: the patterns up to here pass the limit of "
+                    f"{_MOST_INSTRUCTIONS:,} RE2 instructions; write + in place of a count such as {{1,64}}"
+                )
+    for key in _MATCHED:
         try:
-            Matcher([getattr(policy, key) for policy in policies])
+            matcher_for(tuple(getattr(policy, key) for policy in policies))
         except re2.error:
             raise SettingsError(f"{where}policies: the `{key}` patterns are too large together") from None
     return policies
