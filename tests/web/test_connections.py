@@ -1,6 +1,7 @@
 """The real daemon's port under careless clients: too many of them, and requests that are not HTTP."""
 
 import contextlib
+import re
 import select
 import socket
 import ssl
@@ -79,7 +80,10 @@ def test_waiting_probes_are_not_cut_off_and_leave_room_for_a_scrape(start, conne
         return support.Scrape(daemon.get("/metrics", timeout=20).text).value("lagexporter_probe_waits")
 
     until(lambda: waiting() + len(answered()) == 80, timeout=30)
-    assert {probe.recv(12) for probe in answered()} == {b"HTTP/1.1 429"}
+    # Read to their end: a refused one that stayed open would keep the next client waiting.
+    (refusal,) = {re.sub(rb"Date: .*\n", b"", probe.makefile("rb").read()) for probe in answered()}
+    assert refusal.startswith(b"HTTP/1.1 429")
+    assert b"Connection: close" in refusal
     assert waiting() >= 20
 
 

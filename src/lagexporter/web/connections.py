@@ -126,7 +126,10 @@ class BoundedSite(web.BaseSite):
         self._answering += 1
         request[CROWDED] = self._answering > self._most() - _KEPT_FOR_SCRAPES
         try:
-            return await handler(request)
+            response = await handler(request)
+            if request[CROWDED]:  # Left open and idle, it would keep the next client waiting.
+                response.force_close()
+            return response
         finally:
             self._answering -= 1
             if protocol in self._open:
