@@ -164,21 +164,23 @@ def as_released(value, path=""):
     return {key: as_released(value[key], f"{path}.{key}") for key in kept}
 
 
-def test_a_daemon_of_the_first_release_behind_a_path_prefix(mixed):
+def test_a_daemon_behind_a_path_prefix_and_one_of_the_first_release(mixed):
     async def forward(request):
-        async with aiohttp.request("GET", mixed.url + request.raw_path.removeprefix("/kafka/lag")) as answer:
-            return web.json_response(as_released(await answer.json()), status=answer.status)
+        async with aiohttp.request("GET", f"{mixed.url}/api/v1/group", params=request.query) as answer:
+            document = await answer.json()
+        return web.json_response(as_released(document) if "old" in request.path else document)
 
     proxy = web.Application()
-    proxy.router.add_get("/kafka/lag/api/v1/group", forward)
+    proxy.router.add_get("/kafka/{age:old|new}/api/v1/group", forward)
     with serving(proxy) as url:
-        described = run("describe", "parked", "--wide", f"--exporter={url}/kafka/lag/")
-        explained = run("explain", "parked", f"--exporter={url}/kafka/lag")
+        described = run("describe", "parked", "--wide", f"--exporter={url}/kafka/new/")
+        refused = [
+            run(command, "parked", f"--exporter={url}/kafka/old") for command in ("describe", "explain")
+        ]
 
     assert " stopped " in described.stdout
     assert described.stdout.endswith("Total lag: 50\n")
-    assert explained.returncode == 3
-    assert explained.stdout.startswith("parked has stopped on orders.\nThis exporter gives no cause.")
+    assert all("is of too old a version; upgrade it" in one_line(each, 3) for each in refused)
 
 
 @pytest.mark.parametrize(

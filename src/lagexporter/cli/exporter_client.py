@@ -57,6 +57,8 @@ class ExporterClient:
         given = {name: value for name, value in query.items() if value is not None}
         status, body = self._fetch(f"{self.url}/api/v1/{route}?{urlencode(given, errors='replace')}")
         document = _json_object(body)
+        if "partitions" in document and "partly_hidden" not in document:
+            raise NoAnswerError(f"{self.url} is of too old a version; upgrade it")
         if all(field in document for field in POLL_FIELDS):
             return Answer(status, document)
         if status == HTTPStatus.BAD_REQUEST and str(document.get("error")).startswith("cluster "):

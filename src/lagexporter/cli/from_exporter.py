@@ -115,17 +115,15 @@ def _report(answers: Sequence[Answer]) -> Report:
     documents = [answer.document for answer in answers]
     worst = min(documents, key=lambda document: (document["up"], document["complete"]))
     report = Report({field: worst[field] for field in POLL_FIELDS})
-    report.groups = [_group(document) for document in documents if "partitions" in document]
+    report.groups = [
+        {field: value for field, value in each.items() if field not in _ONLY_IN_ROUTES}
+        for each in documents
+        if "partitions" in each
+    ]
     if not worst["complete"]:
         said = "The exporter could not read all" if worst["up"] else "The exporter cannot tell"
         report.remarks.append(f"{said}: {worst['problem']}")
     return report
-
-
-def _group(document: Document) -> Document:
-    group = {field: value for field, value in document.items() if field not in _ONLY_IN_ROUTES}
-    group.setdefault("partly_hidden", bool(document["unavailable_topics"]))  # 0.1.0 lacks it.
-    return group
 
 
 def _is_elsewhere(name: str, document: Document) -> bool:

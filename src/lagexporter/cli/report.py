@@ -20,8 +20,7 @@ class Report:
 
     def exit_code(self, *, named: bool) -> int:
         denied = named and any(
-            group["error"] or group.get("partly_hidden") or group["unknown_partitions"]
-            for group in self.groups
+            group["error"] or group["partly_hidden"] or group["unknown_partitions"] for group in self.groups
         )
         if denied or self.unanswered or not self.poll["complete"]:
             return exits.CANNOT_TELL

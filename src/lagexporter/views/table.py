@@ -1,7 +1,6 @@
 """A group as `kafka-consumer-groups.sh --describe` prints it, and then its total.
 
 It is made from the group's JSON document, so a daemon's answer gives the same table as a read of Kafka.
-Fields that came after 0.1.0 are read with `get`, as an older daemon lacks them.
 """
 
 from collections.abc import Iterator, Sequence
@@ -48,7 +47,7 @@ def _lines(group: Document, wide: bool) -> Iterator[str]:
     if group["error"]:
         yield f"Consumer group '{name}' could not be read: {group['error'].replace('_', ' ')}."
         return
-    if group.get("protocol") and group["members"] is not None and not topics:
+    if group["protocol"] and group["members"] is not None and not topics:
         yield _coordinating_group(name, group["protocol"], group["members"])
         return
     if group["members"] == 0:
@@ -65,7 +64,7 @@ def _lines(group: Document, wide: bool) -> Iterator[str]:
     if wide:
         yield from _details(group)
     for topic in topics:
-        if blocked := topic.get("blocked_offsets"):
+        if blocked := topic["blocked_offsets"]:
             yield from ("", f"An open transaction holds back {blocked} offsets on {topic['topic']}.")
     yield from ("", f"Total lag: {_cell(group['total_lag'])}{_caveat(group)}")
 
@@ -74,15 +73,15 @@ def _details(group: Document) -> Iterator[str]:
     if group["topics"]:
         yield from ("", *_aligned(_topic_rows(group["topics"])))
     for topic in group["topics"]:
-        if cause := topic.get("cause"):
+        if cause := topic["cause"]:
             heading = f"Cause on {topic['topic']}: {cause.replace('_', ' ')}."
             yield from ("", heading, topic["finding"], topic["advice"])
-    if labels := group.get("labels"):
+    if labels := group["labels"]:
         yield from ("", "Labels: " + ", ".join(f"{label}={value}" for label, value in labels.items()))
 
 
 def _topic_rows(topics: Sequence[Document]) -> list[Sequence[object]]:
-    has_objective = any(topic.get("objective_seconds") for topic in topics)
+    has_objective = any(topic["objective_seconds"] for topic in topics)
     rows: list[Sequence[object]] = [_TOPIC_COLUMNS + _OBJECTIVE_COLUMNS * has_objective]
     for topic in topics:
         cells = (topic["topic"], topic["lag"], age_text(topic), topic["status"])
@@ -92,7 +91,7 @@ def _topic_rows(topics: Sequence[Document]) -> list[Sequence[object]]:
 
 
 def _lateness(topic: Document) -> tuple[str | None, str | None]:
-    if not (objective := topic.get("objective_seconds")):
+    if not (objective := topic["objective_seconds"]):
         return None, None
     return duration(objective), {True: "yes", False: "no", None: None}[topic["late"]]
 
