@@ -15,7 +15,16 @@ from lagexporter.views.documents import group_document
 from lagexporter.views.sentences import reason_of
 from lagexporter.views.table import table
 from lagexporter.waiting.reached import Result
-from lagexporter.waiting.targets import Target, TargetError, check_group_id, listed, make_target
+from lagexporter.waiting.targets import (
+    COUNTS,
+    DURATIONS,
+    SWITCHES,
+    Target,
+    TargetError,
+    check_group_id,
+    listed,
+    make_target,
+)
 from lagexporter.worker.supervisor import Worker
 
 
@@ -186,19 +195,7 @@ def wait(
     Returns the read that showed it. Raises WaitTimeoutError after `timeout`. A number is seconds.
     """
     with _AsUsageErrors(), Worker() as worker:
-        target = make_target(
-            group,
-            topic=topic,
-            partition=partition,
-            offset=offset,
-            at=at,
-            exact=exact,
-            max_lag=max_lag,
-            max_lag_seconds=_seconds(max_lag_seconds),
-            ready=ready,
-            hold=_seconds(hold),
-            timeout=_seconds(timeout),
-        )
+        target = _target(locals())
         checked = _settings(bootstrap_servers, properties, settings)
         client = inspector(checked, worker)
         _warn(checked, client)
@@ -225,19 +222,7 @@ async def wait_async(
 ) -> Group:
     """`wait` for asyncio. Cancelling it ends the wait and its child process."""
     with _AsUsageErrors(), Worker() as worker:
-        target = make_target(
-            group,
-            topic=topic,
-            partition=partition,
-            offset=offset,
-            at=at,
-            exact=exact,
-            max_lag=max_lag,
-            max_lag_seconds=_seconds(max_lag_seconds),
-            ready=ready,
-            hold=_seconds(hold),
-            timeout=_seconds(timeout),
-        )
+        target = _target(locals())
         checked = _settings(bootstrap_servers, properties, settings)
         client = await asyncio.to_thread(inspector, checked, worker)
         _warn(checked, client)
@@ -275,8 +260,12 @@ class _AsUsageErrors:
             raise UsageError(text.replace("--kafka.property", "properties")) from None
 
 
-def _seconds(duration: object) -> object:
-    return duration.total_seconds() if isinstance(duration, timedelta) else duration
+def _target(arguments: Mapping[str, Any]) -> Target:
+    options = {name: arguments[name] for name in ("group", "topic", "at", *COUNTS, *SWITCHES, *DURATIONS)}
+    for name in DURATIONS:
+        if isinstance(options[name], timedelta):
+            options[name] = options[name].total_seconds()
+    return make_target(**options)
 
 
 def _settings(servers: object, properties: object, settings: object) -> Settings:
