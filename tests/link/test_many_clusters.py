@@ -39,12 +39,13 @@ def test_twenty_clusters_in_three_processes_with_one_dead_and_one_frozen(cluster
         f"--config.file={file}", "--group.filter=^billing$", "--topic.filter=^orders$", interval="2s"
     )
     daemon.scrape_until(lambda scrape: up(scrape) == {*HEALTHY, "frozen"})
-    workers = daemon.children()
-    assert len(workers) == 2
+    assert len(daemon.children()) == 1
 
     relay.holds = lambda _: True
     for name, status in {"frozen": 503, "dead": 503, HEALTHY[0]: 200}.items():
         assert daemon.get(f"/probe/offset?cluster={name}&group=billing&max_lag=3").status == status
+    workers = daemon.children()
+    assert len(workers) == 2
     before = daemon.scrape_until(lambda scrape: up(scrape) == set(HEALTHY))
     scrape = daemon.scrape_until(lambda now: all(polls(now, name) > polls(before, name) for name in HEALTHY))
 

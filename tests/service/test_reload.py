@@ -128,7 +128,7 @@ def test_a_removed_cluster_ends_its_wait_and_leaves_nothing(lab, exporter, two_g
         assert waiting.result().json()["result"] == "reached"
 
     until(lambda: connections(daemon, lab) == set(), timeout=30)
-    until(lambda: len(daemon.children()) == 2, timeout=30)  # For the polls and the probes of `nowhere`.
+    until(lambda: len(daemon.children()) == 1, timeout=30)  # For the polls of `nowhere`.
     assert "lost a worker" not in daemon.log()
 
 

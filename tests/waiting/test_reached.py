@@ -213,3 +213,20 @@ def test_records_that_a_transaction_holds_back_grow_old_on_a_partition_without_a
     snapshot = snapshot_of([log], [group_reading("g", {"t": [4, None]})])
 
     assert (result(snapshot, max_lag_seconds=10), result(snapshot, max_lag=0)) == ("not_reached", "reached")
+
+
+def test_waits_are_alike_only_if_their_past_can_change_no_verdict():
+    def after(*reads, **target):
+        wait = Wait(Target(group="g", **target))
+        for at, snapshot in enumerate(reads):
+            wait.judge(snapshot, at, at)
+        return wait.state()
+
+    short, long, done = state([1], [4]), state([1], [9]), state([9], [9])
+    assert after(long, long, timeout=5) == after(long, timeout=60)
+    assert after(short, long, max_lag=0) == after(long, max_lag=0)
+    assert after(short, long) != after(long)
+    assert after(long, max_lag=0) != after(long, max_lag=1)
+    assert after(long, short, max_lag=0) != after(short, max_lag=0)
+    assert after(done, done, hold=9) != after(long, done, hold=9)
+    assert after(state([1], [9], topic_id="other"), long, max_lag=0) != after(long, max_lag=0)

@@ -42,6 +42,7 @@ def test_killing_the_worker_in_mid_poll_loses_no_scrape(start):
 def test_a_signal_stops_the_daemon_and_both_workers(start, number):
     daemon = start()
     group = daemon.next_poll().find(LAG)[0].labels["consumergroup"]
+    assert (daemon.get("/healthz").status, len(daemon.children())) == (200, 1)
     assert daemon.get(f"/probe/offset?group={group}&offset=4").status == 200
     children = daemon.children()
     assert len(children) == 2

@@ -89,7 +89,7 @@ async def _serve(fleet: Fleet, reloader: Reloader | None, on_ready: OnReady | No
     )
     with workers.running():
         for poller in pollers:
-            poller.start_workers()
+            poller.start_worker()
         await runner.setup()
         try:
             urls = await listen(runner, settings, lambda: len(fleet.pollers))

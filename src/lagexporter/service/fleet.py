@@ -72,7 +72,6 @@ class Fleet:
                 poller.reconfigure(cluster, settings)
             else:
                 poller = Poller(cluster, settings, self.workers)
-                poller.start_workers()
                 poller.start()
             pollers.append(poller)
         self._was_ready = self.ready()

@@ -82,9 +82,8 @@ class Poller:
             self._log.error("serving no numbers", cause=OVERDUE)
         return self.published.expired
 
-    def start_workers(self) -> None:
-        for worker in self._workers.polls, self._workers.probes:
-            worker.start_for(self.cluster.connector.offline_connection())
+    def start_worker(self) -> None:
+        self._workers.polls.start_for(self.cluster.connector.offline_connection())
 
     def validate(self) -> None:
         self.cluster.validate(self._workers.polls)
@@ -107,6 +106,7 @@ class Poller:
     def _run(self) -> None:
         while not (self._removed or self._stopping.is_set()):
             self._poll(time.monotonic())
+            self.waits.expire_idle()
             self._wake.wait(self._freshness.until_due())
             self._wake.clear()
         self._let_go()

@@ -3,12 +3,11 @@
 import asyncio
 import threading
 import time
-from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from concurrent.futures import Future, InvalidStateError, wait
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from lagexporter.lag.measure import Measured
 from lagexporter.lag.snapshot import Snapshot
@@ -25,6 +24,8 @@ _PACE = 0.15
 """Seconds between the starts of two reads of a group."""
 _AGE_RESOLUTION = 0.1
 _GROUPS_REMEMBERED = 200
+_IDLE = 120.0
+"""Seconds without a read, after which a group is forgotten and a worker is ended."""
 _OVERTIME_STEP = 0.5
 """Seconds between two looks at a wait that has run past its deadline."""
 _STOOD_STILL = "the exporter stood still during this read, so what it read may be old"
@@ -84,12 +85,10 @@ class Ticket:
             outcome.cancel()
             self.outcome.cancel()
 
-    def judge(self, snapshot: Snapshot, read_began: float, read_ended: float) -> None:
+    def tell(self, verdict: Verdict | Exception) -> None:
         with suppress(InvalidStateError):
-            try:
-                verdict = self.wait.judge(snapshot, read_began, read_ended)
-            except TargetError as error:
-                self.outcome.set_exception(error)
+            if isinstance(verdict, Exception):
+                self.outcome.set_exception(verdict)
                 return
             overdue = self.waited >= self.target.timeout and not verdict.holding
             if verdict.result is Result.REACHED or overdue:
@@ -99,12 +98,25 @@ class Ticket:
                 if self._on_verdict:
                     self._on_verdict(verdict)
 
-    def fail(self, error: Exception) -> None:
-        with suppress(InvalidStateError):
-            self.outcome.set_exception(error)
+
+def _judge(tickets: list[Ticket], snapshot: Snapshot, read_began: float, read_ended: float) -> None:
+    """Tickets whose waits have become alike go on with one of them, so that it is kept and judged once."""
+    by_state: dict[Hashable, Wait] = {}
+    first_like = cache(lambda each: by_state.setdefault(each.state(), each))
+    sharing: dict[Wait, list[Ticket]] = {}
+    for ticket in tickets:
+        ticket.wait = first_like(ticket.wait)
+        sharing.setdefault(ticket.wait, []).append(ticket)
+    for shared, alike in sharing.items():
+        try:
+            verdict: Verdict | TargetError = shared.judge(snapshot, read_began, read_ended)
+        except TargetError as error:
+            verdict = error.with_traceback(None)  # Its frames would keep the group's history.
+        for ticket in alike:
+            ticket.tell(verdict)
 
 
-def _detail_for(targets: list[Target], measured: Measured) -> Detail:
+def _detail_for(targets: set[Target], measured: Measured) -> Detail:
     """Each further question costs round trips, so only those are asked that could change a verdict."""
     if any(target.max_lag_seconds is not None for target in targets):
         return "ages"
@@ -120,17 +132,21 @@ class _Watch:
         """Of its thread, and made anew with it."""
         self.last_read = float("-inf")
 
+    def open_tickets(self) -> list[Ticket]:
+        self.tickets = [ticket for ticket in self.tickets if not ticket.outcome.done()]
+        return list(self.tickets)
+
 
 class Waits:
     def __init__(self, cluster: Cluster, worker: Worker, settings: Settings) -> None:
-        self._cluster, self._worker, self._settings = cluster, worker, settings
-        self._watches: OrderedDict[str, _Watch] = OrderedDict()
+        self._cluster, self._worker = cluster, worker
+        self._watches: dict[str, _Watch] = {}
         self._earlier: set[_Watch] = set()
         """Those that still run on the settings from before a reload."""
-        self._closed = self._release_due = False
-        self._open: set[Ticket] = set()
+        self._release_due = False
         self._lock = threading.RLock()
         self.reads = 0
+        self.reconfigure(cluster, settings)
 
     def submit(self, target: Target, on_verdict: Callable[[Verdict], None] | None = None) -> Ticket:
         """`on_verdict` is called, on another thread, with each verdict that does not end the wait."""
@@ -138,25 +154,28 @@ class Waits:
             self._admit(target.group)
             watch = self._watch(target.group)
             if not watch.running:
-                watch.pulse = Pulse(self._cluster.settings.kafka.timeout)
-            ticket = Ticket(target, watch.pulse, on_verdict)
-            watch.tickets.append(ticket)
-            self._open.add(ticket)
-            ticket.outcome.add_done_callback(lambda _: self._close(watch, ticket))
-            if not watch.running:
-                watch.running = True
+                watch.running, watch.pulse = True, Pulse(self._cluster.settings.kafka.timeout)
                 threading.Thread(target=self._run, args=(watch,), daemon=True).start()
+            watch.tickets.append(ticket := Ticket(target, watch.pulse, on_verdict))
         return ticket
 
     @property
     def waiting(self) -> int:
-        return len(self._open)
+        with self._lock:
+            return sum(len(watch.open_tickets()) for watch in (*self._watches.values(), *self._earlier))
+
+    def expire_idle(self) -> None:
+        """Until then a group's history is kept, so that a periodic probe does not repeat its look-ups."""
+        with self._lock:
+            self._watches = self._used_within(_IDLE)
+        self._worker.retire_idle(_IDLE)
 
     def reconfigure(self, cluster: Cluster, settings: Settings) -> None:
         """For new waits. An open one ends under the settings that it began with, whatever the filters now say."""
         with self._lock:
             self._release_due |= cluster.connector is not self._cluster.connector
             self._cluster, self._settings = cluster, settings
+            self._rules = replace(rules_of(settings, _AGE_RESOLUTION), tolerance=0, for_waits=True)
             self._earlier |= {watch for watch in self._watches.values() if watch.running}
             self._watches.clear()
             self._release_if_due()
@@ -164,24 +183,17 @@ class Waits:
     def close(self) -> None:
         """The cluster was removed. Its connections go when the last open wait has ended."""
         with self._lock:
-            self._closed = True
-            self._release_if_due()
+            self._release_due = True
+            self.reconfigure(self._cluster, self._settings)
 
     def _release_if_due(self) -> None:
-        if self._earlier:
-            return
-        if self._release_due or (self._closed and not any(w.running for w in self._watches.values())):
+        if self._release_due and not self._earlier:
             self._release_due = False
             self._worker.release(self._cluster.name or "")
 
-    def _close(self, watch: _Watch, ticket: Ticket) -> None:
-        with self._lock:
-            self._open.discard(ticket)
-            watch.tickets.remove(ticket)
-
     def _admit(self, group: str) -> None:
         limits, busy = self._settings.probe, self._busy_groups()
-        if len(self._open) >= limits.max_waits:
+        if self.waiting >= limits.max_waits:
             raise BusyError(f"{limits.max_waits} waits are open, which is the limit (--probe.max-waits)")
         if group not in busy and len(busy) >= limits.max_groups_per_second:
             raise BusyError(
@@ -189,21 +201,18 @@ class Waits:
             )
 
     def _busy_groups(self) -> set[str]:
-        since = time.monotonic() - 1
-        watches = *self._watches.values(), *self._earlier
-        return {watch.group for watch in watches if watch.running or watch.last_read > since}
+        return {*self._used_within(1), *(watch.group for watch in self._earlier)}
+
+    def _used_within(self, seconds: float) -> dict[str, _Watch]:
+        since = time.monotonic() - seconds
+        return {name: each for name, each in self._watches.items() if each.running or each.last_read > since}
 
     def _watch(self, group: str) -> _Watch:
-        """An idle group's history is kept for a while, so that a periodic probe does not repeat its look-ups."""
         if group not in self._watches:
             if len(self._watches) >= _GROUPS_REMEMBERED:
-                busy = self._busy_groups()
-                for idle in [name for name in self._watches if name not in busy][:1]:
-                    del self._watches[idle]
-            rules = replace(rules_of(self._settings, _AGE_RESOLUTION), tolerance=0, for_waits=True)
-            monitor = Monitor(self._cluster, self._worker, rules, self._settings.lag.search_budget)
+                self._watches = self._used_within(1)
+            monitor = Monitor(self._cluster, self._worker, self._rules, self._settings.lag.search_budget)
             self._watches[group] = _Watch(group, monitor)
-        self._watches.move_to_end(group)
         return self._watches[group]
 
     def _run(self, watch: _Watch) -> None:
@@ -214,7 +223,7 @@ class Waits:
             time.sleep(max(watch.last_read + pace - time.monotonic(), 0))
             with self._lock:
                 # Taken before the read begins: a ticket that comes during it has to wait for the next.
-                if not (tickets := list(watch.tickets)):
+                if not (tickets := watch.open_tickets()):
                     watch.running = False
                     self._earlier.discard(watch)
                     self._release_if_due()
@@ -225,14 +234,13 @@ class Waits:
                 self._read(watch, tickets)
             except Exception as error:
                 for ticket in tickets:
-                    ticket.fail(error)
+                    ticket.tell(error)
 
     def _read(self, watch: _Watch, tickets: list[Ticket]) -> None:
         topics = sorted(set().union(*(ticket.wait.topics for ticket in tickets)))
-        detail = partial(_detail_for, [ticket.target for ticket in tickets])
+        detail = partial(_detail_for, {ticket.target for ticket in tickets})
         snapshot = watch.monitor.read_groups([watch.group], topics, detail=detail)
         ended = time.monotonic()
         if watch.pulse.stood_still():  # Judged as a failed read, so that a hold starts again too.
             snapshot = Snapshot(Reading(reached=False), {}, time.time(), _STOOD_STILL)
-        for ticket in tickets:
-            ticket.judge(snapshot, watch.last_read, ended)
+        _judge(tickets, snapshot, watch.last_read, ended)

@@ -1,5 +1,7 @@
 """What a wait has seen of one topic: its goals, ends too low to believe, and whether it went away unread."""
 
+from collections.abc import Hashable
+
 from lagexporter.lag import offsets
 from lagexporter.lag.snapshot import TopicLag
 
@@ -18,6 +20,10 @@ class Goals:
         """What became of the topic, if it went away with records that were not seen to be read."""
         self._id: str | None = None
         self._unread: dict[int, bool] = {}
+
+    def state(self, *, with_ends: bool) -> Hashable:
+        parts = self.highest, self.low_since, self._unread, self.ends if with_ends else {}
+        return self.loss, self._id, *((tuple(part), tuple(part.values())) for part in parts)
 
     def see(self, row: TopicLag | None, read_began: float, read_ended: float) -> None:
         """None if Kafka says that there is no such topic."""

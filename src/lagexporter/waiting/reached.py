@@ -1,7 +1,7 @@
 """Whether a group has reached a target: the one rule behind the probe, the command and the Python call."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cache, partial
 from math import inf
@@ -45,7 +45,7 @@ class Shortfall(NamedTuple):
     """Offsets behind an open transaction, at which the commit stands."""
 
 
-@dataclass(slots=True)
+@dataclass(eq=False)
 class Verdict:
     group: GroupLag | None = None
     shortfalls: list[Shortfall] = field(default_factory=list)
@@ -85,6 +85,13 @@ class Wait:
         """What each read must cover. A topic stays in scope when the member that was assigned it crashes."""
         self._stages_done = 0
         self._reached_since: float | None = None
+
+    def state(self) -> Hashable:
+        """Waits whose states are equal give the same verdicts from then on, whenever they were asked."""
+        target = replace(self.target, timeout=1 if self.target.timeout else 0)
+        with_ends = target.asks_for_backlog and not target.limits_lag
+        goals = frozenset((name, each.state(with_ends=with_ends)) for name, each in self.topics.items())
+        return target, goals, self._stages_done, self._reached_since
 
     def judge(self, snapshot: Snapshot, read_began: float, read_ended: float) -> Verdict:
         """Raises TargetError if `offset` fits several partitions, or the group has no commits to compare it with."""

@@ -1,5 +1,8 @@
 """GET /probe/offset: 200 once a group has reached a target, and 503 until then."""
 
+import json
+from weakref import WeakKeyDictionary
+
 from aiohttp import web
 from multidict import MultiMapping
 
@@ -9,19 +12,22 @@ from lagexporter.settings import Settings
 from lagexporter.settings.durations import format_duration, parse_duration
 from lagexporter.views.documents import verdict_document
 from lagexporter.views.sentences import hint_for
-from lagexporter.waiting.reached import Result
+from lagexporter.waiting.reached import Result, Verdict
 from lagexporter.waiting.targets import COUNTS, DURATIONS, SWITCHES, Target, TargetError, parse_target
 from lagexporter.web.clusters import ClusterChoiceError, choose
 from lagexporter.web.connections import CROWDED
 from lagexporter.web.parameters import ParameterError, check_names
+from lagexporter.web.streaming import stream
 
 _REPEATABLE = ("topic", "at")
 _PARAMETERS = ("group", "cluster", *SWITCHES, *_REPEATABLE, *COUNTS, *DURATIONS)
 _SWITCH = {"": True, "true": True, "1": True, "false": False, "0": False}
-_NO_STORE = {"Cache-Control": "no-store"}
+_HEADERS = {"Cache-Control": "no-store", "Content-Type": "application/json; charset=utf-8"}
+_bodies: WeakKeyDictionary[Verdict, bytes] = WeakKeyDictionary()
+"""Like waits share a verdict, and so its answer up to the last value, which is `waited_seconds`."""
 
 
-async def probe(fleet: Fleet, request: web.Request) -> web.Response:
+async def probe(fleet: Fleet, request: web.Request) -> web.StreamResponse:
     settings = fleet.settings
     try:
         target = _target(request.query, settings)
@@ -33,11 +39,13 @@ async def probe(fleet: Fleet, request: web.Request) -> web.Response:
         return web.json_response({"error": str(error)}, status=400)
     except BusyError as error:
         return web.json_response({"error": str(error)}, status=429, headers={"Retry-After": "1"})
-    hint = hint_for(target, verdict, tails=settings.lag.tails)
-    document = verdict_document(target, verdict, ticket.waited, hint)
-    return web.json_response(
-        document, status=200 if verdict.result is Result.REACHED else 503, headers=_NO_STORE
-    )
+    if verdict not in _bodies:
+        document = verdict_document(target, verdict, 0, hint_for(target, verdict, tails=settings.lag.tails))
+        _bodies[verdict] = json.dumps(document).encode().removesuffix(b"0}")
+    body = _bodies[verdict], b"%.3f}" % ticket.waited
+    response = web.StreamResponse(status=200 if verdict.result is Result.REACHED else 503, headers=_HEADERS)
+    response.content_length = sum(map(len, body))
+    return await stream(request, response, body)
 
 
 def _target(query: MultiMapping[str], settings: Settings) -> Target:

@@ -12,6 +12,7 @@ import pickle
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -52,6 +53,7 @@ class _Child:
     def __init__(self, listeners: Mapping[str, Listener]) -> None:
         self.usable = True
         self.clusters: set[str] = set()
+        self.last_wanted = time.monotonic()
         self._listeners = listeners
         self._inboxes: dict[int, _Inbox] = {}
         self._lock = threading.Lock()
@@ -205,6 +207,12 @@ class Worker:
         """So that the first session does not wait for a process to start."""
         self._child_for(connection)
 
+    def retire_idle(self, seconds: float) -> None:
+        with self._lock:
+            for child in self._current.values():
+                if time.monotonic() - child.last_wanted > seconds:
+                    child.retire()
+
     def release(self, cluster: str) -> None:
         """Drops the connections of a cluster by retiring its processes. Others that shared one get a new one."""
         with self._lock:
@@ -243,6 +251,7 @@ class Worker:
                 self._current[owner] = _Child(self.listeners)
                 self._children = [*filter(_Child.running, self._children), self._current[owner]]
             self._current[owner].clusters.add(connection.cluster)
+            self._current[owner].last_wanted = time.monotonic()
             return self._current[owner]
 
 
