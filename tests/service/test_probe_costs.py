@@ -69,9 +69,13 @@ def test_no_probe_compiles_the_policies_again(poller, group_at):
     assert compiles.call_count == 0
 
 
-def test_an_evicted_group_is_freed_at_once(poller, group_at, monitors, monkeypatch):
-    monkeypatch.setattr(waits, "_GROUPS_REMEMBERED", 1)
-    assert probe(poller, group_at(3, [3])[0]) == "reached"
+def test_a_large_idle_group_makes_way_and_is_freed_at_once(poller, group_at, monitors, monkeypatch):
+    monkeypatch.setattr(waits, "_PARTITIONS_REMEMBERED", 4)
+    monkeypatch.setattr(waits, "_LEAST_PER_GROUP", 1)
+    assert probe(poller, "nobody-0") == "not_reached"
+    until(lambda: not poller.waits._busy_groups())
+    assert probe(poller, group_at(3, [3, 0, 0])[0]) == "reached"
+    assert len(monitors) == 2
     until(lambda: not poller.waits._busy_groups())
 
     assert probe(poller, "nobody-1") == "not_reached"

@@ -23,7 +23,8 @@ from lagexporter.worker.supervisor import Worker, on_progress
 _PACE = 0.15
 """Seconds between the starts of two reads of a group."""
 _AGE_RESOLUTION = 0.1
-_GROUPS_REMEMBERED = 200
+_PARTITIONS_REMEMBERED, _LEAST_PER_GROUP = 10_000, 50
+"""Each takes about a kilobyte. Beyond that, idle groups make way for a new one."""
 _IDLE = 120.0
 """Seconds without a read, after which a group is forgotten and a worker is ended."""
 _OVERTIME_STEP = 0.5
@@ -130,7 +131,7 @@ class _Watch:
         self.running = False
         self.pulse: Pulse
         """Of its thread, and made anew with it."""
-        self.last_read = float("-inf")
+        self.last_read, self.partitions = float("-inf"), _LEAST_PER_GROUP
 
     def open_tickets(self) -> list[Ticket]:
         self.tickets = [ticket for ticket in self.tickets if not ticket.outcome.done()]
@@ -209,7 +210,7 @@ class Waits:
 
     def _watch(self, group: str) -> _Watch:
         if group not in self._watches:
-            if len(self._watches) >= _GROUPS_REMEMBERED:
+            if sum(watch.partitions for watch in self._watches.values()) >= _PARTITIONS_REMEMBERED:
                 self._watches = self._used_within(1)
             monitor = Monitor(self._cluster, self._worker, self._rules, self._settings.lag.search_budget)
             self._watches[group] = _Watch(group, monitor)
@@ -241,6 +242,9 @@ class Waits:
         detail = partial(_detail_for, {ticket.target for ticket in tickets})
         snapshot = watch.monitor.read_groups([watch.group], topics, detail=detail)
         ended = time.monotonic()
+        watch.partitions = max(
+            watch.partitions, sum(len(log.starts) for log in snapshot.reading.topics.values())
+        )
         if watch.pulse.stood_still():  # Judged as a failed read, so that a hold starts again too.
             snapshot = Snapshot(Reading(reached=False), {}, time.time(), _STOOD_STILL)
         _judge(tickets, snapshot, watch.last_read, ended)
