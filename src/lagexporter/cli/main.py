@@ -26,6 +26,7 @@ _COMMANDS = {
     "describe": (" [GROUP ...]", "Print the table of kafka-consumer-groups.sh --describe, and the total."),
     "explain": (" GROUP", "Say why a group is behind, and what to do."),
     "wait": (" GROUP", "Block until a group has reached a target."),
+    "replay": (" FILE", "Judge a recording of describe --watch --json, as the daemon would."),
     "check": ("", "Find out why Kafka cannot be read, and what to change."),
     "demo": ("", "Run an embedded Kafka, sample consumers and the exporter."),
 }
@@ -59,7 +60,7 @@ def _run(words: list[str]) -> int:
         hangup.release()
     command = import_module(f"lagexporter.cli.{name or 'serve'}")
     args = _parser(name, command).parse_args(words)
-    reads_kafka = name != "demo" and getattr(args, "exporter", None) is None
+    reads_kafka = name not in ("demo", "replay") and getattr(args, "exporter", None) is None
     settings = load_settings(args, require_server=reads_kafka)
     logs.configure(settings.log.level, settings.log.format)
     # The other commands write their results there too, which must neither be dropped nor come late.

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from itertools import islice
 from math import inf
 
+from lagexporter.lag.age.search import Search
 from lagexporter.lag.age.unread import Ages
 from lagexporter.lag.causes.decide import Diagnosis, needs_cause
-from lagexporter.lag.history import Remembered
-from lagexporter.lag.measure import GroupOffsets
+from lagexporter.lag.history import History, Remembered
+from lagexporter.lag.measure import GroupOffsets, measure
 from lagexporter.lag.snapshot import Age, GroupLag, Past, Snapshot, TopicLag
 from lagexporter.lag.status import status_of
-from lagexporter.lag.track import Track
+from lagexporter.lag.track import Findings, Track
+from lagexporter.model.reading import Reading, TopicFacts
 
 
 def judge(remembered: Remembered, ages: Sequence[Ages | None]) -> Snapshot:
@@ -24,6 +26,13 @@ def judge(remembered: Remembered, ages: Sequence[Ages | None]) -> Snapshot:
     may_read = {name for name, topic in remembered.topics.items() if topic.may_read}
     time = measured.time + measured.reading.epoch_shift
     return Snapshot(measured.reading, groups, time, may_read=may_read, rules=remembered.rules)
+
+
+def judge_alone(history: History, reading: Reading) -> Snapshot:
+    """All steps, where Kafka can be asked nothing more."""
+    remembered = history.remember(history.compare(measure(reading)), Findings(TopicFacts({}, {})))
+    history.remember_search({}, remembered.measured.time)
+    return judge(remembered, Search(remembered).ages())
 
 
 class _Judging:
