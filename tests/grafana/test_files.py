@@ -3,8 +3,7 @@ import re
 import pytest
 
 from grafana import causes, generate, statuses
-from lagexporter.lag.causes.cause import CauseName
-from lagexporter.lag.snapshot import Status
+from lagexporter.lag.snapshot import CauseName, Status
 from tests.grafana.viewer import load, panels
 from tests.support.tools import ROOT
 

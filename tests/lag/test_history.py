@@ -3,9 +3,9 @@ from dataclasses import replace
 from math import isnan
 
 from lagexporter.lag.age.search import Search
+from lagexporter.lag.history import Findings
 from lagexporter.lag.measure import measure
-from lagexporter.lag.partitions import partitions
-from lagexporter.lag.track import Findings
+from lagexporter.lag.parts import partitions
 from lagexporter.model.reading import UNREADABLE, Reading, TimeAnswer, TopicFacts
 from tests.support.world import HOUR, World, assess, group_reading, snapshot_of, topic_reading
 
@@ -28,14 +28,16 @@ def test_look_ups_reach_the_history_only_when_the_search_is_remembered():
     world.commit(10)
     reading = world.poll(rounds=0).reading
     history = world.history
-    search = Search(history.remember(history.compare(measure(reading)), Findings(TopicFacts({}, {}))))
+    search = Search(
+        history, history.remember(history.compare(measure(reading)), Findings(TopicFacts({}, {})))
+    )
     timelines = history.topics["t"].timelines
     cuts = list(timelines[0].offsets)
 
     search.learn([TimeAnswer(query, *world.logs[0].look_up(query.millis)) for query in search.queries()])
     assert list(timelines[0].offsets) == cuts
 
-    history.remember_search(search.narrowed, world.now)
+    history.remember_search(search.narrowed)
     assert len(timelines[0].offsets) > len(cuts)
 
 

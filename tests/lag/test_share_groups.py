@@ -3,7 +3,7 @@
 from array import array
 
 from lagexporter.lag.history import History
-from lagexporter.lag.partitions import partitions
+from lagexporter.lag.parts import partitions
 from lagexporter.lag.rules import Rules
 from lagexporter.lag.snapshot import Status
 from lagexporter.model.reading import NO_COMMIT, UNREADABLE, Reading

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from lagexporter.lag.partitions import partitions
+from lagexporter.lag.parts import partitions
 from tests.support.world import DAY, HOUR, MINUTE, World
 
 

@@ -3,7 +3,7 @@
 import json
 import re
 
-from lagexporter.lag.one_topic import on_topic
+from lagexporter.lag.parts import on_topic
 from lagexporter.views.deflate import as_text
 from lagexporter.views.documents import group_document
 from lagexporter.views.explanation import explain

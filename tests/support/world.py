@@ -5,12 +5,11 @@ from bisect import bisect_left
 from itertools import accumulate
 
 from lagexporter.lag.age.search import Search
-from lagexporter.lag.history import History
+from lagexporter.lag.history import Findings, History
 from lagexporter.lag.judge import judge
 from lagexporter.lag.measure import measure
 from lagexporter.lag.rules import Rules
 from lagexporter.lag.snapshot import Snapshot
-from lagexporter.lag.track import Findings
 from lagexporter.model.reading import (
     NO_COMMIT,
     GroupReading,
@@ -63,11 +62,10 @@ def snapshot_of(topics, groups, **fields):
 def assess(history, reading, facts=lambda comparison: TopicFacts({}, {}), narrow=lambda search: None):
     """The monitor's steps. By default Kafka answers no further question."""
     comparison = history.compare(measure(reading))
-    remembered = history.remember(comparison, Findings(facts(comparison), stable={}))
-    search = Search(remembered)
+    search = Search(history, history.remember(comparison, Findings(facts(comparison), stable={})))
     narrow(search)
-    history.remember_search(search.narrowed, comparison.measured.time)
-    return judge(remembered, search.ages())
+    history.remember_search(search.narrowed)
+    return judge(history, comparison.measured, search)
 
 
 class Log:

@@ -12,8 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lagexporter.lag.causes.cause import UNCLEAR
-from lagexporter.lag.snapshot import Age
+from lagexporter.lag.snapshot import UNCLEAR, Age
 from lagexporter.model.reading import NO_LEADER, UNREADABLE, GroupReading, Member
 from lagexporter.model.selection import Shard
 from lagexporter.views import deflate

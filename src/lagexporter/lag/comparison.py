@@ -7,7 +7,6 @@ from lagexporter.lag.measure import Measured
 from lagexporter.lag.offsets import total_beyond_end
 from lagexporter.lag.snapshot import TopicOffsets
 from lagexporter.lag.topic_history import TopicHistory
-from lagexporter.lag.transactions.proofs import clearing
 from lagexporter.model.reading import TopicFacts
 
 _RETENTION_LIFETIME = 60.0
@@ -64,7 +63,7 @@ class Comparison:
 
     def relies_on_proofs(self) -> bool:
         """Offsets that were cleared on a topic may hold records on its replacement."""
-        return any(clearing(self._known(name).proofs) for name in self.measured.rows)
+        return any(self._known(name).clearing for name in self.measured.rows)
 
     def continued(self, facts: TopicFacts) -> dict[str, TopicHistory]:
         """The histories that still hold: neither their topic nor the cluster has been replaced."""

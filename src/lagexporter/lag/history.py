@@ -1,73 +1,86 @@
-"""The second step: all that is remembered between polls, and when it is forgotten."""
+"""The second step: all that is remembered between polls, and when it is forgotten. Nothing else changes it."""
 
 from __future__ import annotations
 
 from array import array
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Set
 from math import nan
 from statistics import median
 from typing import NamedTuple
 
 from lagexporter.lag.age.timeline import Timeline
-from lagexporter.lag.causes.membership import Membership
 from lagexporter.lag.comparison import Comparison
-from lagexporter.lag.measure import Measured
+from lagexporter.lag.facts import Facts
+from lagexporter.lag.measure import GroupOffsets, Measured
+from lagexporter.lag.members import Members, Rows, note_pause, note_turns, workers
+from lagexporter.lag.offsets import is_stage_topic, unread_of_each
 from lagexporter.lag.policies import GroupPolicy, Policies
+from lagexporter.lag.progress import NOT_STUCK, Progress
+from lagexporter.lag.rates import usual_input
+from lagexporter.lag.retention import note_losses
 from lagexporter.lag.rules import Rules
-from lagexporter.lag.topic_history import TopicHistory
-from lagexporter.lag.track import Findings, Following, Track
-from lagexporter.lag.wall_clock import WallClock
+from lagexporter.lag.snapshot import TopicOffsets
+from lagexporter.lag.topic_history import Proofs, TopicHistory
+from lagexporter.lag.transactions import blocked, cleared, weighed
+from lagexporter.model.reading import GroupReading, TopicFacts
 
 _TREND_POLLS = 24
 _GAPS_KEPT = 20  # Twenty polls back, 5% of the age is a poll interval.
 _LONGEST_GAP = 4
+_CLOCK_STEP = 2.0  # Seconds. Less than this is the jitter of reading two clocks.
+_CLOCK_PROBATION = 600.0
+_NONE: Set[int] = frozenset()
 
 
-class Remembered(NamedTuple):
-    """What the later steps go by. They only read it, and only until the next reading is remembered."""
+class Findings(NamedTuple):
+    """The answers to the questions that follow a reading, by topic. None where they were not asked."""
 
-    measured: Measured
-    rules: Rules
-    policies: Mapping[str, GroupPolicy]
-    resolution: float
-    epoch_shift: float | None
-    """None while the wall clock is in doubt."""
-    topics: Mapping[str, TopicHistory]
-    tracks: Sequence[Track]
-    """In the order of the measured groups, and of their topics."""
-    trends: Mapping[str, Sequence[float]]
-    memberships: Mapping[str, Membership | None]
-    usual_interval: float
+    facts: TopicFacts
+    proofs: Mapping[str, Proofs] | None = None
+    stable: Mapping[str, Mapping[int, int]] | None = None
+    """Last stable offsets, by partition."""
+    proving: Mapping[str, Set[int]] = {}
+    """The partitions whose proof is still to come."""
 
 
 class History:
     def __init__(self, rules: Rules, cluster_name: str = "") -> None:
         self.rules = rules
         """May be replaced between two polls."""
-        self._cluster_name = cluster_name
-        self._policies = Policies(rules, cluster_name)
+        self.now = 0.0
         self.topics: dict[str, TopicHistory] = {}
+        self.members: dict[str, Members] = {}
+        self.trends: dict[str, array[float]] = {}
+        self.policies: Mapping[str, GroupPolicy] = {}
+        self.epoch_shift: float | None = None
+        """None while the wall clock is in doubt."""
+        self._cluster_name = cluster_name
         self._cluster_id: str | None = None
-        self._trends: dict[str, array[float]] = {}
+        self._matcher = Policies(rules, cluster_name)
         self._gaps: deque[float] = deque(maxlen=_GAPS_KEPT)
-        self._memberships: dict[str, Membership | None] = {}
-        """None for a group that has never been seen with members."""
+        self._interval = rules.resolution
         self._last_asked: float | None = None
-        self._wall_clock = WallClock()
+        self._believed_shift: float | None = None
+        self._new_shift: tuple[float, float] | None = None
+        """A new setting of the wall clock, and when it was first seen."""
+
+    @property
+    def resolution(self) -> float:
+        """Polls are never exactly an interval apart, and a healthy group must not cause look-ups for that."""
+        gaps = self._gaps if self.rules.periodic else ()
+        return min(max([self.rules.resolution, *gaps]), _LONGEST_GAP * self.rules.resolution)
 
     def compare(self, measured: Measured) -> Comparison:
         return Comparison(measured, self.topics, self._cluster_id)
 
-    def remember(self, comparison: Comparison, findings: Findings) -> Remembered:
-        """Take in a reading, and the answers to the further questions about it."""
-        measured = comparison.measured
-        reading, now = measured.reading, measured.time
+    def remember(self, comparison: Comparison, findings: Findings) -> dict[str, dict[str, Facts]]:
+        """Take in a reading and the answers about it. Returns the facts, by group and topic."""
+        measured, reading = comparison.measured, comparison.measured.reading
         if not comparison.same_cluster:
-            self._cluster_id, self.topics, self._trends, self._memberships = reading.cluster_id, {}, {}, {}
-        self._record_gap(*reading.ends_read)
-        self._record_trends(measured)
-        self._record_memberships(measured)
+            self._cluster_id, self.topics, self.trends, self.members = reading.cluster_id, {}, {}, {}
+        self._record_time(*reading.ends_read)
+        self._record_wall_clock(reading.epoch_shift)
         self._forget_departed(measured)
 
         continued = comparison.continued(findings.facts)
@@ -75,80 +88,43 @@ class History:
         for name in self.topics.keys() & reading.topics.keys():
             self._record_topic(name, comparison, findings)
 
-        if self._policies.defaults is not self.rules:
-            self._policies = Policies(self.rules, self._cluster_name)
-        policies = self._policies.of(measured.groups)
-        following = Following(now, self._usual_interval(), findings)
-        tracks = [
-            following.track(group.reading, self.topics[row.log.name], row, policies[name].rules(row.log.name))
+        if self._matcher.defaults is not self.rules:
+            self._matcher = Policies(self.rules, self._cluster_name)
+        self.policies = self._matcher.of(measured.groups)
+        self.members = {name: self.members.get(name) or Members() for name in measured.groups}
+        self.trends = {
+            name: _extended(self.trends.get(name) or array("d"), group.total_lag)
             for name, group in measured.groups.items()
-            for row in group.topics
-        ]
-        shift = self._wall_clock.see(reading.epoch_shift, now)
-        return Remembered(
-            measured,
-            self.rules,
-            policies,
-            self._resolution(),
-            shift,
-            self.topics,
-            tracks,
-            self._trends,
-            self._memberships,
-            self._usual_interval(),
-        )
+        }
+        return {name: self._record_group(group, findings) for name, group in measured.groups.items()}
 
-    def _record_topic(self, name: str, comparison: Comparison, findings: Findings) -> None:
-        topic, reading = self.topics[name], comparison.measured.reading
-        topic.record_facts(name, findings.facts, comparison.measured.time)
-        topic.record_log(reading.topics[name], *reading.ends_read)
-        topic.ahead = comparison.ahead.get(name, set())
-        if findings.proofs is not None:
-            topic.proofs = findings.proofs.get(name, {})
-        if findings.stable and name in findings.stable:
-            topic.stable = {**topic.stable, **findings.stable[name]}
-
-    def remember_search(self, narrowed: Mapping[tuple[str, int], Timeline], now: float) -> None:
+    def remember_search(self, narrowed: Mapping[tuple[str, int], Timeline]) -> None:
         """Take in the timelines that look-ups added to, by topic and partition. Then drop the cuts not needed."""
         for (name, partition), timeline in narrowed.items():
             self.topics[name].timelines[partition] = timeline
-        resolution = self._resolution()
+        resolution = self.resolution
         for topic in self.topics.values():
-            topic.tidy(now, resolution)
+            topic.tidy(self.now, resolution)
 
     def missed_poll(self) -> None:
         self._last_asked = None
-        self._trends = {group: _extended(trend, None) for group, trend in self._trends.items()}
+        self.trends = {group: _extended(trend, None) for group, trend in self.trends.items()}
 
-    def _record_gap(self, asked: float, answered: float) -> None:
+    def _record_time(self, asked: float, answered: float) -> None:
         if self._last_asked is not None:
             self._gaps.append(answered - self._last_asked)
-        self._last_asked = asked
+        self._last_asked, self.now = asked, answered
+        self._interval = max(self.rules.resolution, median(self._gaps or [0.0]))
 
-    def _resolution(self) -> float:
-        """Polls are never exactly an interval apart, and a healthy group must not cause look-ups for that."""
-        gaps = self._gaps if self.rules.periodic else ()
-        return min(max([self.rules.resolution, *gaps]), _LONGEST_GAP * self.rules.resolution)
-
-    def _usual_interval(self) -> float:
-        return max(self.rules.resolution, median(self._gaps or [0.0]))
-
-    def _record_trends(self, measured: Measured) -> None:
-        last, empty = self._trends, array("d")
-        self._trends = {
-            name: _extended(last.get(name, empty), group.total_lag) for name, group in measured.groups.items()
-        }
-
-    def _record_memberships(self, measured: Measured) -> None:
-        last, self._memberships = self._memberships, {}
-        for group in measured.reading.groups:
-            membership = last.get(group.name)
-            if group.members and membership is None:
-                membership = Membership(group, was_empty=group.name in last)
-            if group.members is not None and membership:
-                membership.observe(group, measured.time)
-            if group.members is not None or group.name in last:
-                self._memberships[group.name] = membership
+    def _record_wall_clock(self, shift: float) -> None:
+        """After a step, nobody knows which setting the producers share. The new one is believed once it has lasted."""
+        if self._believed_shift is not None and abs(shift - self._believed_shift) > _CLOCK_STEP:
+            if self._new_shift is None or abs(shift - self._new_shift[0]) > _CLOCK_STEP:
+                self._new_shift = shift, self.now
+            if self.now - self._new_shift[1] < _CLOCK_PROBATION:
+                self.epoch_shift = None
+                return
+        self.epoch_shift, self._believed_shift, self._new_shift = shift, shift, None
 
     def _forget_departed(self, measured: Measured) -> None:
         """A group or topic that could not be read has not departed."""
@@ -160,6 +136,90 @@ class History:
                 del topic.groups[group]
             if not (topic.groups or staying):
                 del self.topics[name]
+
+    def _record_topic(self, name: str, comparison: Comparison, findings: Findings) -> None:
+        topic, reading = self.topics[name], comparison.measured.reading
+        topic.record_facts(name, findings.facts, self.now)
+        topic.record_log(reading.topics[name], *reading.ends_read, self._interval)
+        topic.ahead = comparison.ahead.get(name, set())
+        proofs = topic.proofs if findings.proofs is None else findings.proofs.get(name, {})
+        topic.record_transactions(proofs, (findings.stable or {}).get(name, {}))
+
+    def _record_group(self, measured: GroupOffsets, findings: Findings) -> dict[str, Facts]:
+        group, now = measured.reading, self.now
+        found = {
+            row.log.name: self._facts(group, row, findings) for row in measured.topics if row.wholly_read
+        }
+        rows = {}
+        for name, facts in found.items():
+            weights = weighed(facts.offsets, facts.unread, facts.topic.proofs, facts.rules)
+            step = facts.progress.step(
+                facts.offsets, facts.unread, weights, facts.topic.fresh(facts.rules.tolerance)
+            )
+            rows[name] = facts.progress, step, facts.rules
+        committed = any(True in step.moved and step.row.lag is not None for _, step, _ in rows.values())
+        if group.members is not None:
+            self.members[group.name].observe(group, now, committed=committed)
+        marked = self._record_commits(group, rows)
+
+        for name, (progress, step, rules) in rows.items():
+            progress.observe(step, now, rules.tolerance, rules.window)
+            # A partition with nothing to read, or one that is overdue, has no saw-tooth to wait out.
+            fresh = marked[name] | found[name].overdue()
+            marks = [p in fresh or since == NOT_STUCK for p, since in enumerate(progress.stalled_since)]
+            if True in marks or not progress.marks:
+                progress.mark(step, marks, now, rules.window)
+                progress.usual_input = usual_input(progress, rules.window)
+            if group.members and any(name in member.assignment for member in group.members):
+                progress.last_used = now
+            if self.members[group.name].has_finished_a_job(progress, now, rules.window):
+                progress.prompt_commits = 0  # The pause before that run was its rhythm.
+        return found
+
+    def _facts(self, group: GroupReading, row: TopicOffsets, findings: Findings) -> Facts:
+        name = row.log.name
+        topic = self.topics[name]
+        if (progress := topic.groups.get(group.name)) is None:
+            progress = topic.groups[group.name] = Progress(self.now, row.commits)
+        clear = cleared(row, topic.clearing)
+        asked = findings.stable is not None and row.share_lags is None
+        return Facts(
+            group,
+            row,
+            self.policies[group.name].rules(name),
+            topic,
+            progress,
+            self.members[group.name],
+            clear,
+            blocked(row, clear, topic.open_at, topic.proofs) if asked else None,
+            unread_of_each(row, clear),
+            findings.proving.get(name, _NONE),
+            self.now,
+            self._interval,
+        )
+
+    def _record_commits(self, group: GroupReading, rows: Rows) -> dict[str, set[int]]:
+        """What each member has done since the last poll. Returns the partitions of those that committed, by topic."""
+        now, members, marked = self.now, self.members[group.name], {name: set[int]() for name in rows}
+        timelines = {name: self.topics[name].timelines for name in rows}
+        for worker in workers(group, {name: len(step.moved) for name, (_, step, _) in rows.items()}):
+            has_committed = False
+            for name, owned in worker.assignment.items():
+                (progress, step, rules), topic = rows[name], self.topics[name]
+                has_committed = has_committed or any(map(step.moved.__getitem__, owned))
+                if is_stage_topic(group.name, name) and not step.row.lost:
+                    progress.deletes_what_it_read = True
+                elif topic.start_moves:
+                    note_losses(progress, step, owned, topic.last_starts, now, rules.tolerance)
+            if not has_committed:
+                continue
+            # Nothing waits its turn with a member that is gone a moment later.
+            settled = members.settled_since < now and not members.unsettled_since(progress, now, rules.window)
+            note_pause(worker, rows, now)
+            note_turns(worker, rows, timelines, now, settled=settled)
+            for name, owned in worker.assignment.items():
+                marked[name].update(owned)
+        return marked
 
 
 def _extended(trend: array[float], lag: int | None) -> array[float]:

@@ -1,108 +1,121 @@
-"""The last step: a remembered reading and its ages become a snapshot."""
+"""The last step: what is remembered of a reading, and its ages, become a snapshot."""
 
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Mapping
 from math import inf
 
 from lagexporter.lag.age.search import Search
 from lagexporter.lag.age.unread import Ages
-from lagexporter.lag.causes.decide import Diagnosis, needs_cause
-from lagexporter.lag.history import History, Remembered
-from lagexporter.lag.measure import GroupOffsets, measure
-from lagexporter.lag.snapshot import Age, GroupLag, Past, Snapshot, TopicLag
+from lagexporter.lag.causes import cause_of
+from lagexporter.lag.facts import Facts
+from lagexporter.lag.history import Findings, History
+from lagexporter.lag.measure import GroupOffsets, Measured, measure
+from lagexporter.lag.offsets import positions
+from lagexporter.lag.progress import NOT_STUCK
+from lagexporter.lag.rates import Flows, catch_up_seconds, flows_of, members_needed, total
+from lagexporter.lag.retention import retention_left, time_to_loss
+from lagexporter.lag.snapshot import Age, GroupLag, Past, Snapshot, Status, TopicLag, TopicOffsets
 from lagexporter.lag.status import status_of
-from lagexporter.lag.track import Findings, Track
+from lagexporter.lag.transactions import cleared
 from lagexporter.model.reading import Reading, TopicFacts
 
-
-def judge(remembered: Remembered, ages: Sequence[Ages | None]) -> Snapshot:
-    """`ages` has an entry for each track."""
-    measured, judging = remembered.measured, _Judging(remembered)
-    each = zip(remembered.tracks, ages, strict=True)
-    groups = {
-        name: judging.group(name, group, list(islice(each, len(group.topics))))
-        for name, group in measured.groups.items()
-    }
-    may_read = {name for name, topic in remembered.topics.items() if topic.may_read}
-    time = measured.time + measured.reading.epoch_shift
-    return Snapshot(measured.reading, groups, time, may_read=may_read, rules=remembered.rules)
+_BEHIND = frozenset({Status.STALLED, Status.STOPPED, Status.UNCOMMITTED, Status.FALLING_BEHIND})
 
 
 def judge_alone(history: History, reading: Reading) -> Snapshot:
     """All steps, where Kafka can be asked nothing more."""
-    remembered = history.remember(history.compare(measure(reading)), Findings(TopicFacts({}, {})))
-    history.remember_search({}, remembered.measured.time)
-    return judge(remembered, Search(remembered).ages())
+    measured = measure(reading)
+    search = Search(history, history.remember(history.compare(measured), Findings(TopicFacts({}, {}))))
+    history.remember_search({})
+    return judge(history, measured, search)
 
 
-class _Judging:
-    def __init__(self, remembered: Remembered) -> None:
-        self._remembered = remembered
-        self._now, self._epoch_shift = remembered.measured.time, remembered.measured.reading.epoch_shift
-        self._cuts = {
-            name: [(timeline.offsets, timeline.before, timeline.after) for timeline in topic.timelines]
-            for name, topic in remembered.topics.items()
-        }
-
-    def group(self, name: str, group: GroupOffsets, tracks: Sequence[tuple[Track, Ages | None]]) -> GroupLag:
-        remembered = self._remembered
-        membership = remembered.memberships.get(name)
-        diagnosis = Diagnosis(membership, self._now, remembered.usual_interval)
-        rebalances = membership.rebalances if membership else 0
-        return GroupLag(
-            group.reading,
-            [self._row(track, ages, diagnosis) for track, ages in tracks],
-            group.unavailable_topics,
-            group.total_lag,
-            group.unknown_partitions,
-            group.idle_members,
-            remembered.trends[name],
-            remembered.policies[name].labels,
-            None if group.reading.members is None else rebalances,
-            diagnosis.members_needed([track for track, _ in tracks])
-            if membership and group.total_lag
-            else None,
-        )
-
-    def _row(self, track: Track, ages: Ages | None, diagnosis: Diagnosis) -> TopicLag:
-        now, progress, offsets = self._now, track.progress, track.offsets
-        status, catch_up_seconds = status_of(track, ages, now)
-        if progress is None or ages is None:
-            return TopicLag(offsets, track.rules, track.cleared, status, last_used=self._last_used(track))
-        has_commits, oldest = offsets.lag is not None, ages.oldest()
-        retention = track.topic.retention.seconds if track.topic.retention else None
-        late = _is_late(track.rules.objective, oldest)
-        cuts = self._cuts[offsets.log.name]
-        return TopicLag(
-            offsets=offsets,
-            rules=track.rules,
-            cleared=track.cleared,
-            status=status,
-            age=ages.committed if has_commits else None,
-            stalled_seconds=max(now - progress.first_standing, 0.0) if has_commits else None,
-            retention_left_seconds=_retention_left(retention, oldest),
-            catch_up_seconds=catch_up_seconds,
-            retention_seconds=retention,
-            blocked=track.blocked,
-            late=late,
-            last_used=self._last_used(track),
-            cause=diagnosis.cause(track, progress, ages) if needs_cause(track, status, late) else None,
-            past=Past(now, progress.trace.oldest, cuts, progress.standing_since, progress.stalled_since),
-        )
-
-    def _last_used(self, track: Track) -> float | None:
-        progress = track.progress or track.topic.groups.get(track.group.name)
-        return (
-            None if progress is None or progress.last_used is None else progress.last_used + self._epoch_shift
-        )
+def judge(history: History, measured: Measured, search: Search) -> Snapshot:
+    reading = measured.reading
+    groups = {
+        name: _group(group, history, search, reading.epoch_shift) for name, group in measured.groups.items()
+    }
+    may_read = {name for name, topic in history.topics.items() if topic.may_read}
+    return Snapshot(
+        reading, groups, measured.time + reading.epoch_shift, may_read=may_read, rules=history.rules
+    )
 
 
-def _is_late(objective: float | None, age: Age) -> bool | None:
+def _group(group: GroupOffsets, history: History, search: Search, epoch_shift: float) -> GroupLag:
+    reading, name = group.reading, group.reading.name
+    rows = search.facts[name]
+    flows = flows_of(rows) if rows else {}
+    topics = []
+    for offsets in group.topics:
+        facts = rows.get(offsets.log.name)
+        row = _judged(facts, search.ages(facts), rows, flows) if facts else _unjudged(offsets, name, history)
+        if progress := history.topics[offsets.log.name].groups.get(name):
+            row.last_used = None if progress.last_used is None else progress.last_used + epoch_shift
+            row.overtaken = progress.overtaken
+        topics.append(row)
+    shows_need = group.total_lag and reading.members and len(rows) == len(topics)
+    return GroupLag(
+        reading,
+        topics,
+        group.unavailable_topics,
+        group.total_lag,
+        group.unknown_partitions,
+        group.idle_members,
+        history.trends[name],
+        history.policies[name].labels,
+        rebalances=None if reading.members is None else history.members[name].rebalances,
+        members_needed=members_needed(rows, flows) if shows_need else None,
+    )
+
+
+def _unjudged(offsets: TopicOffsets, group: str, history: History) -> TopicLag:
+    """Something of it was not read, so it has no status and no age."""
+    name = offsets.log.name
+    return TopicLag(
+        offsets, history.policies[group].rules(name), cleared(offsets, history.topics[name].proofs)
+    )
+
+
+def _judged(facts: Facts, ages: Ages, rows: Mapping[str, Facts], flows: Mapping[str, Flows]) -> TopicLag:
+    progress, own_flows, oldest = facts.progress, flows[facts.name], ages.oldest()
+    status, late = status_of(facts, ages, own_flows), _is_late(facts, oldest)
+    has_commits = facts.offsets.lag is not None
+    rates = total(own_flows) if has_commits else None
+    # A group that has no commits and nothing to read is `uncommitted`, but it is not behind.
+    is_behind = status is not Status.UNKNOWN and (status in _BEHIND or late) and any(facts.unread)
+    return TopicLag(
+        offsets=facts.offsets,
+        rules=facts.rules,
+        cleared=facts.cleared,
+        status=status,
+        age=ages.committed if has_commits else None,
+        stalled_seconds=max(facts.now - progress.first_standing, 0.0) if has_commits else None,
+        input_rate=rates.input if rates else None,
+        output_rate=rates.output if rates else None,
+        catch_up_seconds=catch_up_seconds(own_flows) if status is Status.CATCHING_UP else None,
+        retention_seconds=facts.topic.retention_seconds,
+        retention_left_seconds=retention_left(facts, own_flows, oldest),
+        time_to_loss_seconds=time_to_loss(facts, own_flows, oldest),
+        blocked=facts.blocked,
+        late=late,
+        cause=cause_of(facts, ages, rows, flows) if is_behind else None,
+        past=Past(facts.now, facts.topic.cuts, progress.standing_since, progress.stalled_since),
+    )
+
+
+def _is_late(facts: Facts, age: Age) -> bool | None:
+    objective = facts.rules.objective
     if objective is None or age.least <= objective < age.most:
+        return None
+    if age.least > objective and facts.proving and _age_beside_proofs(facts) <= objective:
         return None
     return age.least > objective
 
 
-def _retention_left(retention: float | None, age: Age) -> float | None:
-    """An age without an upper bound would promise time that may not be there."""
-    return None if retention is None or age.most == inf else retention - age.least
+def _age_beside_proofs(facts: Facts) -> float:
+    """The least age of the backlog that no fetch is about to explain. A proof gets one window."""
+    written, since = inf, facts.now - facts.rules.window
+    for partition, first in enumerate(positions(facts.offsets, facts.cleared)):
+        stalled = facts.progress.stalled_since[partition]
+        if stalled != NOT_STUCK and not (partition in facts.proving and stalled > since):
+            written = min(written, facts.topic.timelines[partition].written(first)[1])
+    return facts.now - written

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from operator import le
+from dataclasses import dataclass, replace
+from operator import gt, le
 from typing import NamedTuple
 
-from lagexporter.lag.contradictions import without_contradictions
-from lagexporter.lag.offsets import lag_of_each, lost_of_each, owners, total_beyond_end
+from lagexporter.lag.offsets import beyond_end, lag_of_each, lost_of_each, owners, total_beyond_end
 from lagexporter.lag.snapshot import TopicOffsets
 from lagexporter.model.reading import (
     NO_COMMIT,
     UNREADABLE,
     GroupReading,
     Offsets,
+    Problem,
     Reading,
     TopicReading,
     filled,
@@ -46,7 +46,7 @@ class Measured(NamedTuple):
 
 
 def measure(reading: Reading) -> Measured:
-    reading = without_contradictions(reading)
+    reading = _without_contradictions(reading)
     logs = {name: _Log(log) for name, log in reading.topics.items()}
     groups = {group.name: _measure_group(group, reading, logs) for group in reading.groups}
     rows: dict[str, dict[str, TopicOffsets]] = {}
@@ -183,3 +183,31 @@ def _unassigned(group: GroupReading, topic: str, commits: Sequence[int], committ
         return committed
     count = len(commits)
     return committed - len([p for p in owners(group, topic) if 0 <= p < count and commits[p] >= 0])
+
+
+def _without_contradictions(reading: Reading) -> Reading:
+    """Offsets that cannot all be true, as a leader or a topic changed during the read, count as unreadable."""
+    found = {name: wrong for name, log in reading.topics.items() if (wrong := _contradictory(log))}
+    if not found:
+        return reading
+    mended = {name: _blanked(reading.topics[name], partitions) for name, partitions in found.items()}
+    name = min(found)
+    times, example = sum(map(len, found.values())), f"partition {name}:{found[name][0]}"
+    problems = [*reading.problems, Problem("ends", "contradictory_offsets", times, example)]
+    return replace(reading, topics={**reading.topics, **mended}, problems=problems)
+
+
+def _contradictory(log: TopicReading) -> list[int]:
+    """The high watermark is read last, and never falls."""
+    ends = log.high_watermarks
+    if not (any(map(gt, log.starts, ends)) or (log.ends is not ends and any(map(gt, log.ends, ends)))):
+        return []
+    earlier = map(max, log.starts, log.ends)
+    return [p for p, (offset, end) in enumerate(zip(earlier, ends, strict=True)) if beyond_end(offset, end)]
+
+
+def _blanked(log: TopicReading, partitions: list[int]) -> TopicReading:
+    starts, high_watermarks, ends = log.starts[:], log.high_watermarks[:], log.ends[:]
+    for partition in partitions:
+        starts[partition] = high_watermarks[partition] = ends[partition] = UNREADABLE
+    return replace(log, starts=starts, high_watermarks=high_watermarks, ends=ends)

@@ -12,8 +12,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from operator import gt, sub
 
-from lagexporter.lag.snapshot import Cleared, TopicOffsets, Totals
+from lagexporter.lag.snapshot import Cleared, TopicOffsets
 from lagexporter.model.reading import UNREADABLE, GroupReading, Member, Offsets, TopicReading
+
+# Kafka Streams names the topics between its stages after the application, whose name is also its group's.
+_BETWEEN_STAGES = ("-repartition", "-subscription-registration-topic", "-subscription-response-topic")
 
 
 def beyond_end(offset: int, high_watermark: int) -> int:
@@ -120,19 +123,6 @@ def owners(group: GroupReading, topic: str) -> dict[int, Member]:
     return {p: member for member in group.members or () for p in member.assignment.get(topic, ())}
 
 
-def totals(row: TopicOffsets, now: float) -> Totals:
-    """Over the partitions that have a commit, for a row that was wholly read."""
-    if row.within_log and row.log.ends is row.log.high_watermarks:
-        return Totals(now, (row.commit_sum or 0) + (row.lag or 0), row.commit_sum or 0)
-    arrived = sum(
-        end for end, commit in zip(row.log.high_watermarks, row.commits, strict=True) if commit >= 0
-    )
-    return Totals(now, arrived, (row.commit_sum or 0) if row.share_lags is None else arrived - (row.lag or 0))
-
-
-def rates(row: TopicOffsets, earlier: Totals, now: float) -> tuple[float, float] | None:
-    """Offsets a second that came in and were read. None if the totals cannot be compared."""
-    seconds, arrived, read = map(sub, totals(row, now), earlier)
-    if row.lag is None or seconds <= 0 or arrived < 0:
-        return None
-    return arrived / seconds, max(read, 0) / seconds
+def is_stage_topic(group: str, topic: str) -> bool:
+    """Whether a Streams application writes this topic for itself to read. It deletes what it has read there."""
+    return topic.endswith(_BETWEEN_STAGES) and topic.startswith(f"{group}-")

@@ -1,192 +1,219 @@
-"""How one group has been moving through one topic: stalls, rewinds and the troughs of its backlog."""
+"""The record of one group on one topic: its recent commits, and since when each has stood. Times are steady."""
 
 from __future__ import annotations
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import compress
 from math import inf
-from operator import sub
+from operator import le, lt, ne
+from typing import NamedTuple
 
-from lagexporter.lag.causes.trace import Trace
-from lagexporter.lag.rules import Rules
 from lagexporter.lag.snapshot import TopicOffsets
 from lagexporter.model.reading import NO_COMMIT, Offsets, filled
 
 NOT_STUCK = inf
 """Later than any time, so that the earliest of several times is a plain `min`."""
+NEVER = -inf
 
-_BUCKETS = 12
-"""The window is kept as this many troughs, whatever the poll interval."""
-_GAP = 1.5
-"""Two polls that are more than this many usual intervals apart have a gap between them."""
+_MARKS_APART = 0.22
+"""Of the window. Nearly a quarter, or polls that are a quarter apart would miss every other mark."""
+_MOST_MARKS = 16
 
 
+class Mark(NamedTuple):
+    """Each partition as it was just after its owner's last commit. That is free of the saw-tooth between commits."""
+
+    taken: float
+    times: Sequence[float]
+    ends: Offsets
+    read: Offsets
+    """The commits, moved by any jump that was not reading. So only a difference of two means something."""
+
+
+class Step(NamedTuple):
+    """What one poll shows, by partition."""
+
+    row: TopicOffsets
+    unread: list[int]
+    weighed: list[int]
+    """What the tolerance applies to."""
+    moved: list[bool]
+    level: list[bool]
+    """No more is unread than came in since the last poll."""
+
+    @property
+    def read(self) -> Offsets:
+        row = self.row
+        if row.share_lags is None:
+            return row.commits
+        each = zip(row.commits, row.log.high_watermarks, row.share_lags, strict=True)
+        return array("q", [NO_COMMIT if start < 0 else end - lag for start, end, lag in each])
+
+
+@dataclass(slots=True)
 class Progress:
-    __slots__ = (
-        "_gap",
-        "_last_seen",
-        "_rewound",
-        "_samples",
-        "_share_lags",
-        "commits",
-        "first_seen",
-        "first_stalled",
-        "first_standing",
-        "last_used",
-        "stalled_since",
-        "standing_since",
-        "trace",
-    )
+    """The sequences are by partition. They are replaced and never changed, as snapshots and other rows share them."""
 
-    def __init__(self, commits: Offsets, now: float) -> None:
-        self.first_seen = self._last_seen = now
-        self.trace = Trace()
-        self.last_used: float | None = None
-        """When a commit last moved, or a member last owned a partition."""
-        self.commits = commits
-        self.standing_since = self.stalled_since = [NOT_STUCK] * len(commits)
-        """By partition, since when the commit has not moved: with any backlog, and with more than is tolerated."""
-        self.first_standing = self.first_stalled = NOT_STUCK
-        """The earliest of each."""
-        self._rewound: dict[int, tuple[int, float]] | None = None
-        """By partition, the commit that was left for an earlier one, and when."""
-        self._share_lags: Offsets | None = None
-        self._samples = array("d")
-        """Triples, one for each bucket of time: when its trough was, the trough, and its largest advance."""
-        self._gap: tuple[float, int] | None = None
-        """When the last gap between polls ended, if within the window, and the largest advance over a gap."""
+    first_seen: float
+    commits: Offsets
+    share_lags: Offsets | None = None
+    marks: tuple[Mark, ...] = ()
+    """Oldest first: the last two, and others that reach a window back from each owner's last commit."""
+    moved_at: Sequence[float] = ()
+    level_at: Sequence[float] = ()
+    standing_since: Sequence[float] = ()
+    """Since when a commit has not moved, although there is a backlog."""
+    stalled_since: Sequence[float] = ()
+    """The same, for more backlog than is tolerated, and also where there is no commit yet."""
+    first_standing: float = NOT_STUCK
+    first_stalled: float = NOT_STUCK
+    last_used: float | None = None
+    """When a commit last moved, or a member last owned a partition."""
+    rewinds: dict[int, tuple[int, float]] | None = None
+    """By partition, the commit that was left for an earlier one, and when."""
 
-    def observe(
-        self,
-        row: TopicOffsets,
-        backlogs: Sequence[int],
-        weighed: Sequence[int],
-        now: float,
-        usual_interval: float,
-        rules: Rules,
-    ) -> Sequence[int]:
-        """`backlogs` holds 0 for partitions without a commit. `weighed` is what the tolerance applies to.
+    # From these, members.py tells what is overdue.
+    pauses: tuple[tuple[float, float, Sequence[int]], ...] = ()
+    """Long waits for a commit: when each ended, how long it took, and the partitions of the member that made it."""
+    prompt_commits: int = 0
+    turns: dict[int, tuple[float, int, float]] = field(default_factory=dict)
+    """For a partition that stands while its owner commits elsewhere: when that owner last worked through backlog,
+    how many rounds it has made without this partition, and when the latest began."""
 
-        Returns how far each partition has moved.
-        """
-        commits = row.commits
-        if added := len(commits) - len(self.commits):
-            self._add_partitions(added)
-        before = self.commits.tolist()
-        steps = list(map(sub, commits.tolist(), before))
-        moves = steps if row.share_lags is None else self._share_moves(steps, row.share_lags)
-        self.standing_since, self.first_standing = _stuck_since(self.standing_since, moves, backlogs, 0, now)
-        self.stalled_since, self.first_stalled = _stuck_since(
-            self.stalled_since, moves, weighed, rules.tolerance, now
+    usual_input: float | None = None
+    """Offsets a second, shortly before the group last kept up."""
+    overtaken: int = 0
+    overtaken_at: float = NEVER
+    deletes_what_it_read: bool = False
+
+    def step(self, row: TopicOffsets, unread: list[int], weighed: list[int], fresh: Sequence[float]) -> Step:
+        """`fresh` is how much may be unread on a partition that is level."""
+        self._widen(len(row.commits))
+        moved = list(map(ne, row.commits, self.commits))
+        if row.share_lags and self.share_lags:  # A share group also moves when its lag falls.
+            moved = list(map(max, moved, map(lt, row.share_lags, self.share_lags)))
+        return Step(row, unread, weighed, moved, list(map(le, unread, fresh)))
+
+    def observe(self, step: Step, now: float, tolerance: int, window: float) -> None:
+        row, moved = step.row, step.moved
+        committed = step.unread
+        if row.uncommitted_partitions:
+            committed = [
+                unread * (commit >= 0) for unread, commit in zip(step.unread, row.commits, strict=True)
+            ]
+        self.standing_since = _standing(self.standing_since, moved, committed, 0, now)
+        self.stalled_since = _standing(self.stalled_since, moved, step.weighed, tolerance, now)
+        self.first_standing, self.first_stalled = min(self.standing_since), min(self.stalled_since)
+        self.moved_at, self.level_at = (
+            _stamped(self.moved_at, moved, now),
+            _stamped(self.level_at, step.level, now),
         )
-        went_back = min(steps) < 0
-        if any(moves) and (not went_back or _any_committed(moves, commits)):
+        if max(compress(row.commits, moved), default=NO_COMMIT) >= 0:  # Nobody moved one that Kafka expired.
             self.last_used = now
-        if went_back or self._rewound:
-            self._follow_rewinds(commits, now, rules.window)
-        if went_back or NO_COMMIT in before:  # Neither that nor a first commit is an advance.
-            steps = [step for step, old in zip(steps, before, strict=True) if step > 0 and old >= 0]
-        advance = self._outside_gaps(sum(steps), now, usual_interval, rules.window)
-        self._sample(sum(backlogs), advance, now, rules.window)
-        self.commits, self._last_seen = commits, now
-        return moves
+        if NO_COMMIT in self.commits:
+            self._follow_first_commits(step)
+        if any(map(lt, row.commits, self.commits)):
+            self.marks = ()
+        if self.rewinds or not self.marks:
+            self._follow_rewinds(row.commits, now, window)
+        if self.turns:
+            self.turns = {p: turn for p, turn in self.turns.items() if self.stalled_since[p] < now}
+        self.commits, self.share_lags = row.commits if True in moved else self.commits, row.share_lags
+
+    def mark(self, step: Step, fresh: Sequence[bool], now: float, window: float) -> None:
+        """Marks the `fresh` partitions. The others stay as they were in the last mark."""
+        marks = list(self.marks)
+        ends, read = step.row.log.high_watermarks, self.commits if step.row.share_lags is None else step.read
+        if marks and not all(fresh):
+            last = marks[-1]
+            ends, read = _merged(fresh, ends, last.ends), _merged(fresh, read, last.read)
+            marks.append(Mark(now, _stamped(last.times, fresh, now), ends, read))
+        else:
+            marks.append(Mark(now, _all_at(now, len(ends)), ends, read))
+        if len(marks) > 3 and marks[-3].taken - marks[-4].taken < _MARKS_APART * window:
+            del marks[-3]
+        reach = min(marks[-1].times) - window
+        while len(marks) > _MOST_MARKS or (len(marks) > 3 and marks[1].taken <= reach):
+            del marks[0]
+        self.marks = tuple(marks)
+
+    def skip(self, partition: int, offsets: Iterable[int]) -> None:
+        """A commit has jumped without reading. `offsets` has how much of that lies after each mark."""
+        shifted = [mark._replace(read=mark.read[:]) for mark in self.marks]
+        for mark, skipped in zip(shifted, offsets, strict=False):
+            mark.read[partition] += skipped
+        self.marks = tuple(shifted)
 
     def forget(self, partition: int) -> None:
         """Its log has shrunk, so its offsets may now be those of other records."""
-        if partition < len(self.commits):
-            self.standing_since, self.stalled_since = (
-                self.standing_since[:],
-                self.stalled_since[:],
-            )  # Still served.
-            self.standing_since[partition] = self.stalled_since[partition] = NOT_STUCK
+        here = [p == partition for p in range(len(self.commits))]
+        self.standing_since = _stamped(self.standing_since, here, NOT_STUCK)
+        self.stalled_since = _stamped(self.stalled_since, here, NOT_STUCK)
+        self.marks = ()
 
-    def _outside_gaps(self, advance: int, now: float, usual_interval: float, window: float) -> int:
-        """An advance over a gap is kept apart, since it may be many commits and not one."""
-        if self._gap and self._gap[0] < now - window:
-            self._gap = None
-        if now - self._last_seen <= _GAP * usual_interval:
-            return advance
-        self._gap = now, max(advance, self._gap[1] if self._gap else 0)
-        return 0
+    def _widen(self, width: int) -> None:
+        if (known := len(self.moved_at)) == width:
+            return
+        added = width - known
+        self.commits = self.commits + filled(NO_COMMIT, width - len(self.commits))
+        self.share_lags = None
+        self.moved_at, self.level_at = (*self.moved_at, *[NEVER] * added), (*self.level_at, *[NEVER] * added)
+        self.standing_since = (*self.standing_since, *[NOT_STUCK] * added)
+        self.stalled_since = (*self.stalled_since, *[NOT_STUCK] * added)
+        self.marks = tuple(
+            Mark(taken, (*times, *[taken] * added), ends + filled(0, added), read + filled(NO_COMMIT, added))
+            for taken, times, ends, read in self.marks
+        )
 
-    def _share_moves(self, steps: list[int], lags: Offsets) -> list[int]:
-        """A share group also moves when its lag falls."""
-        moves = list(steps)
-        for partition, (lag, before) in enumerate(zip(lags, self._share_lags or (), strict=False)):
-            moves[partition] = steps[partition] or max(before - lag, 0)
-        self._share_lags = lags
-        return moves
-
-    def _add_partitions(self, count: int) -> None:
-        self.commits = self.commits + filled(NO_COMMIT, count)
-        self.standing_since = self.standing_since + [NOT_STUCK] * count
-        self.stalled_since = self.stalled_since + [NOT_STUCK] * count
-
-    @property
-    def rewound(self) -> bool:
-        return bool(self._rewound)
-
-    def slope(self, tolerance: int) -> float | None:
-        """Records a second by which the troughs clearly rise or fall; 0 if they do not; None if too little was seen.
-
-        Periodic commits make a saw-tooth, and polls that beat against it sample a slow ramp. Neither can exceed
-        the most that the commits advanced between two polls, so a trend has to.
-        """
-        troughs = self._samples[1::3].tolist()
-        if not (third := len(troughs) // 3):
-            return None
-        early, middle, late = min(troughs[:third]), min(troughs[third:-third]), min(troughs[-third:])
-        first, second = middle - early, late - middle
-        if first * second <= 0 and not self._gap:
-            return 0.0
-        usual_noise = max(*self._samples[2::3], tolerance)
-        noise = max(usual_noise, self._gap[1] if self._gap else 0)
-        if first * second <= 0 or abs(first + second) <= noise or min(abs(first), abs(second)) <= noise / 4:
-            hidden_by_gap = self._gap and abs(troughs[-1] - troughs[0]) > usual_noise
-            return None if hidden_by_gap else 0.0
-        times = self._samples[0::3]
-        return (first + second) / (times[troughs.index(late, -third)] - times[troughs.index(early)])
+    def _follow_first_commits(self, step: Step) -> None:
+        """A consumer begins at the log start, or at the end as it then was."""
+        for partition, (before, commit) in enumerate(zip(self.commits, step.row.commits, strict=True)):
+            if before == NO_COMMIT != commit and self.marks:
+                if partition in self.turns or commit < self.marks[0].ends[partition]:
+                    began = [min(step.row.log.starts[partition], commit)] * len(self.marks)
+                else:
+                    began = [min(mark.ends[partition], commit) for mark in self.marks]
+                self.skip(partition, [offset - NO_COMMIT for offset in began])
 
     def _follow_rewinds(self, commits: Offsets, now: float, window: float) -> None:
-        rewound = self._rewound or {}
+        rewinds = self.rewinds or {}
         for partition, (commit, before) in enumerate(zip(commits, self.commits, strict=True)):
-            place, when = rewound.pop(partition, (-1, now))
+            place, when = rewinds.pop(partition, (-1, now))
             if 0 <= commit < before:
                 place, when = max(place, before), now
             if 0 <= commit < place and now - when <= window:
-                rewound[partition] = place, when
-        self._rewound = rewound or None
-
-    def _sample(self, backlog: int, advance: int, now: float, window: float) -> None:
-        samples, width = self._samples, window / _BUCKETS
-        if samples and samples[-3] // width >= now // width:
-            if backlog <= samples[-2]:
-                samples[-3], samples[-2] = max(now, samples[-3]), backlog
-            samples[-1] = max(advance, samples[-1])
-        else:
-            samples.extend((now, backlog, advance))
-            while len(samples) > 9 and samples[0] < now - window:
-                del samples[:3]
+                rewinds[partition] = place, when
+        self.rewinds = rewinds or None
 
 
-def _any_committed(moves: Sequence[int], commits: Offsets) -> bool:
-    """A commit that Kafka expires moves too, but nobody made that move."""
-    return any(move and commit >= 0 for move, commit in zip(moves, commits, strict=True))
+@lru_cache(maxsize=256)
+def _all_at(time: float, width: int) -> Sequence[float]:
+    """Shared by all rows on which every partition did the same."""
+    return (time,) * width
 
 
-def _stuck_since(
-    before: Sequence[float], steps: Sequence[int], backlogs: Sequence[int], tolerance: int, now: float
-) -> tuple[list[float], float]:
-    """By partition, since when the commit has stood still with more backlog than the tolerance. And the earliest."""
-    if all(steps):  # Every commit moved, so what came before does not matter.
-        times = [now if backlog > tolerance else NOT_STUCK for backlog in backlogs]
-        return times, now if now in times else NOT_STUCK
-    times = []
-    for since, step, backlog in zip(before, steps, backlogs, strict=True):
-        if backlog <= tolerance:
-            times.append(NOT_STUCK)
-        elif step or since == NOT_STUCK:
-            times.append(now)
-        else:
-            times.append(since)
-    return times, min(times)
+def _stamped(times: Sequence[float], which: Sequence[bool], now: float) -> Sequence[float]:
+    if True not in which:
+        return times
+    if False not in which:
+        return _all_at(now, len(times))
+    return [now if chosen else time for chosen, time in zip(which, times, strict=True)]
+
+
+def _merged(which: Sequence[bool], new: Offsets, old: Offsets) -> Offsets:
+    return array("q", [one if chosen else other for chosen, one, other in zip(which, new, old, strict=True)])
+
+
+def _standing(
+    before: Sequence[float], moved: Sequence[bool], backlogs: Sequence[int], tolerance: int, now: float
+) -> Sequence[float]:
+    """Since when each commit has stood still with more backlog than the tolerance."""
+    if max(backlogs) <= tolerance:
+        return _all_at(NOT_STUCK, len(backlogs))
+    return [
+        NOT_STUCK if backlog <= tolerance else now if has_moved or since == NOT_STUCK else since
+        for since, has_moved, backlog in zip(before, moved, backlogs, strict=True)
+    ]

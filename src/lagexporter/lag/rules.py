@@ -6,6 +6,8 @@ from typing import Literal
 
 from lagexporter.model.policies import Entry
 
+_LONGEST_USUAL_COMMIT_INTERVAL = 60.0
+
 
 @dataclass(frozen=True, slots=True)
 class Rules:
@@ -28,3 +30,8 @@ class Rules:
     objective: float | None = None
     alerts: Literal["all", "late", "none"] = "all"
     detail: Literal["partition", "topic"] | None = None
+
+    @property
+    def soonest(self) -> float:
+        """After how long a commit may count as stuck. A group can be late long before a window has passed."""
+        return min(self.window, max(self.objective or self.window, _LONGEST_USUAL_COMMIT_INTERVAL))

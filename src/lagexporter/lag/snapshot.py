@@ -8,9 +8,8 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from lagexporter.lag.causes.cause import Cause
 from lagexporter.lag.rules import Rules
 from lagexporter.model.reading import GroupReading, Offsets, Problem, Reading, TopicReading
 
@@ -40,6 +39,36 @@ class Status(StrEnum):
 SEVERITY = {status: rank for rank, status in enumerate(Status)}
 
 
+class CauseName(StrEnum):
+    """In the order in which they are tried."""
+
+    OPEN_TRANSACTION = "open_transaction"
+    REBALANCING = "rebalancing"
+    NO_MEMBERS = "no_members"
+    LEFT_TOPIC = "left_topic"
+    NOT_COMMITTING = "not_committing"
+    UNREAD_PARTITION = "unread_partition"
+    STUCK_GROUP = "stuck_group"
+    STUCK_MEMBER = "stuck_member"
+    STUCK_PARTITION = "stuck_partition"
+    HOT_PARTITION = "hot_partition"
+    SLOW_MEMBER = "slow_member"
+    SLOWDOWN = "slowdown"
+    SURGE = "surge"
+    TOO_FEW_MEMBERS = "too_few_members"
+    TOO_FEW_PARTITIONS = "too_few_partitions"
+    UNCLEAR = "unclear"
+
+
+class Cause(NamedTuple):
+    name: CauseName
+    evidence: Mapping[str, Any]
+    """Its keys are fields of the JSON, and docs/causes.md lists them."""
+
+
+UNCLEAR = Cause(CauseName.UNCLEAR, {})
+
+
 class Age(NamedTuple):
     """The oldest unread record is between these many seconds old. `most` is infinite while nothing bounds it."""
 
@@ -51,23 +80,14 @@ class Age(NamedTuple):
         return self.most - self.least
 
 
-class Totals(NamedTuple):
-    """Sums of offsets over a row's partitions, at a steady time."""
-
-    time: float
-    arrived: float
-    read: float
-
-
 Cuts = tuple[Sequence[int], Sequence[float], Sequence[float]]
 """A timeline's offsets, `before` and `after`. Later polls only add to their ends."""
 
 
 class Past(NamedTuple):
-    """What a row's rates and its partitions' ages are worked out from, when somebody asks. Times are steady."""
+    """What the ages of a row's partitions are worked out from, when somebody asks. Times are steady."""
 
     now: float
-    oldest: Totals | None
     cuts: Sequence[Cuts]
     standing_since: Sequence[float]
     stalled_since: Sequence[float]
@@ -105,9 +125,13 @@ class TopicLag:
     status: Status = Status.UNKNOWN
     age: Age | None = None
     stalled_seconds: float | None = None
-    retention_left_seconds: float | None = None
+    input_rate: float | None = None
+    output_rate: float | None = None
     catch_up_seconds: float | None = None
     retention_seconds: float | None = None
+    retention_left_seconds: float | None = None
+    time_to_loss_seconds: float | None = None
+    overtaken: int | None = None
     blocked: Blocked | None = None
     late: bool | None = None
     """None without an objective, and while the objective lies within the bounds of the age."""

@@ -1,31 +1,44 @@
-"""The status of a group on a topic: the first rule that fits."""
+"""The status of a group on a topic: the first rule that fits. docs/lag-in-seconds.md has them in this order."""
 
 from lagexporter.lag.age.unread import Ages
+from lagexporter.lag.facts import Facts
 from lagexporter.lag.offsets import owners
 from lagexporter.lag.progress import NOT_STUCK
+from lagexporter.lag.rates import Flows, slope_of
 from lagexporter.lag.snapshot import Status
-from lagexporter.lag.track import Track
 
 
-def status_of(track: Track, ages: Ages | None, now: float) -> tuple[Status, float | None]:
-    """With the seconds until it has caught up, if it is catching up."""
-    group, row, progress, rules = track.group, track.offsets, track.progress, track.rules
-    if progress is None or group.members_failure:
-        return Status.UNKNOWN, None
+def status_of(facts: Facts, ages: Ages, flows: Flows) -> Status:
+    group, row, progress = facts.group, facts.offsets, facts.progress
+    if group.members_failure:
+        return Status.UNKNOWN
     if row.ahead:
-        return Status.AHEAD, None
-    if progress.first_stalled <= now - rules.window:
-        stuck = {p for p, since in enumerate(progress.stalled_since) if since <= now - rules.window}
-        ownerless = group.owners_known and stuck.isdisjoint(owners(group, row.log.name))
-        return Status.STOPPED if ownerless else Status.STALLED, None
-    if row.lag is None or (ages and ages.uncommitted and ages.uncommitted.least >= rules.window):
-        return Status.UNCOMMITTED, None
-    if progress.first_stalled == NOT_STUCK and not (ages and ages.uncommitted):  # No more than is tolerated.
-        return Status.CAUGHT_UP, None
-    if progress.rewound:
-        return Status.REWOUND, None
-    if now - progress.first_seen < rules.window or (slope := progress.slope(rules.tolerance)) is None:
-        return Status.WARMING_UP, None
+        return Status.AHEAD
+    overdue = facts.overdue()
+    if stuck := {partition for partition in overdue if row.commits[partition] >= 0}:
+        ownerless = group.owners_known and stuck.isdisjoint(owners(group, facts.name))
+        # A crash loop is one trouble, whether or not this poll happened to see a member.
+        return Status.STOPPED if ownerless and facts.unsettled_since() is None else Status.STALLED
+    if overdue or _is_uncommitted_at_sight(facts, ages):
+        return Status.UNCOMMITTED
+    if progress.first_stalled == NOT_STUCK:
+        return Status.CAUGHT_UP
+    if facts.have_left():
+        return Status.FALLING_BEHIND
+    if progress.rewinds:
+        return Status.REWOUND
+    if facts.now - progress.first_seen < facts.rules.window or (slope := slope_of(flows)) is None:
+        return Status.WARMING_UP
     if slope < 0:
-        return Status.CATCHING_UP, track.backlog / -slope
-    return Status.FALLING_BEHIND if slope > 0 else Status.STEADY, None
+        return Status.CATCHING_UP
+    return Status.FALLING_BEHIND if slope > 0 else Status.STEADY
+
+
+def _is_uncommitted_at_sight(facts: Facts, ages: Ages) -> bool:
+    """A daemon gives a new consumer time for its first commits. A single read has only the records' age to go by."""
+    never_committed = facts.offsets.lag is None
+    if ages.uncommitted is None:
+        return never_committed
+    if facts.rules.periodic or facts.progress.turns:
+        return False
+    return never_committed or ages.uncommitted.least >= facts.rules.window

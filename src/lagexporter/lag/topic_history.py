@@ -3,20 +3,40 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import compress, count
 from math import inf
-from operator import ne
-from typing import TypeVar
+from operator import ne, sub
+from typing import NamedTuple, TypeVar
 
 from lagexporter.lag.age.timeline import Timeline
 from lagexporter.lag.offsets import beyond_end, position_of_each, total_beyond_end
 from lagexporter.lag.progress import Progress
-from lagexporter.lag.transactions.proofs import Proofs
+from lagexporter.lag.snapshot import Cuts
 from lagexporter.model.reading import UNREADABLE, Offsets, Retention, TopicFacts, TopicReading
 
 _Fact = TypeVar("_Fact")
+_MOVES_KEPT = 8
+_MISSED_MOVES = 4
+"""A log start that has missed this many of its usual moves has stopped."""
+
+
+class Proof(NamedTuple):
+    """Only markers and aborted records lie from `first` to `clear_until`. The log then ended at `end`."""
+
+    first: int
+    clear_until: int
+    found_record: bool
+    """At `clear_until`."""
+    end: int
+
+    def covers(self, position: int) -> bool:
+        return self.first <= position <= self.clear_until
+
+
+Proofs = Mapping[int, Sequence[Proof]]
+"""By partition."""
 
 
 @dataclass(slots=True)
@@ -29,6 +49,18 @@ class TopicHistory:
     proofs: Proofs = field(default_factory=dict)
     stable: Mapping[int, int] = field(default_factory=dict)
     """By partition, the last stable offset when it was last asked for."""
+    clearing: Proofs = field(default_factory=dict)
+    """Of `proofs`, the few that cleared some offsets. On most partitions, a fetch finds a record at once."""
+    open_at: Mapping[int, int] = field(default_factory=dict)
+    """Of this poll's last stable offsets, those that show an open transaction or could not be read."""
+    cuts: Sequence[Cuts] = ()
+    start_moves: dict[int, list[tuple[float, int]]] = field(default_factory=dict)
+    """By partition, when the log start was last seen to move, and to where."""
+    arrived: Sequence[float] = ()
+    """By partition, what came in since the last poll, or in a poll interval if that was longer ago."""
+    last_read: float = -inf
+    last_starts: Offsets = field(default_factory=lambda: array("q"))
+    """As they were one poll before."""
     leaders: Offsets = field(default_factory=lambda: array("q"))
     starts: Offsets = field(default_factory=lambda: array("q"))
     high_watermarks: Offsets = field(default_factory=lambda: array("q"))
@@ -40,6 +72,22 @@ class TopicHistory:
     @property
     def compacted(self) -> bool:
         return self.retention is not None and self.retention.compacted
+
+    @property
+    def retention_seconds(self) -> float | None:
+        return self.retention.seconds if self.retention else None
+
+    def fresh(self, tolerance: int) -> list[float]:
+        """By partition, how much a group that keeps up may have left unread."""
+        return [count + tolerance for count in self.arrived]
+
+    def deletion(self, partition: int, now: float) -> tuple[float, float] | None:
+        """When the log start last moved, and its offsets a second. None unless it keeps moving."""
+        moves = self.start_moves[partition]
+        (began, first), (moved, last) = moves[0], moves[-1]
+        if moved == began or now - moved > _MISSED_MOVES * (moved - began):
+            return None
+        return moved, (last - first) / (moved - began)
 
     def shrunk(self, log: TopicReading) -> set[int]:
         """The partitions whose end has fallen, as after an unclean election."""
@@ -72,7 +120,7 @@ class TopicHistory:
             if self.compacted and not was_compacted:
                 self.timelines = []  # What look-ups taught so far rests on there being no gaps.
 
-    def record_log(self, log: TopicReading, asked: float, answered: float) -> None:
+    def record_log(self, log: TopicReading, asked: float, answered: float, interval: float) -> None:
         self.proofs, self.stable = self.proofs_for(log), self.stable_for(log)
         for partition in self.shrunk(log):
             for progress in self.groups.values():
@@ -81,13 +129,33 @@ class TopicHistory:
         for timeline, end in zip(self.timelines, log.high_watermarks, strict=True):
             if end >= 0:
                 timeline.saw_end(end, asked, answered)
-        self.leaders, self.starts = log.leaders, log.starts
-        self.high_watermarks = _or_else(log.high_watermarks, self.high_watermarks)
+        starts, ends = _or_else(log.starts, self.starts), _or_else(log.high_watermarks, self.high_watermarks)
+        for partition in compress(count(), map(ne, starts, self.starts)):
+            moves = self.start_moves.get(partition, [])[1 - _MOVES_KEPT :]
+            if starts[partition] > self.starts[partition] >= 0:
+                self.start_moves[partition] = [*moves, (answered, starts[partition])]
+        share = min(1.5 * interval / (answered - self.last_read or interval), 1)
+        arrived = [offsets * share for offsets in map(sub, ends, self.high_watermarks)]
+        self.arrived, self.last_read = arrived + [0] * (len(ends) - len(arrived)), answered
+        self.leaders, self.last_starts, self.starts, self.high_watermarks = (
+            log.leaders,
+            self.starts,
+            starts,
+            ends,
+        )
+
+    def record_transactions(self, proofs: Proofs, stable: Mapping[int, int]) -> None:
+        self.proofs, self.stable = proofs, {**self.stable, **stable}
+        self.clearing = {
+            p: each for p, each in proofs.items() if any(one.first < one.clear_until for one in each)
+        }
+        self.open_at = {p: offset for p, offset in stable.items() if offset < self.high_watermarks[p]}
 
     def tidy(self, now: float, resolution: float) -> None:
         for partition, timeline in enumerate(self.timelines):
             if timeline.needs_tidying():
                 timeline.tidy(self._positions(partition), now, resolution)
+        self.cuts = [(timeline.offsets, timeline.before, timeline.after) for timeline in self.timelines]
 
     def _positions(self, partition: int) -> set[int]:
         """Where the groups stand. A new one would begin at the log start."""

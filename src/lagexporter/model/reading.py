@@ -138,6 +138,8 @@ class Retention(NamedTuple):
     compacted: bool
     tiered: bool = False
     """Old segments may be in remote storage."""
+    by_size: bool = False
+    """retention.bytes deletes too."""
 
 
 class TopicFacts(NamedTuple):

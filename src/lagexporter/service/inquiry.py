@@ -7,13 +7,10 @@ from typing import TypeVar
 
 from lagexporter.lag.age.search import Search
 from lagexporter.lag.comparison import Comparison
+from lagexporter.lag.history import Findings
 from lagexporter.lag.rules import Rules
-from lagexporter.lag.topic_history import TopicHistory
-from lagexporter.lag.track import Findings
-from lagexporter.lag.transactions.blocking import stable_offsets_due
-from lagexporter.lag.transactions.proofs import Proofs
-from lagexporter.lag.transactions.standing import Standing, standing_positions
-from lagexporter.lag.transactions.tails import Tails
+from lagexporter.lag.tails import Standing, Tails, stable_offsets_due, standing_positions
+from lagexporter.lag.topic_history import Proofs, TopicHistory
 from lagexporter.model import questions
 from lagexporter.model.questions import Answer, Question
 from lagexporter.model.reading import DENIED, UNREADABLE, Problem, TailAnswers, TopicFacts
@@ -49,9 +46,10 @@ class Inquiry:
         self._untiered = _untiered(topics, facts)
         if not transactions:
             return Findings(facts)
-        proofs = self._proofs(Tails(self._measured, topics, facts, self._rules), standing)
+        tails = Tails(self._measured, topics, facts, self._rules)
+        proofs = self._proofs(tails, standing)
         due = stable_offsets_due(self._measured, standing, topics, proofs)
-        return Findings(facts, proofs, self._stable_offsets(due))
+        return Findings(facts, proofs, self._stable_offsets(due), tails.proving)
 
     def narrow(self, search: Search, budget: float) -> None:
         deadline = time.monotonic() + budget
@@ -79,7 +77,7 @@ class Inquiry:
 
     def _proofs(self, tails: Tails, standing: Standing) -> dict[str, Proofs]:
         if not (queries := tails.queries(standing)):
-            return tails.proofs([])
+            return tails.proofs([], [])
         group = next(iter(self._measured.rows[queries[0].topic]))
         question = questions.ReadTails(
             self._by_leader(queries), self._reading.brokers, _TAIL_BUDGET, self._untiered, group
@@ -87,7 +85,7 @@ class Inquiry:
         fetched = self._ask("tails", question) or TailAnswers([], dict.fromkeys(queries, "worker_failed"))
         self.tail_denied = DENIED in fetched.failures.values()
         self.unproven = {query[:2]: reason for query, reason in fetched.failures.items() if reason != DENIED}
-        return tails.proofs(fetched.answers)
+        return tails.proofs(fetched.answers, fetched.failures)
 
     def _stable_offsets(self, due: Mapping[str, list[int]]) -> dict[str, dict[int, int]]:
         if not due:

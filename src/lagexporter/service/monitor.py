@@ -107,16 +107,14 @@ class Monitor:
         history = self._history
         inquiry = Inquiry(session, comparison, history.rules)
         findings = inquiry.find_out(ages=detail == "ages", transactions=detail != "offsets")
-        remembered = history.remember(comparison, findings)
-
-        search = Search(remembered)
+        search = Search(history, history.remember(comparison, findings))
         if detail == "ages":
             inquiry.narrow(search, self._search_budget)
-        history.remember_search(search.narrowed, comparison.measured.time)
+        history.remember_search(search.narrowed)
         self.lookups += inquiry.lookups
         self.failed_lookups += inquiry.failed_lookups
 
-        snapshot = judge(remembered, search.ages())
+        snapshot = judge(history, comparison.measured, search)
         problems, setbacks = inquiry.failures()
         reading = replace(snapshot.reading, problems=[*snapshot.reading.problems, *problems])
         return replace(

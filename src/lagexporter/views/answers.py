@@ -6,7 +6,7 @@ from http import HTTPStatus
 from math import inf
 from typing import NamedTuple
 
-from lagexporter.lag.one_topic import on_topic
+from lagexporter.lag.parts import on_topic
 from lagexporter.lag.snapshot import GroupLag, Snapshot
 from lagexporter.model.selection import Selection, Shard
 from lagexporter.views.documents import Document, group_document, poll_document

@@ -3,13 +3,16 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from lagexporter.lag.causes.cause import Cause, CauseName
-from lagexporter.lag.snapshot import GroupLag, TopicLag
+from lagexporter.lag.snapshot import Cause, CauseName, GroupLag, TopicLag
 from lagexporter.text import shell_word
 from lagexporter.views.sentences import duration
 
 _MOST_NAMED = 5
 _BROKER = "--bootstrap-server HOST:PORT"
+_MAY_BE_ABORTED = (
+    "If the topic has transactions, only aborted records may remain, and nothing is wrong. "
+    "With Read on the topic, the exporter can tell."
+)
 
 Evidence = Mapping[str, Any]
 
@@ -20,6 +23,15 @@ class Words(NamedTuple):
 
 
 def words_for(cause: Cause, group: GroupLag, row: TopicLag) -> Words:
+    words = _words_for(cause, group, row)
+    if cause.evidence.get("may_be_aborted") and cause.name is not CauseName.OPEN_TRANSACTION:
+        return words._replace(
+            advice=f"{_MAY_BE_ABORTED} Otherwise: {words.advice[0].lower()}{words.advice[1:]}"
+        )
+    return words
+
+
+def _words_for(cause: Cause, group: GroupLag, row: TopicLag) -> Words:
     seen, topic = cause.evidence, row.log.name
     match cause.name:
         case CauseName.OPEN_TRANSACTION:
@@ -37,10 +49,27 @@ def words_for(cause: Cause, group: GroupLag, row: TopicLag) -> Words:
                 f"Start that listener, or delete these offsets{_how_to_delete(group, topic)}",
             )
         case CauseName.REBALANCING:
+            finding = (
+                f"Members keep coming and going: at least {count(max(seen['rebalances'], 1), 'rebalance')} "
+                f"in {duration(seen['window_seconds'])}."
+            )
+            advice = "Look for members that crash, and for ones that exceed max.poll.interval.ms."
+            if not seen["partitions"]:
+                return Words(finding, advice)
             return Words(
-                f"The group does not settle: at least {count(max(seen['rebalances'], 1), 'rebalance')} "
-                f"in {duration(seen['window_seconds'])}.",
-                "Look for members that restart, and for ones that exceed max.poll.interval.ms.",
+                f"{finding} The commit has not moved{_for(seen)} on {_partitions(seen)}.",
+                f"{advice} They may fail on the record at {_records(seen)}.",
+            )
+        case CauseName.NOT_COMMITTING:
+            return Words(
+                f"This group never joins, and no commit has moved{_for(seen)}. Kafka cannot say whether it runs.",
+                "See whether the job runs, and whether its checkpoints succeed. "
+                "If it commits this seldom by design, give it a longer window.",
+            )
+        case CauseName.UNREAD_PARTITION:
+            return Words(
+                f"Records have waited{_for(seen)} on {_partitions(seen)}, with no commit and no owner.",
+                "If partitions were added, restart the consumer or add them to its assign() call.",
             )
         case CauseName.STUCK_GROUP:
             return Words(

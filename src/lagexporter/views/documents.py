@@ -3,8 +3,7 @@
 from math import isfinite
 from typing import Any
 
-from lagexporter.lag.offsets import rates
-from lagexporter.lag.partitions import PartitionLag, member_lags, partitions
+from lagexporter.lag.parts import PartitionLag, member_lags, partitions
 from lagexporter.lag.snapshot import Age, GroupLag, Snapshot, TopicLag
 from lagexporter.model.reading import Member
 from lagexporter.views.causes import words_for
@@ -82,28 +81,25 @@ def verdict_document(target: Target, verdict: Verdict, waited: float, hint: str 
 
 
 def _topic(row: TopicLag) -> Document:
-    past = row.past
-    input_rate, output_rate = (past and past.oldest and rates(row.offsets, past.oldest, past.now)) or (
-        None,
-        None,
-    )
     return {
         "topic": row.log.name,
         "status": row.status.value,
         "lag": row.offsets.lag,
         **_age(row.age),
-        "input_rate": _rounded(input_rate),
-        "output_rate": _rounded(output_rate),
+        "input_rate": _rounded(row.input_rate),
+        "output_rate": _rounded(row.output_rate),
         "objective_seconds": row.rules.objective,
         "late": row.rules.objective is not None and row.late,
         "alerts": row.rules.alerts,
         "stalled_seconds": _rounded(row.stalled_seconds),
         "retention_left_seconds": _rounded(row.retention_left_seconds),
+        "time_to_loss_seconds": _rounded(row.time_to_loss_seconds),
         "catch_up_seconds": _rounded(row.catch_up_seconds),
         "uncommitted_partitions": row.offsets.uncommitted_partitions,
         "uncommitted_backlog": row.offsets.uncommitted_backlog,
         "unassigned_partitions": row.offsets.unassigned_partitions,
         "lost_offsets": row.offsets.lost,
+        "overtaken": row.overtaken,
         "ahead_offsets": row.offsets.ahead,
         "blocked_offsets": row.blocked_offsets,
     }

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
-from lagexporter.lag.causes.cause import CauseName
-from lagexporter.lag.snapshot import SEVERITY, Status
+from lagexporter.lag.snapshot import SEVERITY, CauseName, Status
 from lagexporter.views.causes import count, rates_in_words
 from lagexporter.views.documents import Document
 from lagexporter.views.sentences import duration
@@ -20,9 +19,15 @@ _BEHIND = {
     Status.FALLING_BEHIND: "is falling behind",
 }
 _WELL = {Status.CATCHING_UP: "is catching up", Status.STEADY: "keeps pace", Status.CAUGHT_UP: "is caught up"}
-_STANDSTILLS = {CauseName.STUCK_GROUP, CauseName.STUCK_MEMBER, CauseName.STUCK_PARTITION}
+_STANDSTILLS = {
+    CauseName.NOT_COMMITTING,
+    CauseName.STUCK_GROUP,
+    CauseName.STUCK_MEMBER,
+    CauseName.STUCK_PARTITION,
+}
 _SHORTAGES = {CauseName.TOO_FEW_MEMBERS, CauseName.TOO_FEW_PARTITIONS}
 _MOST_NAMED = 3
+_CLEARLY = 1.15
 
 
 class Outcome(StrEnum):
@@ -97,6 +102,14 @@ def _without_a_cause(group: Document, topic: Document) -> tuple[Outcome, Paragra
     name, status, on = group["group"], topic["status"], f"on {topic['topic']}"
     if status in _WELL:
         empty = ["It has no members, so new records will wait."] * (group["members"] == 0)
+        if status != Status.CAUGHT_UP and (topic.get("input_rate") or 0) > _CLEARLY * (
+            topic.get("output_rate") or 0
+        ):
+            said = f"{name} {'gains' if status == Status.CATCHING_UP else 'loses no'} ground as a whole"
+            return Outcome.NOT_BEHIND, [
+                f"{said}, although more comes in {on} than it has lately read there.",
+                *empty,
+            ]
         return Outcome.NOT_BEHIND, [f"{name} {_WELL[status]} {on}.", *empty]
     # An exporter that knows causes gives one wherever there is something to read.
     if status == Status.UNCOMMITTED and (
@@ -119,7 +132,7 @@ def _without_a_cause(group: Document, topic: Document) -> tuple[Outcome, Paragra
             "If nobody reset its offsets, look at auto.offset.reset and at its seeks.",
         ]
     if status == Status.WARMING_UP:
-        why = "it has a backlog, but has not been seen for a whole window yet"
+        why = "it has a backlog, and it is too early to tell whether that keeps growing"
     else:
         why = "some of its offsets or its members could not be read"
     return Outcome.UNKNOWN, [f"Cannot tell how {name} is doing {on}: {why}."]

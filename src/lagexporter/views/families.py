@@ -157,8 +157,18 @@ PER_GROUP_TOPIC: list[Family[TopicLag, float | None]] = [
     ),
     Family(
         "kafka_consumergroup_retention_left_seconds",
-        "The topic's retention time minus the age of the oldest unread record.",
+        "The oldest unread record will be kept for at least this long.",
         lambda row: row.retention_left_seconds,
+    ),
+    Family(
+        "kafka_consumergroup_time_to_loss_seconds",
+        "When the log start will pass a commit, at present rates.",
+        lambda row: row.time_to_loss_seconds,
+    ),
+    Family(
+        "kafka_consumergroup_overtaken_total",
+        "Polls in which the log start newly passed a commit, or a commit jumped to follow it.",
+        lambda row: row.overtaken,
     ),
     Family(
         "kafka_consumergroup_catch_up_seconds",

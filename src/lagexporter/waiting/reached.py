@@ -16,8 +16,6 @@ from lagexporter.waiting.goals import Goals
 from lagexporter.waiting.targets import At, Target, TargetError
 
 _NO_RULES = Rules(tolerance=0, window=inf, resolution=inf)
-# Kafka Streams names the topics between its stages after the application, whose name is also its group's.
-_BETWEEN_STAGES = ("-repartition", "-subscription-registration-topic", "-subscription-response-topic")
 
 
 class Result(StrEnum):
@@ -324,8 +322,7 @@ class _Judgement:
 
 
 def _stage_topics(group: str, topics: Iterable[str]) -> list[str]:
-    """The topics that a Streams application writes for itself to read."""
-    return [name for name in topics if name.startswith(f"{group}-") and name.endswith(_BETWEEN_STAGES)]
+    return [name for name in topics if offsets.is_stage_topic(group, name)]
 
 
 def _runs_streams(group: GroupReading) -> bool:

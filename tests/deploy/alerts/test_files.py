@@ -4,8 +4,7 @@ import pytest
 import yaml
 
 from deploy.prometheus import generate
-from lagexporter.lag.causes.cause import CauseName
-from lagexporter.lag.snapshot import Status
+from lagexporter.lag.snapshot import CauseName, Status
 from tests.support.prometheus import promtool
 from tests.support.tools import ROOT
 

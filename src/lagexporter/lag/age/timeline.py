@@ -22,8 +22,11 @@ _THINNED_CUTS = MOST_CUTS * 3 // 4
 _TIDY_EVERY = 16
 
 
-def is_loose(oldest: float, youngest: float, now: float, resolution: float) -> bool:
-    return youngest - oldest > max(PRECISION * (now - youngest), resolution)
+def is_loose(oldest: float, youngest: float, now: float, resolution: float, retention: float | None) -> bool:
+    """Near the retention time, what is left of that has to be as exact as the age."""
+    age = now - youngest
+    span = age if retention is None else min(age, abs(retention - age))
+    return youngest - oldest > max(PRECISION * span, resolution)
 
 
 @dataclass(slots=True)
@@ -80,6 +83,11 @@ class Timeline:
     def bracket_of(self, position: int) -> int:
         """The index of the cut above a position, which must lie below the last end seen."""
         return bisect_right(self.offsets, position)
+
+    def written(self, offset: int) -> tuple[float, float]:
+        """Between which times. An offset beyond the last end seen is yet to come."""
+        above = self.bracket_of(offset)
+        return self.after[above - 1], self.before[above] if above < len(self.before) else inf
 
     def cut(self, offset: int, before: float, after: float) -> None:
         at = bisect_left(self.offsets, offset)

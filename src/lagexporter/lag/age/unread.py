@@ -1,22 +1,22 @@
-"""Which unread records give a group its age on a topic."""
+"""Which unread records give a group its age on a topic, and between which times the oldest was written."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
 from math import inf
+from operator import le
 from typing import NamedTuple
 
-from lagexporter.lag.age.oldest import LEFT_OUT, OldestRecord
-from lagexporter.lag.offsets import positions, unread_of_each
-from lagexporter.lag.progress import NOT_STUCK, Progress
-from lagexporter.lag.rules import Rules
+from lagexporter.lag.age.timeline import Timeline, is_loose
+from lagexporter.lag.facts import Facts
+from lagexporter.lag.offsets import positions
+from lagexporter.lag.progress import NOT_STUCK
 from lagexporter.lag.snapshot import Age, TopicOffsets
-from lagexporter.lag.track import Track
 
 NO_BACKLOG = Age(0.0, 0.0)
+LEFT_OUT = -1
 
 
-@dataclass(slots=True)
-class Ages:
+class Ages(NamedTuple):
     committed: Age
     uncommitted: Age | None
     """Of the backlog on partitions without a commit, if there is any. Narrowed only as far as matters."""
@@ -28,47 +28,74 @@ class Ages:
         return Age(max(committed.least, uncommitted.least), max(committed.most, uncommitted.most))
 
 
-class Unread(NamedTuple):
-    """Each is None if there is no such record."""
-
-    at_commits: OldestRecord | None
-    """Bounds the age from above, where `committed` starts past offsets that may need no reading."""
-    committed: OldestRecord | None
-    uncommitted: OldestRecord | None
-
-    def ages(self, now: float) -> Ages:
-        age = self.committed.age(now) if self.committed else NO_BACKLOG
-        if self.at_commits:
-            age = Age(age.least, max(age.most, self.at_commits.age(now).most))
-        return Ages(age, self.uncommitted.age(now) if self.uncommitted else None)
+CAUGHT_UP = Ages(NO_BACKLOG, None)
 
 
-def unread_of(track: Track, now: float) -> Unread | None:
-    """None if the age cannot be told: something was not read."""
-    row, progress, rules = track.offsets, track.progress, track.rules
-    if progress is None:
-        return None
-    topic, firsts = row.log.name, positions(row, track.cleared)
+def age_between(earliest: float, latest: float, now: float) -> Age:
+    least = max(now - latest, 0.0)
+    return Age(least, max(now - earliest, least))
+
+
+class OldestRecord:
+    __slots__ = ("earliest", "enough", "firsts", "latest", "topic")
+
+    def __init__(self, topic: str, firsts: Sequence[int], enough: float = inf) -> None:
+        self.topic = topic
+        self.firsts = firsts
+        """The first unread offset of each partition, or LEFT_OUT."""
+        self.enough = enough
+        """An age that is known to exceed this is not narrowed."""
+        self.earliest, self.latest = -inf, inf
+
+    def locate(self, timelines: Sequence[Timeline]) -> None:
+        earliest = latest = inf
+        for timeline, first in zip(timelines, self.firsts, strict=True):
+            if first >= 0:
+                above = bisect_right(timeline.offsets, first)
+                if (time := timeline.before[above]) < latest:
+                    latest = time
+                if (time := timeline.after[above - 1]) < earliest:
+                    earliest = time
+        self.earliest, self.latest = earliest, latest
+
+    def age(self, now: float) -> Age:
+        return age_between(self.earliest, self.latest, now)
+
+    def is_loose(self, now: float, resolution: float, retention: float | None) -> bool:
+        return now - self.latest < self.enough and is_loose(
+            self.earliest, self.latest, now, resolution, retention
+        )
+
+
+Unread = tuple[OldestRecord | None, OldestRecord | None, OldestRecord | None]
+"""The oldest record at the commits, past offsets that may need no reading, and where there is no commit."""
+
+
+def unread_of(facts: Facts) -> Unread:
+    row, stalled_since, rules = facts.offsets, facts.progress.stalled_since, facts.rules
+    each = list(zip(positions(row, facts.cleared), stalled_since, row.commits, strict=True))
+    behind = [first if since != NOT_STUCK and commit >= 0 else LEFT_OUT for first, since, commit in each]
     at_commits = committed = uncommitted = None
-    if progress.first_stalled != NOT_STUCK:
-        behind = [
-            LEFT_OUT if since == NOT_STUCK else first
-            for first, since in zip(firsts, progress.stalled_since, strict=True)
-        ]
-        committed = OldestRecord(topic, behind)
-        if (skipping := past_acknowledged(_past_markers(behind, row, progress, rules, now), row)) != behind:
-            at_commits, committed = committed, OldestRecord(topic, skipping)
+    if max(behind) >= 0:
+        committed = OldestRecord(facts.name, behind)
+        if (skipping := past_acknowledged(_past_markers(behind, facts), row)) != behind:
+            at_commits, committed = committed, OldestRecord(facts.name, skipping)
     if row.uncommitted_partitions:
-        each = zip(firsts, track.weighed(unread_of_each(row, track.cleared)), row.commits, strict=True)
-        behind = [
-            first if backlog > rules.tolerance and commit < 0 else LEFT_OUT for first, backlog, commit in each
-        ]
+        behind = [first if since != NOT_STUCK and commit < 0 else LEFT_OUT for first, since, commit in each]
         if max(behind) >= 0:
-            expires = track.topic.retention is not None and track.topic.retention.seconds is not None
-            uncommitted = OldestRecord(
-                topic, behind, enough=inf if expires else max(rules.window, rules.objective or 0)
+            enough = (
+                inf if facts.topic.retention_seconds is not None else max(rules.window, rules.objective or 0)
             )
-    return Unread(at_commits, committed, uncommitted)
+            uncommitted = OldestRecord(facts.name, behind, enough)
+    return at_commits, committed, uncommitted
+
+
+def ages_of(unread: Unread, now: float) -> Ages:
+    at_commits, committed, uncommitted = unread
+    age = committed.age(now) if committed else NO_BACKLOG
+    if at_commits:
+        age = Age(age.least, max(age.most, at_commits.age(now).most))
+    return Ages(age, uncommitted.age(now) if uncommitted else None)
 
 
 def past_acknowledged(firsts: Sequence[int], row: TopicOffsets) -> Sequence[int]:
@@ -79,14 +106,13 @@ def past_acknowledged(firsts: Sequence[int], row: TopicOffsets) -> Sequence[int]
     return [first if first == LEFT_OUT else max(first, end - lag) for first, end, lag in each]
 
 
-def _past_markers(
-    firsts: Sequence[int], row: TopicOffsets, progress: Progress, rules: Rules, now: float
-) -> Sequence[int]:
+def _past_markers(firsts: Sequence[int], facts: Facts) -> Sequence[int]:
     """A tolerated offset may be a day-old transaction marker, whose age must not flare up at the next record.
 
     For one window after new records arrive, the age counts from them. Its upper bound still covers the marker.
     """
-    if progress.first_standing >= now or progress.standing_since == progress.stalled_since:
+    row, progress, rules, now = facts.offsets, facts.progress, facts.rules, facts.now
+    if progress.first_standing >= now or list(progress.standing_since) == list(progress.stalled_since):
         return firsts
     each = zip(firsts, progress.standing_since, progress.stalled_since, row.log.high_watermarks, strict=True)
     recently = now - rules.window
@@ -96,3 +122,36 @@ def _past_markers(
         else first
         for first, standing, stalled, end in each
     ]
+
+
+class NewestBrackets:
+    """A short cut for groups that keep up, which is most. They stand in the bracket below each log end."""
+
+    def __init__(self, timelines: Sequence[Timeline], now: float, resolution: float) -> None:
+        self._now, self._resolution = now, resolution
+        self._floors = [timeline.offsets[-2] for timeline in timelines]
+        self._earliest = sorted([(timeline.after[-2], p) for p, timeline in enumerate(timelines)])
+        self._latest = sorted([(timeline.before[-1], p) for p, timeline in enumerate(timelines)])
+        self._ages: dict[tuple[float, float], Ages | None] = {}
+
+    def ages(self, facts: Facts) -> Ages | None:
+        """For a row within its log. None if the short cut does not apply, or leaves the age loose."""
+        row, progress = facts.offsets, facts.progress
+        if facts.cleared:
+            return None
+        if progress.first_standing < self._now or not all(map(le, self._floors, row.commits.tolist())):
+            return None
+        stalled_since = progress.stalled_since
+        bounds = _first_behind(self._earliest, stalled_since), _first_behind(self._latest, stalled_since)
+        if bounds not in self._ages:
+            loose = is_loose(*bounds, self._now, self._resolution, facts.topic.retention_seconds)
+            self._ages[bounds] = None if loose else Ages(age_between(*bounds, self._now), None)
+        return self._ages[bounds]
+
+
+def _first_behind(times: Sequence[tuple[float, int]], stalled_since: Sequence[float]) -> float:
+    """The first of the times whose partition has a backlog."""
+    for time, partition in times:
+        if stalled_since[partition] != NOT_STUCK:
+            return time
+    return NOT_STUCK

@@ -71,4 +71,5 @@ def _retention(config: Mapping[str, Any]) -> Retention | None:
         seconds=millis / 1000 if "delete" in policy and millis >= 0 else None,
         compacted="compact" in policy,
         tiered=any(str(config[key].value).lower() == "true" for key in _TIERING if key in config),
+        by_size="delete" in policy and int(getattr(config.get("retention.bytes"), "value", None) or -1) >= 0,
     )

@@ -1,15 +1,15 @@
-"""A row's figures for each partition and each member. They are worked out only when somebody asks."""
+"""A group's figures for one topic, each partition and each member. They are worked out only when somebody asks."""
 
 from bisect import bisect_right
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
-from lagexporter.lag.age.oldest import age_between
-from lagexporter.lag.age.unread import NO_BACKLOG, past_acknowledged
+from lagexporter.lag.age.unread import NO_BACKLOG, age_between, past_acknowledged
 from lagexporter.lag.offsets import backlogs, known, lags, owners, positions, readable, unread_of_each
 from lagexporter.lag.progress import NOT_STUCK
-from lagexporter.lag.snapshot import Age, GroupLag, TopicLag
-from lagexporter.model.reading import UNREADABLE, GroupReading, Member
+from lagexporter.lag.snapshot import Age, GroupLag, Status, TopicLag
+from lagexporter.model.reading import NO_COMMIT, UNREADABLE, GroupReading, Member
 
 
 class PartitionLag(NamedTuple):
@@ -23,13 +23,6 @@ class PartitionLag(NamedTuple):
     owner: Member | None
     age: Age | None
     stalled_seconds: float | None
-
-
-class MemberLag(NamedTuple):
-    member: Member
-    partitions: int
-    lag: int | None
-    """Over its partitions that have a commit. None if one could not be read, or if records wait and none has one."""
 
 
 def partitions(group: GroupReading, row: TopicLag) -> Iterator[PartitionLag]:
@@ -52,8 +45,12 @@ def partitions(group: GroupReading, row: TopicLag) -> Iterator[PartitionLag]:
         )
 
 
-def member_lags(group: GroupLag) -> list[MemberLag] | None:
-    """None if the owners are unknown, and for a share group, whose members have partitions in common."""
+def member_lags(group: GroupLag) -> list[tuple[Member, int, int | None]] | None:
+    """Each member, how many partitions it has, and its lag over those that have a commit.
+
+    A lag is None if a partition could not be read, or if records wait and none has a commit. All is None if the owners
+    are unknown, and for a share group, whose members have partitions in common.
+    """
     reading = group.reading
     if not (reading.owners_known and reading.consumes) or reading.failure or reading.type == "share":
         return None
@@ -75,7 +72,7 @@ def member_lags(group: GroupLag) -> list[MemberLag] | None:
                 committed |= any(lag_of[p] is not None for p in within)
                 waiting |= any(backlog_of[p] for p in within)
         unknown = None in terms or (waiting and not committed)
-        found.append(MemberLag(member, len(terms), None if unknown else sum(filter(None, terms))))
+        found.append((member, len(terms), None if unknown else sum(filter(None, terms))))
     return found
 
 
@@ -101,3 +98,45 @@ def _ages(row: TopicLag) -> Iterator[Age | None]:
             age = age_between(earliest, latest, past.now)
             # The topic's age knows when the first offset may be an old marker.
             yield Age(min(age.least, row.age.least), age.most) if committed and row.age else age
+
+
+def on_topic(group: GroupLag, topic: str) -> GroupLag | None:
+    """As if it read only this topic, or None if it is not seen to. Its members and state stay the whole group's."""
+    if group.reading.failure:
+        return group  # It has no figures, on this topic or any other.
+    row = next((row for row in group.topics if row.log.name == topic), None)
+    if row is None:
+        return _on_unavailable(group, topic) if topic in group.unavailable_topics else None
+    if len(group.topics) == 1 and not group.partly_hidden:
+        return group
+    return replace(
+        group,
+        reading=replace(group.reading, hides_topics=False),
+        topics=[row],
+        unavailable_topics={},
+        total_lag=row.offsets.lag,
+        unknown_partitions=row.offsets.unknown_partitions,
+        trend=(),  # Only the whole group's is remembered.
+        members_needed=_members_needed(group, row),
+    )
+
+
+def _on_unavailable(group: GroupLag, topic: str) -> GroupLag:
+    return replace(
+        group,
+        topics=[],
+        unavailable_topics={topic: group.unavailable_topics[topic]},
+        total_lag=None,
+        unknown_partitions=sum(commit != NO_COMMIT for commit in group.reading.commits.get(topic, ())),
+        trend=(),
+        members_needed=None,
+    )
+
+
+def _members_needed(group: GroupLag, row: TopicLag) -> int | None:
+    """The members serve all topics, so the need is the group's, as far as this topic has use for them."""
+    if group.members_needed is None or not row.offsets.lag or row.status is Status.CAUGHT_UP:
+        return None
+    if group.reading.type == "share":
+        return group.members_needed
+    return min(group.members_needed, len(row.commits))
