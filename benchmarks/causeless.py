@@ -1,9 +1,7 @@
-"""The stepped daemon with all that belongs to causes taken out, to show what they add."""
+"""The stepped daemon without causes and members needed, to show what they add."""
 
 from benchmarks.stepped import run
-from lagexporter.lag import judge
-from lagexporter.lag.causes.trace import Trace
-from lagexporter.lag.history import History
+from lagexporter.lag import history, judge
 
 
 def _nothing(*_: object) -> None:
@@ -11,11 +9,5 @@ def _nothing(*_: object) -> None:
 
 
 if __name__ == "__main__":
-    for owner, name in (
-        (Trace, "observe"),
-        (Trace, "look_closer"),
-        (History, "_record_memberships"),
-        (judge, "needs_cause"),
-    ):
-        setattr(owner, name, _nothing)
+    judge.cause_of = judge.members_needed = history.usual_input = _nothing
     run()

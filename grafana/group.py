@@ -152,7 +152,7 @@ def _graphs() -> list[timeseries.Panel]:
     oldest = f"{SCOPE.of_topics('lag_seconds')} + {SCOPE.of_topics('lag_uncertainty_seconds')} < Inf"
     share_input = _over_committed(f"deriv({_LOG_ENDS}[$__rate_interval])")
     share_output = f"{share_input} - {_one(f'deriv({lag}[$__rate_interval])', 'topic')}"
-    rebalances = SCOPE.of_group("rebalances_total")
+    rebalances, overtaken = SCOPE.of_group("rebalances_total"), SCOPE.of_topics("overtaken_total")
     return [
         graph(
             "Commit and log end",
@@ -190,7 +190,8 @@ def _graphs() -> list[timeseries.Panel]:
         .override_by_query("C", _DASHED_RED),
         graph(
             "Produced and consumed",
-            "Offsets per second on the committed partitions. A reset of the commits leaves a gap.",
+            "Offsets per second on the committed partitions. A reset of the commits leaves a gap. "
+            "A consumer that commits seldom shows as spikes.",
             "suffix:/s",
             {
                 "{{topic}} produced": _unless_share(
@@ -203,9 +204,25 @@ def _graphs() -> list[timeseries.Panel]:
             },
         ).min(0),
         graph(
+            "Time to catch up, or to lose records",
+            "At present rates: until the backlog is gone, and until the log start passes a commit. "
+            "Each is empty while it will not happen, or is unknown.",
+            "s",
+            {
+                "{{topic}} caught up in": _per_topic("catch_up_seconds"),
+                "{{topic}} loss in": _per_topic("time_to_loss_seconds"),
+            },
+        ).min(0),
+        graph(
+            "Overtaken by retention",
+            "Polls per minute in which records were deleted unread, even where the next commit hid the loss.",
+            "suffix:/min",
+            {"{{topic}}": f"max by (topic) (rate({overtaken}[$__rate_interval])) * 60"},
+        ).min(0),
+        graph(
             "Members",
             "An idle member owns no partition: the group has more members than partitions. "
-            "Needed is how many would keep up, and is known only while there is a backlog.",
+            "Needed is how many would keep up, and is known only while some member is busy.",
             "none",
             {
                 "members": _one(SCOPE.of_group("members"), "consumergroup"),

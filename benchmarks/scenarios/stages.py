@@ -31,7 +31,6 @@ _STAGES = [
     ("History, s", History, "remember"),
     ("History, s", History, "remember_search"),
     ("Status and ages, s", Search, "__init__"),
-    ("Status and ages, s", Search, "ages"),
     ("Status and ages, s", monitor_module, "judge"),
     ("Search, s", Inquiry, "narrow"),
 ]

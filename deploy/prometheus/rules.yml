@@ -260,6 +260,9 @@ groups:
               min_over_time(kafka_consumergroup_lag_seconds[300s]) > 60
             )
             unless max_over_time(lagexporter_topic:stuck[600s]) > 0
+            unless max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
+              kafka_consumergroup_catch_up_seconds
+            )
             # Once it fires, it lasts until this is seen:
             or max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaConsumerLagRising", alertstate="firing"}) unless (
               lagexporter_topic:lag_trough <= lagexporter_topic:lag_trough offset 300s or lagexporter_topic:lag <= 1000
@@ -351,6 +354,9 @@ groups:
             and (lagexporter_topic:uncommitted_backlog or lagexporter_topic:seen_timestamp_seconds unless on (job, namespace, kafka_cluster) lagexporter:blind)
             unless count_over_time(lagexporter_topic:lag[600s]) > count_over_time(lagexporter_topic:uncommitted_backlog[600s])
             unless (lagexporter_topic:lag unless lagexporter_topic:uncommitted_backlog)
+            unless max without (status, shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
+              kafka_consumergroup_status{status=~"falling_behind|catching_up|steady"}
+            )
             # Once it fires, it lasts until this is seen:
             or max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaConsumerNeverCommits", alertstate="firing"}) unless (
               lagexporter_topic:lag unless lagexporter_topic:uncommitted_backlog
@@ -378,6 +384,9 @@ groups:
               unless kafka_consumergroup_objective_seconds
             )
             unless predict_linear(lagexporter_topic:lag[600s], 3600) <= 0
+            unless max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
+              kafka_consumergroup_catch_up_seconds
+            ) < 3600
             # Once it fires, it lasts until this is seen:
             or max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaConsumerBacklogOld", alertstate="firing"}) unless (
               max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (

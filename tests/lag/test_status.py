@@ -70,7 +70,7 @@ def test_a_draining_backlog_is_catching_up_and_says_when_it_will_have():
 
     rows = world.run(45 * MINUTE, flow(world, 1000, 1500))
 
-    assert statuses(rows) == ["warming_up", "catching_up", "caught_up"]
+    assert statuses(rows) == ["warming_up", "catching_up", "steady", "caught_up"]
     assert rows[59].catch_up_seconds == pytest.approx(30 * MINUTE)
 
 
@@ -161,7 +161,7 @@ def test_a_poison_first_record_on_one_partition_is_uncommitted_after_a_window():
 
     rows = world.run(6 * MINUTE)
 
-    assert statuses(rows) == ["steady", "uncommitted"]
+    assert statuses(rows) == ["steady", "warming_up", "uncommitted"]
     assert (rows[-1].offsets.lag, rows[-1].age, rows[-1].offsets.uncommitted_backlog) == (0, (0, 0), 3)
 
 

@@ -16,7 +16,7 @@ class Referee:
 
     def restarted(self):
         self.ends_seen = {}
-        self._unmoved, self._stuck_since = {}, {}
+        self._unmoved, self._stuck_since, self._last_commit, self._longest_wait = {}, {}, {}, {}
 
     def reloaded(self, rules):
         self._rules = rules
@@ -92,8 +92,20 @@ class Referee:
             f"{row.age} is older than {oldest_offset}"
         )
 
+    def _rhythm(self, name, row, now):
+        """When the group last committed anywhere, and the most patience that its waits so far can have earned."""
+        commits, since = self._last_commit.get(name, (row.commits, now))
+        if commits != row.commits:
+            self._longest_wait[name], since = max(now - since, self._longest_wait.get(name, 0)), now
+            for (group, _), (_, unmoved_since) in self._unmoved.items():
+                if group == name:
+                    self._longest_wait[name] = max(now - unmoved_since, self._longest_wait[name])
+        self._last_commit[name], window = (row.commits, since), self._rules.window
+        return since, min(max(2 * self._longest_wait.get(name, 0), window), 4 * window)
+
     def _check_status(self, name, row, asked, now, quiet, *, stale):
         may_be_stuck = is_stuck = False
+        silent_since, patience = self._rhythm(name, row, now)
         for partition, log, first, end, owed in self._places(name, row):
             key, commit = (name, partition), row.commits[partition]
             stood = self._unmoved.get(key, (None,))[0] == commit
@@ -106,7 +118,7 @@ class Referee:
 
             records = end - max(owed[0].first, first) if owed else 0
             if stood and (records > self._rules.tolerance or (records and provable and not log.open)):
-                is_stuck |= self._stuck_since.setdefault(key, now) <= now - self._rules.window
+                is_stuck |= max(self._stuck_since.setdefault(key, now), silent_since) <= now - patience
             else:
                 self._stuck_since.pop(key, None)
         self._tally["stuck"] += is_stuck

@@ -47,6 +47,8 @@ def test_ready_is_an_owner_for_every_partition_whatever_is_unread(lab, protocol)
 
         assert (ready.state, [bool(one.owner) for one in ready.partitions]) == ("Stable", [True] * 3)
         assert wait(lab, group, "--ready", "--timeout=0")[0] == 0
+        held = run("wait", group, "--ready", "--json", "--kafka.server", lab.bootstrap)
+        assert json.loads(held.stdout)["waited_seconds"] >= 2, "a new owner may not have its position yet"
         assert refusal(topic=[topic, other]) == f"{other}:0 has no owner; {other}:1 has no owner"
         assert refusal(max_lag=0).startswith("the backlog is 5")
         member.commit(5)

@@ -66,6 +66,9 @@ def _grew(now: str, before: str) -> str:
 
 _MOVING_AGAIN = at_most_for(STUCK, 0, CONFIRM)
 _OBJECTIVE = gauge("objective_seconds")
+# A topic that waits its turn grows, while its members gain ground on their other topics.
+_DRAINING = highest(gauge("catch_up_seconds"))
+_TAKING_TURNS = highest(gauge("status", 'status=~"falling_behind|catching_up|steady"'), "status")
 
 ALERTS = [
     alert(
@@ -99,7 +102,7 @@ ALERTS = [
             highest(f"min_over_time({AGE}[{WINDOW}]) > <<risingMinAgeSeconds>>"),
         )
         # A stall has its own alert. This one would outlast it, and page just after the repair.
-        + f"\nunless max_over_time({STUCK}[{TWO_WINDOWS}]) > 0",
+        + f"\nunless max_over_time({STUCK}[{TWO_WINDOWS}]) > 0\nunless {_DRAINING}",
         ends=f"{TROUGH} <= {TROUGH} offset {WINDOW} or {LAG} <= <<risingMinLag>>",
     ),
     alert(
@@ -147,7 +150,7 @@ ALERTS = [
         )
         # At some time in between, every partition had a commit.
         + f"\nunless count_over_time({LAG}[{TWO_WINDOWS}]) > count_over_time({UNCOMMITTED_BACKLOG}[{TWO_WINDOWS}])"
-        + f"\nunless ({LAG} unless {UNCOMMITTED_BACKLOG})",
+        + f"\nunless ({LAG} unless {UNCOMMITTED_BACKLOG})\nunless {_TAKING_TURNS}",
         ends=any_of(
             f"{LAG} unless {UNCOMMITTED_BACKLOG}",
             f"{UNCOMMITTED_BACKLOG} == 0",
@@ -161,7 +164,8 @@ ALERTS = [
         "A consumer's backlog is old.",
         "has unread records older than <<maxAgeSeconds>> s, and is not about to drain them.",
         starts=highest(f"{above_for(AGE, '<<maxAgeSeconds>>')}\nunless {_OBJECTIVE}")
-        + f"\nunless predict_linear({LAG}[{TWO_WINDOWS}], <<drainSeconds>>) <= 0",
+        + f"\nunless predict_linear({LAG}[{TWO_WINDOWS}], <<drainSeconds>>) <= 0"
+        + f"\nunless {_DRAINING} < <<drainSeconds>>",
         ends=highest(f"{AGE_AT_MOST} <= <<maxAgeSeconds>> or {_OBJECTIVE}"),
     ),
     alert(

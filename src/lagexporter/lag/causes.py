@@ -210,8 +210,8 @@ def _hot_partition(facts: Facts, here: Measured, losing: Measured) -> Cause | No
 
 
 def _slow_member(members: Measured) -> Cause | None:
-    behind = [(member, flow) for member, flow in members if flow.busy and flow.growth > 0]
-    others = [flow.output for _, flow in members if not (flow.busy and flow.growth > 0)]
+    behind = [(member, flow) for member, flow in members if flow.growth > flow.noise]
+    others = [flow.output for _, flow in members if flow.growth <= flow.noise]
     if len(behind) != 1 or not others or not behind[0][0].id:
         return None
     (member, slow), best = behind[0], max(others)

@@ -100,7 +100,7 @@ def _spans(facts: Facts, owned: Sequence[int]) -> tuple[Flow, Flow] | None:
         arrived = max(_sum(end.ends, owned) - _sum(start.ends, owned), 0)
         read = max(_sum(end.read, owned) - _sum(start.read, owned), 0)
         in_one_poll = arrived / seconds * facts.interval
-        noise = max(_CLEARLY * arrived, in_one_poll) + sqrt(in_one_poll) + facts.rules.tolerance * len(owned)
+        noise = max(_CLEARLY * arrived, in_one_poll) + sqrt(in_one_poll) + facts.rules.tolerance
         busy = time > level_at and seconds >= _BUSY_FOR * window
         return Flow(arrived / seconds, read / seconds, time, seconds, noise / seconds, busy)
 
@@ -166,9 +166,8 @@ def partition_rates(facts: Facts, since: float) -> list[tuple[float, float]]:
 def usual_input(progress: Progress, window: float) -> float | None:
     """The input while the group keeps up. The last half window is left out, as a surge takes that long to show."""
     first, last = progress.marks[0], progress.marks[-1]
-    until = next(
-        (mark for mark in reversed(progress.marks) if mark.taken <= last.taken - _HALF * window), first
-    )
+    older = [mark for mark in progress.marks[1:] if mark.taken <= last.taken - _HALF * window]
+    until = older[-1] if older else last
     if (seconds := min(until.times) - min(first.times)) < _BUSY_FOR * window:
         return progress.usual_input
     arrived, read = sum(last.ends) - sum(first.ends), sum(last.read) - sum(first.read)

@@ -35,10 +35,10 @@ def status_of(facts: Facts, ages: Ages, flows: Flows) -> Status:
 
 
 def _is_uncommitted_at_sight(facts: Facts, ages: Ages) -> bool:
-    """A daemon gives a new consumer time for its first commits. A single read has only the records' age to go by."""
+    """A daemon gives a new consumer time for its first commits, unless it keeps crashing. A single read cannot."""
     never_committed = facts.offsets.lag is None
     if ages.uncommitted is None:
         return never_committed
-    if facts.rules.periodic or facts.progress.turns:
+    if facts.progress.turns or (facts.rules.periodic and facts.unsettled_since() is None):
         return False
     return never_committed or ages.uncommitted.least >= facts.rules.window

@@ -11,7 +11,7 @@ TAIL_DENIED = "--lag.read-tail was denied a fetch; it needs Read on the topics"
 
 _STARTED_AT_THE_END = (
     "a consumer whose auto.offset.reset is latest skips what was sent before it joined: "
-    "set it to earliest, or wait for ready, with a hold of 2s, before you send"
+    "set it to earliest, or wait for ready before you send"
 )
 _MOST_NAMED = 5
 _FEW_OFFSETS = 100

@@ -106,11 +106,11 @@ class Wait:
         verdict = self._through_stages(lambda: _Judgement(self, snapshot, known, rows).verdict())
         if verdict.result is not Result.REACHED:
             self._reached_since = None
-        elif target.hold:
+        elif hold := target.must_hold:
             self._reached_since = read_ended if self._reached_since is None else self._reached_since
-            if (held := max(read_began - self._reached_since, 0)) < target.hold:
+            if (held := max(read_began - self._reached_since, 0)) < hold:
                 verdict.holding = True
-                verdict.unmet.append(f"the target has held for {held:.1f} s of {target.hold:g} s")
+                verdict.unmet.append(f"the target has held for {held:.1f} s of {hold:g} s")
         return verdict
 
     def _through_stages(self, judge: Callable[[], Verdict]) -> Verdict:

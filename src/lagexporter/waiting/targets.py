@@ -13,6 +13,7 @@ SWITCHES = ("exact", "ready")
 DURATIONS = ("max_lag_seconds", "hold", "timeout")
 
 _WHOLE_NUMBER = re.compile(r"[0-9]{1,19}")
+_TAKING_POSITION = 2.0
 _BEYOND_COUNTS = 10**19
 _LONGEST_GROUP_ID = 32767
 
@@ -103,6 +104,11 @@ class Target:
     @property
     def named_topics(self) -> set[str]:
         return {*self.topics, *(at.topic for at in self.at)}
+
+    @property
+    def must_hold(self) -> float:
+        """A new owner needs a moment to take its position. A question that does not wait is about the present."""
+        return self.hold or (_TAKING_POSITION if self.ready and self.timeout else 0.0)
 
     @property
     def limits_lag(self) -> bool:

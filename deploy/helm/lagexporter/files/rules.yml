@@ -274,6 +274,9 @@ groups:
               min_over_time(kafka_consumergroup_lag_seconds{<<selector>>}[<<windowSeconds>>s]) > <<risingMinAgeSeconds>>
             )
             unless max_over_time(lagexporter_topic:stuck{<<selector>>}[<<twoWindowsSeconds>>s]) > 0
+            unless max without (shard, <<replicaLabels>>) (
+              kafka_consumergroup_catch_up_seconds{<<selector>>}
+            )
             # Once it fires, it lasts until this is seen:
             or max without (<<alertLabels>>) (ALERTS{alertname="KafkaConsumerLagRising", alertstate="firing", <<selector>>}) unless (
               lagexporter_topic:lag_trough{<<selector>>} <= lagexporter_topic:lag_trough{<<selector>>} offset <<windowSeconds>>s or lagexporter_topic:lag{<<selector>>} <= <<risingMinLag>>
@@ -365,6 +368,9 @@ groups:
             and (lagexporter_topic:uncommitted_backlog{<<selector>>} or lagexporter_topic:seen_timestamp_seconds{<<selector>>} unless on (job, namespace, kafka_cluster) lagexporter:blind{<<selector>>})
             unless count_over_time(lagexporter_topic:lag{<<selector>>}[<<twoWindowsSeconds>>s]) > count_over_time(lagexporter_topic:uncommitted_backlog{<<selector>>}[<<twoWindowsSeconds>>s])
             unless (lagexporter_topic:lag{<<selector>>} unless lagexporter_topic:uncommitted_backlog{<<selector>>})
+            unless max without (status, shard, <<replicaLabels>>) (
+              kafka_consumergroup_status{status=~"falling_behind|catching_up|steady", <<selector>>}
+            )
             # Once it fires, it lasts until this is seen:
             or max without (<<alertLabels>>) (ALERTS{alertname="KafkaConsumerNeverCommits", alertstate="firing", <<selector>>}) unless (
               lagexporter_topic:lag{<<selector>>} unless lagexporter_topic:uncommitted_backlog{<<selector>>}
@@ -392,6 +398,9 @@ groups:
               unless kafka_consumergroup_objective_seconds{<<selector>>}
             )
             unless predict_linear(lagexporter_topic:lag{<<selector>>}[<<twoWindowsSeconds>>s], <<drainSeconds>>) <= 0
+            unless max without (shard, <<replicaLabels>>) (
+              kafka_consumergroup_catch_up_seconds{<<selector>>}
+            ) < <<drainSeconds>>
             # Once it fires, it lasts until this is seen:
             or max without (<<alertLabels>>) (ALERTS{alertname="KafkaConsumerBacklogOld", alertstate="firing", <<selector>>}) unless (
               max without (shard, <<replicaLabels>>) (

@@ -160,6 +160,8 @@ function objectiveOf({ objective_seconds: objective, late }) {
 function topicNotes(topic) {
   const notes = [
     topic.lost_offsets > 0 && `${counted(topic.lost_offsets, "offset")} deleted unread`,
+    topic.overtaken > 0 && `overtaken by retention in ${counted(topic.overtaken, "poll")}`,
+    topic.time_to_loss_seconds > 0 && `loses records in about ${duration(topic.time_to_loss_seconds)}`,
     topic.ahead_offsets > 0 && `${counted(topic.ahead_offsets, "offset")} beyond the log end`,
     topic.blocked_offsets > 0 && `an open transaction holds back ${counted(topic.blocked_offsets, "offset")}`,
     topic.uncommitted_partitions > 0 &&

@@ -95,9 +95,11 @@ function partitionFlag(row, topic, windowSeconds) {
   const blamed = topic.evidence?.partitions?.includes(row.partition);
   if (blamed && topic.cause === "hot_partition") return [" ", flag("warn", "Hot")];
   if (blamed && topic.cause === "open_transaction") return [" ", flag("bad", "Blocked")];
-  // The evidence names only the first few. A tolerated lag may stand for ever, but it has no age.
+  if (blamed && topic.cause === "unread_partition") return [" ", flag("bad", "Unread")];
+  // The evidence names only the first few. Of the others, one that stands may only be waiting its turn.
+  const namesAll = topic.evidence?.partitions?.length === topic.evidence?.partition_count && topic.evidence?.offsets;
   const stoodLong =
     row.lag_seconds > 0 && row.stalled_seconds >= Math.min(windowSeconds, topic.stalled_seconds);
-  const stuck = (blamed && topic.cause.startsWith("stuck_")) || (isStuck(topic) && stoodLong);
+  const stuck = blamed || (!namesAll && isStuck(topic) && stoodLong);
   return stuck && [" ", flag("bad", "Stuck")];
 }

@@ -3,22 +3,13 @@
 const STATUSES = {
   unknown: ["unsure", "Something about this group could not be read."],
   ahead: ["bad", "A commit is beyond the log end, so records will be skipped."],
-  stalled: [
-    "bad",
-    "A member owns a partition with a backlog, and its commit has not moved for the whole window.",
-  ],
-  stopped: [
-    "bad",
-    "No member owns a partition with a backlog, and its commit has not moved for the whole window.",
-  ],
-  uncommitted: [
-    "warn",
-    "There are no commits, or a partition without one has held records for the whole window.",
-  ],
-  falling_behind: ["warn", "The backlog is growing."],
+  stalled: ["bad", "A commit is overdue on a partition that a member owns, or members keep coming and going."],
+  stopped: ["bad", "A commit is overdue on a partition that no member owns."],
+  uncommitted: ["warn", "There are no commits, or the first commit on a partition is overdue."],
+  falling_behind: ["warn", "The backlog keeps growing, or all members have left."],
   rewound: ["info", "A commit went back and has not regained its place."],
-  warming_up: ["plain", "There is a backlog, and it has not been watched for a whole window yet."],
-  catching_up: ["info", "The backlog is shrinking."],
+  warming_up: ["plain", "There is a backlog, and it is too early to tell its trend."],
+  catching_up: ["info", "The members are gaining ground. Some partitions may wait their turn."],
   steady: ["good", "There is a backlog, and it neither grows nor shrinks."],
   caught_up: ["good", "There is no backlog, or no more than is tolerated."],
 };
