@@ -3,20 +3,23 @@
 A wrong cause is worse than none, so where the evidence does not decide, it is unclear.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from lagexporter.lag.age.unread import Ages
 from lagexporter.lag.facts import Facts
-from lagexporter.lag.members import joins, passes_over
+from lagexporter.lag.members import joins
 from lagexporter.lag.offsets import owners, positions
 from lagexporter.lag.progress import NEVER, NOT_STUCK
 from lagexporter.lag.rates import Flow, Flows, joined, partition_rates
+from lagexporter.lag.rhythm import passes_over, unsettled_since
 from lagexporter.lag.snapshot import UNCLEAR, Cause, CauseName
 from lagexporter.lag.transactions import record_remains
 from lagexporter.model.reading import Member
 
 _MOST_NAMED = 20
+_LATELY = 0.8
+"""Of the window. With its defaults, a slow Java member may commit only that often."""
 _MOST_HOT = 3
 _HOTTER = 3.0
 """Times the mean input of the other partitions."""
@@ -30,7 +33,7 @@ Measured = list[tuple[Member, Flow]]
 
 def cause_of(facts: Facts, ages: Ages, rows: Mapping[str, Facts], flows: Mapping[str, Flows]) -> Cause:
     """`rows` and `flows` are the whole group's, by topic."""
-    stuck = facts.stuck()
+    stuck = set(facts.stuck)
     return (
         _open_transaction(facts, stuck)
         or _rebalancing(facts, stuck)
@@ -50,13 +53,13 @@ def _open_transaction(facts: Facts, stuck: set[int]) -> Cause | None:
 
 def _rebalancing(facts: Facts, stuck: set[int]) -> Cause | None:
     members, now, window = facts.members, facts.now, facts.rules.window
-    since = facts.unsettled_since()
+    since = unsettled_since(facts)
     has_recovered = facts.group.members and not stuck and members.settled_since < now - window / 2
     if since is None or has_recovered:
         return None
     rebalances = sum(new for time, new in members.upsets if time >= since)
     evidence = {"rebalances": rebalances, "window_seconds": max(round(now - since, 3), window)}
-    return Cause(CauseName.REBALANCING, evidence | _places(facts, facts.nearly_stuck(), longest_first=True))
+    return Cause(CauseName.REBALANCING, evidence | _places(facts, facts.nearly_stuck, longest_first=True))
 
 
 def _no_members(facts: Facts) -> Cause | None:
@@ -83,10 +86,11 @@ def _left_topic(facts: Facts) -> Cause | None:
 def _standing(facts: Facts, ages: Ages, stuck: set[int]) -> Cause | None:
     """Those that are nearly stuck count too, as a member's partitions do not all get a backlog in the same poll."""
     group, commits = facts.group, facts.offsets.commits
-    standing = facts.nearly_stuck() - (facts.blocked or {}).keys()
-    stood_since = max((facts.progress.stalled_since[p] for p in stuck), default=facts.now)
-    lately = max(stood_since, facts.now - facts.rules.soonest / 2) if group.members else stood_since
-    moving = {p for p, time in enumerate(facts.progress.moved_at) if time > lately}
+    standing = set(facts.nearly_stuck) - (facts.blocked or {}).keys()
+    lately = max(
+        facts.now - _LATELY * facts.rules.soonest, *map(facts.progress.stalled_since.__getitem__, stuck)
+    )
+    moving = {p for p, time in enumerate(facts.progress.moved_at) if time > lately} - standing
     if group.members == () and not joins(group) and not moving:
         return Cause(CauseName.NOT_COMMITTING, _places(facts, standing or stuck))
     # A consumer that never commits looks the same as one that fails on its first record.
@@ -117,7 +121,7 @@ def _whose_fault(
     if any(hung):
         return Cause(CauseName.STUCK_MEMBER, evidence) if all(hung) else None
     # A partition of the same member that has only begun to wait may be about to stand too.
-    for partitions in theirs or [set(range(len(facts.unread)))]:
+    for partitions in theirs or [set(range(len(facts.step.unread)))]:
         waiting = {p for p, since in enumerate(facts.progress.stalled_since) if since != NOT_STUCK}
         if not partitions & moving and (partitions & waiting) - standing - (facts.blocked or {}).keys():
             return None
@@ -126,22 +130,23 @@ def _whose_fault(
 
 def _places(facts: Facts, partitions: Collection[int], *, longest_first: bool = False) -> dict[str, Any]:
     stalled_since, firsts = facts.progress.stalled_since, positions(facts.offsets, facts.cleared)
-    named = sorted(partitions, key=lambda p: (stalled_since[p], p) if longest_first else p)[:_MOST_NAMED]
-    since = min((stalled_since[p] for p in partitions), default=NOT_STUCK)
+    named = sorted(sorted(partitions), key=stalled_since.__getitem__ if longest_first else None)[:_MOST_NAMED]
+    since = min(map(stalled_since.__getitem__, partitions), default=NOT_STUCK)
     return {
         "partition_count": len(partitions),
         "partitions": named,
         "offsets": [firsts[p] for p in named],
         "stalled_seconds": None if since == NOT_STUCK else facts.now - since,
-        "may_be_aborted": bool(partitions) and all(_may_be_aborted(facts, p, firsts[p]) for p in partitions),
+        "may_be_aborted": bool(partitions) and _may_be_aborted(facts, partitions, firsts),
     }
 
 
-def _may_be_aborted(facts: Facts, partition: int, first: int) -> bool:
-    """No fetch has found a record, and nothing has been written since the commit began to stand."""
-    last_written = facts.topic.timelines[partition].before[-1]
-    is_proved = record_remains(facts.topic.proofs.get(partition, ()), first)
-    return not is_proved and last_written <= facts.progress.stalled_since[partition]
+def _may_be_aborted(facts: Facts, partitions: Collection[int], firsts: Sequence[int]) -> bool:
+    """No fetch has found a record, and nothing has been written since the commits began to stand."""
+    proofs, timelines, stalled_since = facts.topic.proofs, facts.topic.timelines, facts.progress.stalled_since
+    if proofs and any(record_remains(proofs.get(p, ()), firsts[p]) for p in partitions):
+        return False
+    return all(timelines[p].before[-1] <= stalled_since[p] for p in partitions)
 
 
 def _too_slow(facts: Facts, rows: Mapping[str, Facts], flows: Mapping[str, Flows]) -> Cause | None:
@@ -229,7 +234,7 @@ def _whole_group(facts: Facts, members: Measured, usual: float | None) -> Cause 
         return Cause(CauseName.SURGE, {"usual_rate": usual})
     if has_slowed:
         return Cause(CauseName.SLOWDOWN, {"usual_rate": usual})
-    shared, partitions = facts.group.type == "share", len(facts.unread)
+    shared, partitions = facts.group.type == "share", len(facts.step.unread)
     if not (widespread and facts.group.members and (shared or all(member.id for member, _ in members))):
         return None
     counts = {"members": len(facts.group.members), "partition_count": partitions}

@@ -13,12 +13,13 @@ from lagexporter.lag.age.timeline import Timeline
 from lagexporter.lag.comparison import Comparison
 from lagexporter.lag.facts import Facts
 from lagexporter.lag.measure import GroupOffsets, Measured
-from lagexporter.lag.members import Members, Rows, note_pause, note_turns, workers
-from lagexporter.lag.offsets import is_stage_topic, unread_of_each
+from lagexporter.lag.members import Members, workers
+from lagexporter.lag.offsets import unread_of_each
 from lagexporter.lag.policies import GroupPolicy, Policies
 from lagexporter.lag.progress import NOT_STUCK, Progress
 from lagexporter.lag.rates import usual_input
-from lagexporter.lag.retention import note_losses
+from lagexporter.lag.retention import may_have_lost, note_losses
+from lagexporter.lag.rhythm import find_overdue, is_prompt, note_pause, note_turns
 from lagexporter.lag.rules import Rules
 from lagexporter.lag.snapshot import TopicOffsets
 from lagexporter.lag.topic_history import Proofs, TopicHistory
@@ -146,80 +147,83 @@ class History:
         topic.record_transactions(proofs, (findings.stable or {}).get(name, {}))
 
     def _record_group(self, measured: GroupOffsets, findings: Findings) -> dict[str, Facts]:
-        group, now = measured.reading, self.now
-        found = {
-            row.log.name: self._facts(group, row, findings) for row in measured.topics if row.wholly_read
-        }
-        rows = {}
-        for name, facts in found.items():
-            weights = weighed(facts.offsets, facts.unread, facts.topic.proofs, facts.rules)
-            step = facts.progress.step(
-                facts.offsets, facts.unread, weights, facts.topic.fresh(facts.rules.tolerance)
-            )
-            rows[name] = facts.progress, step, facts.rules
-        committed = any(True in step.moved and step.row.lag is not None for _, step, _ in rows.values())
+        group = measured.reading
+        rows = {row.log.name: self._facts(group, row, findings) for row in measured.topics if row.wholly_read}
         if group.members is not None:
-            self.members[group.name].observe(group, now, committed=committed)
-        marked = self._record_commits(group, rows)
-
-        for name, (progress, step, rules) in rows.items():
-            progress.observe(step, now, rules.tolerance, rules.window)
-            # A partition with nothing to read, or one that is overdue, has no saw-tooth to wait out.
-            fresh = marked[name] | found[name].overdue()
-            marks = [p in fresh or since == NOT_STUCK for p, since in enumerate(progress.stalled_since)]
-            if True in marks or not progress.marks:
-                progress.mark(step, marks, now, rules.window)
-                progress.usual_input = usual_input(progress, rules.window)
-            if group.members and any(name in member.assignment for member in group.members):
-                progress.last_used = now
-            if self.members[group.name].has_finished_a_job(progress, now, rules.window):
-                progress.prompt_commits = 0  # The pause before that run was its rhythm.
-        return found
+            committed = any(
+                True in facts.step.moved and facts.offsets.lag is not None for facts in rows.values()
+            )
+            self.members[group.name].observe(group, self.now, committed=committed)
+        committed_on = _record_commits(group, rows)
+        for name, facts in rows.items():
+            _record_row(facts, committed_on[name])
+        return rows
 
     def _facts(self, group: GroupReading, row: TopicOffsets, findings: Findings) -> Facts:
         name = row.log.name
-        topic = self.topics[name]
+        topic, rules = self.topics[name], self.policies[group.name].rules(name)
         if (progress := topic.groups.get(group.name)) is None:
             progress = topic.groups[group.name] = Progress(self.now, row.commits)
         clear = cleared(row, topic.clearing)
-        asked = findings.stable is not None and row.share_lags is None
-        return Facts(
-            group,
-            row,
-            self.policies[group.name].rules(name),
-            topic,
-            progress,
-            self.members[group.name],
-            clear,
-            blocked(row, clear, topic.open_at, topic.proofs) if asked else None,
-            unread_of_each(row, clear),
-            findings.proving.get(name, _NONE),
-            self.now,
-            self._interval,
+        unread = unread_of_each(row, clear)
+        step = progress.step(
+            row, unread, weighed(row, unread, topic.proofs, rules), topic.fresh(rules.tolerance)
         )
+        asked = findings.stable is not None and row.share_lags is None
+        held_up = blocked(row, clear, topic.open_at, topic.proofs) if asked else None
+        members, proving = self.members[group.name], findings.proving.get(name, _NONE)
+        return Facts(
+            name, group, row, rules, topic, progress, members, step, clear, held_up, proving, self.now, self._interval
+        )  # fmt: skip
 
-    def _record_commits(self, group: GroupReading, rows: Rows) -> dict[str, set[int]]:
-        """What each member has done since the last poll. Returns the partitions of those that committed, by topic."""
-        now, members, marked = self.now, self.members[group.name], {name: set[int]() for name in rows}
-        timelines = {name: self.topics[name].timelines for name in rows}
-        for worker in workers(group, {name: len(step.moved) for name, (_, step, _) in rows.items()}):
-            has_committed = False
-            for name, owned in worker.assignment.items():
-                (progress, step, rules), topic = rows[name], self.topics[name]
-                has_committed = has_committed or any(map(step.moved.__getitem__, owned))
-                if is_stage_topic(group.name, name) and not step.row.lost:
-                    progress.deletes_what_it_read = True
-                elif topic.start_moves:
-                    note_losses(progress, step, owned, topic.last_starts, now, rules.tolerance)
-            if not has_committed:
-                continue
-            # Nothing waits its turn with a member that is gone a moment later.
-            settled = members.settled_since < now and not members.unsettled_since(progress, now, rules.window)
-            note_pause(worker, rows, now)
-            note_turns(worker, rows, timelines, now, settled=settled)
-            for name, owned in worker.assignment.items():
-                marked[name].update(owned)
-        return marked
+
+def _record_commits(group: GroupReading, rows: Mapping[str, Facts]) -> Mapping[str, bytes]:
+    """What each member has done since the last poll. Returns, by topic, which partitions' owners have committed."""
+    losing = [name for name, facts in rows.items() if may_have_lost(facts)]
+    moved = {name: facts.step.moved for name, facts in rows.items()}
+    # In most groups nothing has moved, or everything has. It does not matter then who owns what.
+    if not losing and all(True not in each for each in moved.values()):
+        return moved
+    if not losing and all(
+        False not in moved[name] and is_prompt(f, f.progress.first_stalled) for name, f in rows.items()
+    ):
+        for facts in rows.values():
+            facts.progress.prompt_commits += 1
+        return moved
+
+    committed_on = {name: bytearray(len(each)) for name, each in moved.items()}
+    for worker in workers(group, {name: len(each) for name, each in moved.items()}):
+        for name in worker.assignment.keys() & losing:
+            note_losses(rows[name], worker.assignment[name])
+        places = [(name, p) for name, owned in worker.assignment.items() for p in owned]
+        if any(moved[name][p] for name, p in places):
+            note_pause(worker, rows)
+            note_turns(worker, rows)
+            for name, p in places:
+                committed_on[name][p] = True
+    return {name: bytes(each) for name, each in committed_on.items()}
+
+
+def _record_row(facts: Facts, committed_on: bytes) -> None:
+    progress, now, window = facts.progress, facts.now, facts.rules.window
+    progress.observe(facts.offsets, facts.step, now, facts.rules.tolerance, window)
+    find_overdue(facts)
+    if True in committed_on or progress.mark_is_due(now, window):
+        if (
+            False in committed_on
+        ):  # One that has nothing to read, or is overdue, has no saw-tooth to wait out.
+            each, overdue = (
+                enumerate(zip(committed_on, progress.stalled_since, strict=True)),
+                set(facts.overdue),
+            )
+            committed_on = bytes([done or since == NOT_STUCK or p in overdue for p, (done, since) in each])
+        ends, is_new = facts.offsets.log.high_watermarks, True in committed_on or not progress.marks
+        if is_new and progress.mark(ends, facts.step.read, committed_on, now, window):
+            progress.usual_input = usual_input(progress, window)
+    if facts.group.members and any(facts.name in member.assignment for member in facts.group.members):
+        progress.last_used = now
+    if facts.members.has_finished_a_job(progress, now, window):
+        progress.prompt_commits = 0  # The pause before that run was its rhythm.
 
 
 def _extended(trend: array[float], lag: int | None) -> array[float]:

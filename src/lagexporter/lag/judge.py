@@ -81,7 +81,7 @@ def _judged(facts: Facts, ages: Ages, rows: Mapping[str, Facts], flows: Mapping[
     has_commits = facts.offsets.lag is not None
     rates = total(own_flows) if has_commits else None
     # A group that has no commits and nothing to read is `uncommitted`, but it is not behind.
-    is_behind = status is not Status.UNKNOWN and (status in _BEHIND or late) and any(facts.unread)
+    is_behind = status is not Status.UNKNOWN and (status in _BEHIND or late) and any(facts.step.unread)
     return TopicLag(
         offsets=facts.offsets,
         rules=facts.rules,

@@ -1,4 +1,4 @@
-"""Who came and went, each member's rhythm, and the one test of whether a commit is overdue.
+"""Who came and went, and whose each partition is.
 
 The member is the unit of progress, on all its topics together. Partitions that no member is seen to own count as
 those of one more member, which has no id. So a group that never joins is one member, and so is a share group.
@@ -6,32 +6,21 @@ those of one more member, which has no id. So a group that never joins is one me
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from math import inf
 
-from lagexporter.lag.age.timeline import Timeline
-from lagexporter.lag.progress import NEVER, NOT_STUCK, Progress, Step
-from lagexporter.lag.rules import Rules
+from lagexporter.lag.progress import NEVER, Progress
 from lagexporter.model.reading import GroupReading, Member
 
 MOST_PATIENCE = 4
 """Windows."""
-_RHYTHMS = 2
-"""A commit is overdue after this many of its member's usual pauses."""
-_PAUSES_KEPT = 12
-"""Windows."""
-_OFTEN = 5
-"""After this many prompt commits, a single long pause was a stall, and no rhythm."""
-_ROUNDS = 3
-"""A client may change the order of its partitions, and so begin two rounds between two turns of one."""
+RHYTHMS = 2
+"""A commit, or a member's return, is overdue after this many usual pauses."""
 _SHORT_STAY = 1.25
 """Windows. By default, a member that overruns its poll interval is put out after five minutes."""
 _MOST_KEPT = 512
 _KINDS_THAT_JOIN = ("classic", "consumer", "share", "streams")
-
-Rows = Mapping[str, tuple[Progress, Step, Rules]]
-"""One group's, by topic, before the step is observed."""
 
 
 @dataclass(slots=True)
@@ -90,14 +79,8 @@ class Members:
     def settled_since(self) -> float:
         return self.upsets[-1][0] if self.upsets else NEVER
 
-    def unsettled_since(self, progress: Progress, now: float, window: float) -> float | None:
-        """Since when members keep coming and going, if they do. Those of a job that caught up have done their work."""
-        behind_since = min(progress.level_at)
-        return self._crashing_since(behind_since, now, window) or self._churning_since(
-            behind_since, now, window
-        )
-
-    def _crashing_since(self, behind_since: float, now: float, window: float) -> float | None:
+    def crashing_since(self, behind_since: float, now: float, window: float) -> float | None:
+        """A short visit that did not catch up is a crash. It holds until the next one is overdue."""
         since = max(behind_since, now - 2 * MOST_PATIENCE * window)
         crashes = [left for came, left in self.visits if came > since and left - came < _SHORT_STAY * window]
         if not crashes:
@@ -105,10 +88,10 @@ class Members:
         longest = max(
             later - earlier for earlier, later in zip([crashes[0], *crashes], crashes, strict=False)
         )
-        next_due = min(max(_RHYTHMS * longest, 1.5 * window), MOST_PATIENCE * window)
+        next_due = min(max(RHYTHMS * longest, 1.5 * window), MOST_PATIENCE * window)
         return min(crashes[0], now - window) if now - crashes[-1] < next_due else None
 
-    def _churning_since(self, behind_since: float, now: float, window: float) -> float | None:
+    def churning_since(self, behind_since: float, now: float, window: float) -> float | None:
         """Rebalances at three separate times over half of the window, and not only one, as in a deploy."""
         times = [time for time, _ in self.upsets if time >= now - window and time > behind_since]
         separate = times[:1]
@@ -116,15 +99,6 @@ class Members:
             if time - separate[-1] >= window / 8:
                 separate.append(time)
         return now - window if len(separate) >= 3 and times[-1] - times[0] >= window / 2 else None
-
-    def have_left(self, progress: Progress, now: float, window: float) -> bool:
-        """Whether a group that always had members has been without any for longer than a restart takes."""
-        restart = min(window, max(0.3 * window, 60))
-        if self.occupied_since == NEVER or self.empty_since - self.occupied_since < restart:
-            return False
-        usual = max(_rhythms(progress, now, window).values(), default=0)
-        has_caught_up_since = min(progress.level_at) > self.empty_since
-        return now - self.empty_since >= max(restart, _RHYTHMS * usual) and not has_caught_up_since
 
     def has_finished_a_job(self, progress: Progress, now: float, window: float) -> bool:
         """Whether a member has just left again that came, and caught up."""
@@ -154,95 +128,3 @@ def workers(group: GroupReading, widths: Mapping[str, int]) -> list[Member]:
         Member("", "", "", {topic: sorted(partitions) for topic, partitions in left.items() if partitions})
     )
     return [worker for worker in found if worker.assignment]
-
-
-def overdue(progress: Progress, now: float, window: float, soonest: float, share: float = 1.0) -> set[int]:
-    """The partitions that have waited for a commit longer than their owner's rhythm explains, or a share of that.
-
-    Time in which the owner worked through backlog on its other partitions does not count.
-    """
-    if progress.first_stalled > now - share * soonest:
-        return set()
-    since = list(progress.stalled_since)
-    for partition, (worked_elsewhere, rounds, _) in progress.turns.items():
-        if rounds < _ROUNDS:
-            since[partition] = max(since[partition], worked_elsewhere)
-    patience = {
-        partition: min(max(_RHYTHMS * rhythm, soonest), MOST_PATIENCE * window)
-        for partition, rhythm in _rhythms(progress, now, window).items()
-    }
-    return {p for p, time in enumerate(since) if time <= now - share * patience.get(p, soonest)}
-
-
-def passes_over(progress: Progress) -> bool:
-    """Whether a partition stands although its owner commits, and not because it waits its turn."""
-    return any(worked == NEVER or rounds >= _ROUNDS for worked, rounds, _ in progress.turns.values())
-
-
-def commits_often(progress: Progress) -> bool:
-    return progress.prompt_commits >= _OFTEN
-
-
-def _rhythms(progress: Progress, now: float, window: float) -> dict[int, float]:
-    """By partition, the longest pause that its owner is known to make. One that commits often must repeat it."""
-    pauses: dict[int, list[float]] = {}
-    for ended, seconds, partitions in progress.pauses:
-        for partition in partitions if ended >= now - _PAUSES_KEPT * window else ():
-            pauses.setdefault(partition, []).append(seconds)
-    place = 2 if commits_often(progress) else 1
-    return {partition: sorted(each)[-place] for partition, each in pauses.items() if len(each) >= place}
-
-
-def note_pause(worker: Member, rows: Rows, now: float) -> None:
-    """For a member that has just committed: how long its backlog waited for that."""
-    last_commit, waiting_since = NEVER, NOT_STUCK
-    for topic, partitions in worker.assignment.items():
-        progress, step, _ = rows[topic]
-        last_commit = max(last_commit, *(progress.moved_at[p] for p in partitions))
-        waiting_since = min(
-            [waiting_since, *(progress.stalled_since[p] for p in partitions if step.moved[p])]
-        )
-    seconds = now - max(last_commit, waiting_since)
-    for topic, partitions in worker.assignment.items():
-        progress, _, rules = rows[topic]
-        if seconds < rules.soonest / _RHYTHMS:
-            progress.prompt_commits += 1
-        elif seconds <= MOST_PATIENCE * rules.window:
-            kept = [pause for pause in progress.pauses if pause[0] >= now - _PAUSES_KEPT * rules.window]
-            progress.pauses = (*kept, (now, seconds, partitions))
-
-
-def note_turns(
-    worker: Member, rows: Rows, timelines: Mapping[str, Sequence[Timeline]], now: float, *, settled: bool
-) -> None:
-    """For a member that has just committed: do its other partitions wait their turn, or does it pass them over?
-
-    A client that is behind reads up to 1 MB of one partition before it turns to the next.
-    """
-    places = [(topic, p, *rows[topic][:2]) for topic, owned in worker.assignment.items() for p in owned]
-    waiting = [
-        place for place in places if place[2].stalled_since[place[1]] < now and not place[3].moved[place[1]]
-    ]
-    if not waiting:
-        return
-    last_commit = max(progress.moved_at[p] for _, p, progress, _ in places)
-    busy, newest_read, visits, turns_going_on = False, NEVER, [], 0
-    for topic, p, progress, step in places:
-        if step.moved[p] and step.row.commits[p] > 0:
-            was_level = progress.level_at[p] >= last_commit > NEVER
-            busy |= not (was_level and step.level[p])
-            newest_read = max(newest_read, timelines[topic][p].written(step.row.commits[p] - 1)[1])
-            turns_going_on += progress.moved_at[p] == last_commit and not was_level
-            visits.append(progress.moved_at[p])
-    if turns_going_on == 1:  # One turn may take many commits, and is no return.
-        visits.remove(last_commit)
-    came_back_from = max(visits, default=NEVER)
-
-    for topic, p, progress, step in waiting:
-        worked_elsewhere, rounds, round_began = progress.turns.get(p, (NEVER, 0, progress.stalled_since[p]))
-        first = max(step.row.commits[p], step.row.log.starts[p])
-        # librdkafka reads in the order in which it fetched, so new records wait behind all that it holds.
-        is_next = timelines[topic][p].written(first)[0] <= newest_read
-        if is_next and came_back_from >= round_began:
-            rounds, round_began = rounds + 1, now
-        progress.turns[p] = now if busy and settled else worked_elsewhere, rounds, round_began

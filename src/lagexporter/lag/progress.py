@@ -36,21 +36,14 @@ class Mark(NamedTuple):
 class Step(NamedTuple):
     """What one poll shows, by partition."""
 
-    row: TopicOffsets
+    read: Offsets
+    """The commits. A share group's start offsets trail, so for it this is the log end minus the lag."""
     unread: list[int]
     weighed: list[int]
     """What the tolerance applies to."""
-    moved: list[bool]
-    level: list[bool]
-    """No more is unread than came in since the last poll."""
-
-    @property
-    def read(self) -> Offsets:
-        row = self.row
-        if row.share_lags is None:
-            return row.commits
-        each = zip(row.commits, row.log.high_watermarks, row.share_lags, strict=True)
-        return array("q", [NO_COMMIT if start < 0 else end - lag for start, end, lag in each])
+    moved: bytes
+    level: bytes
+    """Whether no more is unread than came in since the last poll."""
 
 
 @dataclass(slots=True)
@@ -75,7 +68,7 @@ class Progress:
     rewinds: dict[int, tuple[int, float]] | None = None
     """By partition, the commit that was left for an earlier one, and when."""
 
-    # From these, members.py tells what is overdue.
+    # From these, rhythm.py tells what is overdue.
     pauses: tuple[tuple[float, float, Sequence[int]], ...] = ()
     """Long waits for a commit: when each ended, how long it took, and the partitions of the member that made it."""
     prompt_commits: int = 0
@@ -89,56 +82,57 @@ class Progress:
     overtaken_at: float = NEVER
     deletes_what_it_read: bool = False
 
-    def step(self, row: TopicOffsets, unread: list[int], weighed: list[int], fresh: Sequence[float]) -> Step:
+    def step(self, row: TopicOffsets, unread: list[int], weighed: list[int], fresh: Sequence[int]) -> Step:
         """`fresh` is how much may be unread on a partition that is level."""
-        self._widen(len(row.commits))
-        moved = list(map(ne, row.commits, self.commits))
-        if row.share_lags and self.share_lags:  # A share group also moves when its lag falls.
-            moved = list(map(max, moved, map(lt, row.share_lags, self.share_lags)))
-        return Step(row, unread, weighed, moved, list(map(le, unread, fresh)))
+        if len(self.moved_at) != len(unread):
+            self._widen(len(unread))
+        read = self.commits if row.commits == self.commits else row.commits  # Marks then share one array.
+        moved = bytes(map(ne, read, self.commits))
+        if row.share_lags:
+            each = zip(row.commits, row.log.high_watermarks, row.share_lags, strict=True)
+            read = array("q", [NO_COMMIT if start < 0 else end - lag for start, end, lag in each])
+            moved = bytes(map(max, moved, map(lt, row.share_lags, self.share_lags or row.share_lags)))
+        return Step(read, unread, weighed, moved, bytes(map(le, unread, fresh)))
 
-    def observe(self, step: Step, now: float, tolerance: int, window: float) -> None:
-        row, moved = step.row, step.moved
+    def observe(self, row: TopicOffsets, step: Step, now: float, tolerance: int, window: float) -> None:
         committed = step.unread
         if row.uncommitted_partitions:
             committed = [
-                unread * (commit >= 0) for unread, commit in zip(step.unread, row.commits, strict=True)
+                unread * (commit >= 0) for unread, commit in zip(committed, row.commits, strict=True)
             ]
-        self.standing_since = _standing(self.standing_since, moved, committed, 0, now)
-        self.stalled_since = _standing(self.stalled_since, moved, step.weighed, tolerance, now)
+        self.standing_since = _standing(self.standing_since, step.moved, committed, 0, now)
+        self.stalled_since = _standing(self.stalled_since, step.moved, step.weighed, tolerance, now)
         self.first_standing, self.first_stalled = min(self.standing_since), min(self.stalled_since)
-        self.moved_at, self.level_at = (
-            _stamped(self.moved_at, moved, now),
-            _stamped(self.level_at, step.level, now),
-        )
-        if max(compress(row.commits, moved), default=NO_COMMIT) >= 0:  # Nobody moved one that Kafka expired.
-            self.last_used = now
-        if NO_COMMIT in self.commits:
-            self._follow_first_commits(step)
-        if any(map(lt, row.commits, self.commits)):
-            self.marks = ()
+        self.level_at, self.share_lags = _stamped(self.level_at, step.level, now), row.share_lags
+        if True in step.moved:
+            self._follow_commits(row, step, now)
         if self.rewinds or not self.marks:
             self._follow_rewinds(row.commits, now, window)
         if self.turns:
             self.turns = {p: turn for p, turn in self.turns.items() if self.stalled_since[p] < now}
-        self.commits, self.share_lags = row.commits if True in moved else self.commits, row.share_lags
+        if True in step.moved:
+            self.commits = row.commits
 
-    def mark(self, step: Step, fresh: Sequence[bool], now: float, window: float) -> None:
-        """Marks the `fresh` partitions. The others stay as they were in the last mark."""
+    def mark_is_due(self, now: float, window: float) -> bool:
+        return not self.marks or now - self.marks[-1].taken >= _MARKS_APART * window
+
+    def mark(self, ends: Offsets, read: Offsets, which: bytes, now: float, window: float) -> bool:
+        """Marks these partitions. The others stay as they were. Returns whether the marks have moved on a step."""
         marks = list(self.marks)
-        ends, read = step.row.log.high_watermarks, self.commits if step.row.share_lags is None else step.read
-        if marks and not all(fresh):
-            last = marks[-1]
-            ends, read = _merged(fresh, ends, last.ends), _merged(fresh, read, last.read)
-            marks.append(Mark(now, _stamped(last.times, fresh, now), ends, read))
+        if marks and False in which:
+            _, times, last_ends, last_read = marks[-1]
+            times = _stamped(times, which, now)
+            marks.append(Mark(now, times, _merged(which, ends, last_ends), _merged(which, read, last_read)))
         else:
             marks.append(Mark(now, _all_at(now, len(ends)), ends, read))
-        if len(marks) > 3 and marks[-3].taken - marks[-4].taken < _MARKS_APART * window:
+        is_a_step = len(marks) <= 3 or marks[-3].taken - marks[-4].taken >= _MARKS_APART * window
+        if not is_a_step:
             del marks[-3]
         reach = min(marks[-1].times) - window
         while len(marks) > _MOST_MARKS or (len(marks) > 3 and marks[1].taken <= reach):
             del marks[0]
         self.marks = tuple(marks)
+        return is_a_step
 
     def skip(self, partition: int, offsets: Iterable[int]) -> None:
         """A commit has jumped without reading. `offsets` has how much of that lies after each mark."""
@@ -149,15 +143,13 @@ class Progress:
 
     def forget(self, partition: int) -> None:
         """Its log has shrunk, so its offsets may now be those of other records."""
-        here = [p == partition for p in range(len(self.commits))]
+        here = bytes(p == partition for p in range(len(self.commits)))
         self.standing_since = _stamped(self.standing_since, here, NOT_STUCK)
         self.stalled_since = _stamped(self.stalled_since, here, NOT_STUCK)
         self.marks = ()
 
     def _widen(self, width: int) -> None:
-        if (known := len(self.moved_at)) == width:
-            return
-        added = width - known
+        added = width - len(self.moved_at)
         self.commits = self.commits + filled(NO_COMMIT, width - len(self.commits))
         self.share_lags = None
         self.moved_at, self.level_at = (*self.moved_at, *[NEVER] * added), (*self.level_at, *[NEVER] * added)
@@ -168,12 +160,23 @@ class Progress:
             for taken, times, ends, read in self.marks
         )
 
-    def _follow_first_commits(self, step: Step) -> None:
+    def _follow_commits(self, row: TopicOffsets, step: Step, now: float) -> None:
+        self.moved_at = _stamped(self.moved_at, step.moved, now)
+        if (
+            row.within_log or max(compress(row.commits, step.moved)) >= 0
+        ):  # Nobody moved one that Kafka expired.
+            self.last_used = now
+        if any(map(lt, row.commits, self.commits)):
+            self.marks = ()
+        elif min(self.commits) == NO_COMMIT:
+            self._follow_first_commits(row)
+
+    def _follow_first_commits(self, row: TopicOffsets) -> None:
         """A consumer begins at the log start, or at the end as it then was."""
-        for partition, (before, commit) in enumerate(zip(self.commits, step.row.commits, strict=True)):
+        for partition, (before, commit) in enumerate(zip(self.commits, row.commits, strict=True)):
             if before == NO_COMMIT != commit and self.marks:
                 if partition in self.turns or commit < self.marks[0].ends[partition]:
-                    began = [min(step.row.log.starts[partition], commit)] * len(self.marks)
+                    began = [min(row.log.starts[partition], commit)] * len(self.marks)
                 else:
                     began = [min(mark.ends[partition], commit) for mark in self.marks]
                 self.skip(partition, [offset - NO_COMMIT for offset in began])
@@ -195,7 +198,7 @@ def _all_at(time: float, width: int) -> Sequence[float]:
     return (time,) * width
 
 
-def _stamped(times: Sequence[float], which: Sequence[bool], now: float) -> Sequence[float]:
+def _stamped(times: Sequence[float], which: bytes, now: float) -> Sequence[float]:
     if True not in which:
         return times
     if False not in which:
@@ -203,16 +206,18 @@ def _stamped(times: Sequence[float], which: Sequence[bool], now: float) -> Seque
     return [now if chosen else time for chosen, time in zip(which, times, strict=True)]
 
 
-def _merged(which: Sequence[bool], new: Offsets, old: Offsets) -> Offsets:
+def _merged(which: bytes, new: Offsets, old: Offsets) -> Offsets:
     return array("q", [one if chosen else other for chosen, one, other in zip(which, new, old, strict=True)])
 
 
 def _standing(
-    before: Sequence[float], moved: Sequence[bool], backlogs: Sequence[int], tolerance: int, now: float
+    before: Sequence[float], moved: bytes, backlogs: Sequence[int], tolerance: int, now: float
 ) -> Sequence[float]:
     """Since when each commit has stood still with more backlog than the tolerance."""
     if max(backlogs) <= tolerance:
         return _all_at(NOT_STUCK, len(backlogs))
+    if False not in moved:  # What came before does not matter.
+        return [now if backlog > tolerance else NOT_STUCK for backlog in backlogs]
     return [
         NOT_STUCK if backlog <= tolerance else now if has_moved or since == NOT_STUCK else since
         for since, has_moved, backlog in zip(before, moved, backlogs, strict=True)

@@ -8,8 +8,9 @@ from statistics import mean
 from typing import NamedTuple
 
 from lagexporter.lag.facts import Facts
-from lagexporter.lag.members import commits_often, workers
-from lagexporter.lag.progress import NEVER, Progress
+from lagexporter.lag.members import workers
+from lagexporter.lag.progress import NEVER, Mark, Progress
+from lagexporter.lag.rhythm import commits_often
 from lagexporter.model.reading import Member
 
 _HALF = 0.45
@@ -64,18 +65,20 @@ def total(flows: Flows) -> Flow | None:
 
 def flows_of(rows: Mapping[str, Facts]) -> dict[str, Flows]:
     """For one group, by topic."""
+    if all(False not in facts.step.level or facts.overdue for facts in rows.values()):
+        return {topic: [_as_a_whole(facts)] for topic, facts in rows.items()}
     found: dict[str, Flows] = {topic: [] for topic in rows}
     group = next(iter(rows.values())).group
-    for worker in workers(group, {topic: len(facts.unread) for topic, facts in rows.items()}):
+    for worker in workers(group, {topic: len(facts.step.unread) for topic, facts in rows.items()}):
         spans = {topic: _spans(rows[topic], owned) for topic, owned in worker.assignment.items()}
         busy = {topic: both for topic, both in spans.items() if both and both[1].busy}
         for topic, owned in worker.assignment.items():
             flow = None
             if both := spans[topic]:
                 together = busy if topic in busy else {topic: both}
-                which, slope = _trend(list(together.values()), rows[topic])
-                backlog = sum(_sum(rows[name].unread, worker.assignment[name]) for name in together)
-                flow = both[which]._replace(slope=slope, backlog=backlog)
+                by_recent, slope = _trend(list(together.values()), rows[topic])
+                backlog = sum(_sum(rows[name].step.unread, worker.assignment[name]) for name in together)
+                flow = both[by_recent]._replace(slope=slope, backlog=backlog)
             found[topic].append((worker, _unless_silent(flow, rows[topic], owned)))
     return found
 
@@ -94,35 +97,47 @@ def _spans(facts: Facts, owned: Sequence[int]) -> tuple[Flow, Flow] | None:
     level_at = NEVER if progress.overtaken_at >= middle else _least(progress.level_at, owned)
     if level_at >= middle:
         middle = next((time for time in earlier if time > level_at), middle)
-
-    def since(time: float) -> Flow:
-        seconds, start, end = last - time, points[time], points[last]
-        arrived = max(_sum(end.ends, owned) - _sum(start.ends, owned), 0)
-        read = max(_sum(end.read, owned) - _sum(start.read, owned), 0)
-        in_one_poll = arrived / seconds * facts.interval
-        noise = max(_CLEARLY * arrived, in_one_poll) + sqrt(in_one_poll) + facts.rules.tolerance
-        busy = time > level_at and seconds >= _BUSY_FOR * window
-        return Flow(arrived / seconds, read / seconds, time, seconds, noise / seconds, busy)
-
-    whole = since(first)
-    return whole, since(middle) if middle > level_at and middle != first else whole
+    whole = _between(points[first], points[last], owned, facts, level_at)
+    return whole, _between(
+        points[middle], points[last], owned, facts, level_at
+    ) if middle > level_at else whole
 
 
-def _trend(spans: Sequence[tuple[Flow, Flow]], facts: Facts) -> tuple[int, float | None]:
-    """Which of the two spans tells the present, and the slope."""
+def _as_a_whole(facts: Facts) -> tuple[Member, Flow | None]:
+    """Where all members keep up, or a commit is overdue, it does not matter who does what."""
+    marks, everything = facts.progress.marks, range(len(facts.step.unread))
+    flow = _between(marks[0], marks[-1], everything, facts, min(facts.progress.level_at))
+    is_steady = flow.growth <= flow.noise and flow.seconds >= _HALF * facts.rules.window
+    nobody = Member("", "", "", {facts.name: everything})
+    return nobody, Flow(*flow[:6], slope=0.0 if is_steady else None) if flow.seconds < inf else None
+
+
+def _between(start: Mark, end: Mark, owned: Sequence[int], facts: Facts, level_at: float) -> Flow:
+    began = _least(start.times, owned)
+    seconds = _least(end.times, owned) - began or inf
+    arrived = max(_sum(end.ends, owned) - _sum(start.ends, owned), 0)
+    read = max(_sum(end.read, owned) - _sum(start.read, owned), 0)
+    in_one_poll = arrived / seconds * facts.interval
+    noise = max(_CLEARLY * arrived, in_one_poll) + sqrt(in_one_poll) + facts.rules.tolerance
+    busy = began > level_at and seconds >= _BUSY_FOR * facts.rules.window
+    return Flow(arrived / seconds, read / seconds, began, seconds, noise / seconds, busy)
+
+
+def _trend(spans: Sequence[tuple[Flow, Flow]], facts: Facts) -> tuple[bool, float | None]:
+    """Whether the recent span tells the present better than the whole one, and the slope."""
     whole, recent = spans[0] if len(spans) == 1 else map(joined, zip(*spans, strict=True))
-    rises, falls = recent.growth > recent.noise, recent.growth < -recent.noise
-    has_changed = not whole.busy or whole.began < facts.members.settled_since
-    if whole.growth > whole.noise and recent.busy and falls:
-        return 1, recent.growth
-    which = int(recent.busy and has_changed and (rises if whole.growth > 0 else falls))
-    flow = (whole, recent)[which]
     long_enough = _HALF * facts.rules.window
-    if whole.growth > whole.noise:
-        return which, flow.growth if recent.busy and recent.seconds >= long_enough else None
-    if whole.growth < -whole.noise and recent.busy:
-        return which, flow.growth
-    return 0, 0.0 if whole.seconds >= long_enough else None
+    if abs(whole.growth) <= whole.noise:
+        return False, 0.0 if whole.seconds >= long_enough else None
+    if not recent.busy:  # It has caught up, or has only just begun to fall behind.
+        return False, 0.0 if whole.growth < 0 else None
+    if whole.growth > 0 and recent.growth < -recent.noise:  # It is past the peak.
+        return True, recent.growth
+    has_changed = not whole.busy or whole.began < facts.members.settled_since
+    by_recent = has_changed and abs(recent.growth) > recent.noise and recent.growth * whole.growth > 0
+    if whole.growth > 0 and recent.seconds < long_enough:
+        return by_recent, None
+    return by_recent, (recent if by_recent else whole).growth
 
 
 def _unless_silent(flow: Flow | None, facts: Facts, owned: Sequence[int]) -> Flow | None:
@@ -135,7 +150,7 @@ def _unless_silent(flow: Flow | None, facts: Facts, owned: Sequence[int]) -> Flo
     if flow and seconds <= _LATE * max(*gaps, _BUSY_FOR * facts.rules.window):
         return flow
     rate = max(_sum(facts.offsets.log.high_watermarks, owned) - _sum(marks[-1].ends, owned), 0) / seconds
-    is_a_trend = rate and commits_often(facts.progress) and not facts.nearly_stuck().isdisjoint(owned)
+    is_a_trend = rate and commits_often(facts.progress) and not set(owned).isdisjoint(facts.nearly_stuck)
     return Flow(rate, 0.0, facts.now - seconds, seconds, 0.0, busy=False, slope=rate if is_a_trend else None)
 
 
@@ -184,6 +199,10 @@ def usual_input(progress: Progress, window: float) -> float | None:
 
 def members_needed(rows: Mapping[str, Facts], flows: Mapping[str, Flows]) -> int | None:
     """For one group. None unless some member has been busy for about a window, and so has shown its capacity."""
+    if any(facts.nearly_stuck for facts in rows.values()) or all(
+        False not in f.step.level for f in rows.values()
+    ):
+        return None
     by_member: defaultdict[str, list[Flow]] = defaultdict(list)
     shown: set[str] = set()
     widest = 0
@@ -196,10 +215,10 @@ def members_needed(rows: Mapping[str, Facts], flows: Mapping[str, Flows]) -> int
                     return None
                 continue
             by_member[worker.id].append(flow)
-            widest = max(widest, len(facts.unread))
+            widest = max(widest, len(facts.step.unread))
             if flow.busy and flow.seconds >= _SHOWS_CAPACITY * facts.rules.window:
                 shown.add(worker.id)
-    if not shown or any(facts.nearly_stuck() for facts in rows.values()):
+    if not shown:
         return None
     members = {id_: joined(each) for id_, each in by_member.items()}
     # One that keeps up shows that at least its own rate can be had.

@@ -3,74 +3,71 @@
 from collections.abc import Sequence
 from itertools import repeat
 from math import inf
+from operator import le
 
 from lagexporter.lag.facts import Facts
-from lagexporter.lag.progress import NOT_STUCK, Progress, Step
+from lagexporter.lag.offsets import is_stage_topic
+from lagexporter.lag.progress import NOT_STUCK
 from lagexporter.lag.rates import Flows, partition_rates, total
+from lagexporter.lag.rhythm import have_left
 from lagexporter.lag.snapshot import Age
 
 _FAR_FASTER = 2.5
 """Times a member's own pace. Commits of whole batches can make one poll's step twice the next one's."""
 
 
-def note_losses(
-    progress: Progress,
-    step: Step,
-    owned: Sequence[int],
-    last_starts: Sequence[int],
-    now: float,
-    tolerance: int,
-) -> None:
+def may_have_lost(facts: Facts) -> bool:
+    """Whether the log start has reached a commit of the last poll."""
+    return bool(facts.topic.start_moves) and any(map(le, facts.progress.commits, facts.offsets.log.starts))
+
+
+def note_losses(facts: Facts, owned: Sequence[int]) -> None:
     """For one member's partitions, before the step is observed."""
-    starts, ends, read, marks = step.row.log.starts, step.row.log.high_watermarks, step.read, progress.marks
-    before = marks[-1].read if marks else read
-    waited = [p for p in owned if progress.commits[p] >= 0 and progress.stalled_since[p] != NOT_STUCK]
-    advanced = [p for p in owned if p < len(last_starts) and starts[p] > last_starts[p] >= 0]
-    passed = any(starts[p] - tolerance > read[p] for p in set(advanced).intersection(waited))
+    progress, log, read, tolerance = facts.progress, facts.offsets.log, facts.step.read, facts.rules.tolerance
+    if not progress.marks:
+        return
+    before, last_starts = progress.marks[-1].read, facts.topic.last_starts
+    advanced = [p for p in owned if p < len(last_starts) and log.starts[p] > last_starts[p] >= 0]
+    waited = {p for p in owned if progress.commits[p] >= 0 and progress.stalled_since[p] != NOT_STUCK}
+    passed = any(log.starts[p] - tolerance > read[p] for p in waited.intersection(advanced))
     if passed:
         progress.deletes_what_it_read = False
-    elif any(starts[p] in (before[p], read[p]) and starts[p] < ends[p] for p in advanced):
+    elif is_stage_topic(facts.group.name, facts.name) or any(
+        log.starts[p] in (before[p], read[p]) and log.starts[p] < log.high_watermarks[p] for p in advanced
+    ):
         progress.deletes_what_it_read = True
-    followed = [
-        p for p in waited if step.moved[p] and before[p] < starts[p] - tolerance and read[p] >= starts[p]
-    ]
-    jumped = bool(followed and marks) and _discount_jump(progress, step, owned, followed, now)
-    if (passed or jumped) and progress.overtaken_at < now:
-        progress.overtaken, progress.overtaken_at = progress.overtaken + 1, now
+    followed = [p for p in waited if before[p] < log.starts[p] - tolerance and read[p] >= log.starts[p]]
+    jumped = bool(followed) and not progress.deletes_what_it_read and _discount_jump(facts, owned, followed)
+    if (passed or jumped) and progress.overtaken_at < facts.now:
+        progress.overtaken, progress.overtaken_at = progress.overtaken + 1, facts.now
 
 
-def _discount_jump(
-    progress: Progress, step: Step, owned: Sequence[int], followed: Sequence[int], now: float
-) -> bool:
+def _discount_jump(facts: Facts, owned: Sequence[int], followed: Sequence[int]) -> bool:
     """Whether commits that the log start had passed have jumped after it. What they skipped is no progress."""
-    *earlier, last = progress.marks
-    committed_at, read = min(last.times[p] for p in owned), step.read
-    if progress.deletes_what_it_read or min(progress.level_at[p] for p in owned) >= committed_at:
+    progress, read = facts.progress, facts.step.read
+    points = {min(mark.times[p] for p in owned): mark.read for mark in progress.marks}
+    if len(points) < 2:
         return False
-    before = next(
-        (mark for mark in reversed(earlier) if min(mark.times[p] for p in owned) < committed_at), None
-    )
-    if before is None:
+    *_, (earlier, read_earlier), (last, read_last) = points.items()
+    if min(progress.level_at[p] for p in owned) >= last:  # It was keeping up, so it may well read faster.
         return False
-    pace = sum(last.read[p] - before.read[p] for p in owned) / (
-        committed_at - min(before.times[p] for p in owned)
-    )
-    could_read = pace * (now - committed_at)
-    advance = sum(read[p] - last.read[p] for p in owned if last.read[p] >= 0)
+    pace = sum(read_last[p] - read_earlier[p] for p in owned) / (last - earlier)
+    could_read = pace * (facts.now - last)
+    advance = sum(read[p] - read_last[p] for p in owned if read_last[p] >= 0)
     if advance <= _FAR_FASTER * could_read:
         return False
     for p in followed:
-        progress.skip(p, repeat(round((read[p] - last.read[p]) * (1 - could_read / advance))))
+        progress.skip(p, repeat(round((read[p] - read_last[p]) * (1 - could_read / advance))))
     return True
 
 
 def time_to_loss(facts: Facts, flows: Flows, age: Age) -> float | None:
     """The sooner of what the log start's moves and the retention time say. None if neither says that it will come."""
-    if (facts.offsets.lost or 0) > facts.rules.tolerance * len(facts.unread):
+    if (facts.offsets.lost or 0) > facts.rules.tolerance * len(facts.step.unread):
         return 0.0
     if facts.progress.first_stalled == NOT_STUCK:
         return None
-    standing, times = facts.nearly_stuck(), []
+    standing, times = set(facts.nearly_stuck), []
     if facts.topic.start_moves and not facts.progress.deletes_what_it_read:
         times.append(_by_log_start(facts, flows, standing))
     if (left := _left_by_time(facts, age)) is not None and not _size_is_unknown(facts):
@@ -78,7 +75,7 @@ def time_to_loss(facts: Facts, flows: Flows, age: Age) -> float | None:
         ageing = [
             flow.growth / flow.input for _, flow in flows if flow and (flow.slope or 0) > 0 and flow.input
         ]
-        if (speed := 1.0 if standing or facts.have_left() else max(ageing, default=0)) > 0:
+        if (speed := 1.0 if standing or have_left(facts) else max(ageing, default=0)) > 0:
             times.append(max(left, 0) / speed)
     return soonest if (soonest := min(times, default=inf)) < inf else None
 
@@ -92,7 +89,7 @@ def retention_left(facts: Facts, flows: Flows, age: Age) -> float | None:
         return None
     if not facts.topic.start_moves or facts.progress.deletes_what_it_read:
         return left
-    return min(left, _by_log_start(facts, flows, set(range(len(facts.unread)))))
+    return min(left, _by_log_start(facts, flows, set(range(len(facts.step.unread)))))
 
 
 def _left_by_time(facts: Facts, age: Age) -> float | None:
@@ -121,7 +118,7 @@ def _by_log_start(facts: Facts, flows: Flows, standing: set[int]) -> float:
         if facts.topic.retention and facts.topic.retention.by_size:
             speed = max(speed, arriving)
         log = facts.offsets.log
-        lead = log.high_watermarks[p] - facts.unread[p] - log.starts[p] - speed * (facts.now - moved_at)
+        lead = log.high_watermarks[p] - facts.step.unread[p] - log.starts[p] - speed * (facts.now - moved_at)
         if (closing := speed if p in standing else speed - reading) > 0:
             soonest = min(soonest, max(lead, 0) / closing)
     return soonest

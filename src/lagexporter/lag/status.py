@@ -5,6 +5,7 @@ from lagexporter.lag.facts import Facts
 from lagexporter.lag.offsets import owners
 from lagexporter.lag.progress import NOT_STUCK
 from lagexporter.lag.rates import Flows, slope_of
+from lagexporter.lag.rhythm import have_left, unsettled_since
 from lagexporter.lag.snapshot import Status
 
 
@@ -14,16 +15,15 @@ def status_of(facts: Facts, ages: Ages, flows: Flows) -> Status:
         return Status.UNKNOWN
     if row.ahead:
         return Status.AHEAD
-    overdue = facts.overdue()
-    if stuck := {partition for partition in overdue if row.commits[partition] >= 0}:
+    if stuck := {partition for partition in facts.overdue if row.commits[partition] >= 0}:
         ownerless = group.owners_known and stuck.isdisjoint(owners(group, facts.name))
         # A crash loop is one trouble, whether or not this poll happened to see a member.
-        return Status.STOPPED if ownerless and facts.unsettled_since() is None else Status.STALLED
-    if overdue or _is_uncommitted_at_sight(facts, ages):
+        return Status.STOPPED if ownerless and unsettled_since(facts) is None else Status.STALLED
+    if facts.overdue or _is_uncommitted_at_sight(facts, ages):
         return Status.UNCOMMITTED
     if progress.first_stalled == NOT_STUCK:
         return Status.CAUGHT_UP
-    if facts.have_left():
+    if have_left(facts):
         return Status.FALLING_BEHIND
     if progress.rewinds:
         return Status.REWOUND
@@ -39,6 +39,6 @@ def _is_uncommitted_at_sight(facts: Facts, ages: Ages) -> bool:
     never_committed = facts.offsets.lag is None
     if ages.uncommitted is None:
         return never_committed
-    if facts.progress.turns or (facts.rules.periodic and facts.unsettled_since() is None):
+    if facts.progress.turns or (facts.rules.periodic and unsettled_since(facts) is None):
         return False
     return never_committed or ages.uncommitted.least >= facts.rules.window

@@ -56,7 +56,7 @@ class TopicHistory:
     cuts: Sequence[Cuts] = ()
     start_moves: dict[int, list[tuple[float, int]]] = field(default_factory=dict)
     """By partition, when the log start was last seen to move, and to where."""
-    arrived: Sequence[float] = ()
+    arrived: Sequence[int] = ()
     """By partition, what came in since the last poll, or in a poll interval if that was longer ago."""
     last_read: float = -inf
     last_starts: Offsets = field(default_factory=lambda: array("q"))
@@ -68,6 +68,7 @@ class TopicHistory:
     may_read: bool = False
     retention: Retention | None = None
     retention_read: float = -inf
+    _fresh: dict[int, list[int]] = field(default_factory=dict)
 
     @property
     def compacted(self) -> bool:
@@ -77,9 +78,11 @@ class TopicHistory:
     def retention_seconds(self) -> float | None:
         return self.retention.seconds if self.retention else None
 
-    def fresh(self, tolerance: int) -> list[float]:
+    def fresh(self, tolerance: int) -> list[int]:
         """By partition, how much a group that keeps up may have left unread."""
-        return [count + tolerance for count in self.arrived]
+        if tolerance not in self._fresh:
+            self._fresh[tolerance] = [count + tolerance for count in self.arrived]
+        return self._fresh[tolerance]
 
     def deletion(self, partition: int, now: float) -> tuple[float, float] | None:
         """When the log start last moved, and its offsets a second. None unless it keeps moving."""
@@ -134,8 +137,9 @@ class TopicHistory:
             moves = self.start_moves.get(partition, [])[1 - _MOVES_KEPT :]
             if starts[partition] > self.starts[partition] >= 0:
                 self.start_moves[partition] = [*moves, (answered, starts[partition])]
+        self._fresh.clear()
         share = min(1.5 * interval / (answered - self.last_read or interval), 1)
-        arrived = [offsets * share for offsets in map(sub, ends, self.high_watermarks)]
+        arrived = [round(offsets * share) for offsets in map(sub, ends, self.high_watermarks)]
         self.arrived, self.last_read = arrived + [0] * (len(ends) - len(arrived)), answered
         self.leaders, self.last_starts, self.starts, self.high_watermarks = (
             log.leaders,

@@ -1,0 +1,158 @@
+"""Each member's rhythm of commits, and the one test of whether a commit is overdue."""
+
+from collections.abc import Mapping, Sequence
+
+from lagexporter.lag.facts import Facts
+from lagexporter.lag.members import MOST_PATIENCE, RHYTHMS
+from lagexporter.lag.progress import NEVER, NOT_STUCK, Progress
+from lagexporter.model.reading import Member
+
+_NEARLY = 0.6
+"""Of the patience. Over a half, which is one usual pause."""
+_PAUSES_KEPT = 12
+"""Windows."""
+_OFTEN = 5
+"""After this many prompt commits, a single long pause was a stall, and no rhythm."""
+_ROUNDS = 3
+"""A client may change the order of its partitions, and so begin two rounds between two turns of one."""
+
+
+def find_overdue(facts: Facts) -> None:
+    """A commit is overdue once it has waited longer than its owner's rhythm explains.
+
+    Time in which the owner worked through backlog on its other partitions does not count.
+    """
+    progress, now, window, soonest = facts.progress, facts.now, facts.rules.window, facts.rules.soonest
+    if progress.first_stalled > now - _NEARLY * soonest:
+        return
+    waited = [now - since for since in progress.stalled_since]
+    for partition, (worked_elsewhere, rounds, _) in progress.turns.items():
+        if rounds < _ROUNDS:
+            waited[partition] = min(waited[partition], now - worked_elsewhere)
+    earned = {p: min(RHYTHMS * rhythm, MOST_PATIENCE * window) for p, rhythm in _rhythms(facts).items()}
+
+    def beyond(least: float, share: float = 1.0) -> Sequence[int]:
+        found = [p for p, seconds in enumerate(waited) if seconds >= share * least]
+        return [p for p in found if waited[p] >= share * earned.get(p, 0)] if earned else found
+
+    facts.overdue, facts.nearly_stuck = beyond(window), beyond(soonest, _NEARLY)
+    facts.stuck = facts.overdue if soonest == window else beyond(soonest)
+
+
+def have_left(facts: Facts) -> bool:
+    """Whether a group that always had members has been without any for longer than a restart takes."""
+    members, window = facts.members, facts.rules.window
+    if members.empty_since > facts.now or members.occupied_since == NEVER:
+        return False
+    restart = min(window, max(0.3 * window, 60))
+    if (
+        members.empty_since - members.occupied_since < restart
+        or min(facts.progress.level_at) > members.empty_since
+    ):
+        return False
+    usual_pause = max(_rhythms(facts).values(), default=0)
+    return facts.now - members.empty_since >= max(restart, RHYTHMS * usual_pause)
+
+
+def passes_over(progress: Progress) -> bool:
+    """Whether a partition stands although its owner commits, and not because it waits its turn."""
+    return any(worked == NEVER or rounds >= _ROUNDS for worked, rounds, _ in progress.turns.values())
+
+
+def commits_often(progress: Progress) -> bool:
+    return progress.prompt_commits >= _OFTEN
+
+
+def _rhythms(facts: Facts) -> dict[int, float]:
+    """By partition, the longest pause that its owner is known to make. One that commits often must repeat it."""
+    pauses: dict[int, list[float]] = {}
+    for _, seconds, partitions in _recent_pauses(facts):
+        for partition in partitions:
+            pauses.setdefault(partition, []).append(seconds)
+    place = 2 if commits_often(facts.progress) else 1
+    return {partition: sorted(each)[-place] for partition, each in pauses.items() if len(each) >= place}
+
+
+def _recent_pauses(facts: Facts) -> list[tuple[float, float, Sequence[int]]]:
+    return [
+        pause for pause in facts.progress.pauses if pause[0] >= facts.now - _PAUSES_KEPT * facts.rules.window
+    ]
+
+
+def is_prompt(facts: Facts, since: float) -> bool:
+    """Whether a wait is too short to earn any patience."""
+    return RHYTHMS * (facts.now - since) < facts.rules.soonest
+
+
+def note_pause(worker: Member, rows: Mapping[str, Facts]) -> None:
+    """For a member that has just committed: how long its backlog waited for that."""
+    waiting_since = NOT_STUCK
+    for topic, owned in worker.assignment.items():
+        stalled_since, moved = rows[topic].progress.stalled_since, rows[topic].step.moved
+        waiting_since = min([waiting_since, *(stalled_since[p] for p in owned if moved[p])])
+    since = max(_last_commit(worker, rows), waiting_since)
+    for topic, owned in worker.assignment.items():
+        facts = rows[topic]
+        if is_prompt(facts, since):
+            facts.progress.prompt_commits += 1
+        elif facts.now - since <= MOST_PATIENCE * facts.rules.window:
+            facts.progress.pauses = (*_recent_pauses(facts), (facts.now, facts.now - since, owned))
+
+
+def note_turns(worker: Member, rows: Mapping[str, Facts]) -> None:
+    """For a member that has just committed: do its other partitions wait their turn, or does it pass them over?
+
+    A client that is behind reads up to 1 MB of one partition before it turns to the next.
+    """
+    places = [(rows[topic], p) for topic, owned in worker.assignment.items() for p in owned]
+    waiting = [
+        (row, p) for row, p in places if not row.step.moved[p] and row.progress.stalled_since[p] < row.now
+    ]
+    if not waiting:
+        return
+    moved = [(row, p) for row, p in places if row.step.moved[p] and row.offsets.commits[p] > 0]
+    is_busy, came_back_from = _what_it_did(moved, _last_commit(worker, rows))
+    newest_read = max(
+        (row.topic.timelines[p].written(row.offsets.commits[p] - 1)[1] for row, p in moved), default=NEVER
+    )
+    # Nothing waits its turn with a member that is gone a moment later.
+    first, _ = waiting[0]
+    is_settled = first.members.settled_since < first.now and unsettled_since(first) is None
+
+    for row, p in waiting:
+        worked_elsewhere, rounds, round_began = row.progress.turns.get(
+            p, (NEVER, 0, row.progress.stalled_since[p])
+        )
+        # librdkafka reads in the order in which it fetched, so new records wait behind all that it holds.
+        written, _ = row.topic.timelines[p].written(max(row.offsets.commits[p], row.offsets.log.starts[p]))
+        if written <= newest_read and came_back_from >= round_began:
+            rounds, round_began = rounds + 1, row.now
+        row.progress.turns[p] = row.now if is_busy and is_settled else worked_elsewhere, rounds, round_began
+
+
+def _what_it_did(moved: Sequence[tuple[Facts, int]], last_commit: float) -> tuple[bool, float]:
+    """Whether a commit worked through backlog, and the latest earlier commit on a partition that it came back to."""
+    is_busy, visits, turns_going_on = False, [], 0
+    for row, p in moved:
+        was_level = row.progress.level_at[p] >= last_commit > NEVER
+        is_busy = is_busy or not (was_level and row.step.level[p])
+        turns_going_on += row.progress.moved_at[p] == last_commit and not was_level
+        visits.append(row.progress.moved_at[p])
+    if turns_going_on == 1:  # One turn may take many commits, and is no return.
+        visits.remove(last_commit)
+    return is_busy, max(visits, default=NEVER)
+
+
+def _last_commit(worker: Member, rows: Mapping[str, Facts]) -> float:
+    return max(rows[topic].progress.moved_at[p] for topic, owned in worker.assignment.items() for p in owned)
+
+
+def unsettled_since(facts: Facts) -> float | None:
+    """Since when members keep coming and going, if they do. Those of a job that caught up have done their work."""
+    members, behind_since = facts.members, min(facts.progress.level_at)
+    if not members.upsets:
+        return None
+    crashing = members.crashing_since(behind_since, facts.now, facts.rules.window)
+    return (
+        members.churning_since(behind_since, facts.now, facts.rules.window) if crashing is None else crashing
+    )
