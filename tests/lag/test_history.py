@@ -37,7 +37,7 @@ def test_look_ups_reach_the_history_only_when_the_search_is_remembered():
     search.learn([TimeAnswer(query, *world.logs[0].look_up(query.millis)) for query in search.queries()])
     assert list(timelines[0].offsets) == cuts
 
-    history.remember_search(search.narrowed)
+    history.remember_search(search.finish())
     assert len(timelines[0].offsets) > len(cuts)
 
 

@@ -62,10 +62,11 @@ def snapshot_of(topics, groups, **fields):
 def assess(history, reading, facts=lambda comparison: TopicFacts({}, {}), narrow=lambda search: None):
     """The monitor's steps. By default Kafka answers no further question."""
     comparison = history.compare(measure(reading))
-    search = Search(history, history.remember(comparison, Findings(facts(comparison), stable={})))
+    found = history.remember(comparison, Findings(facts(comparison), stable={}))
+    search = Search(history, found)
     narrow(search)
-    history.remember_search(search.narrowed)
-    return judge(history, comparison.measured, search)
+    history.remember_search(search.finish())
+    return judge(history, comparison.measured, found)
 
 
 class Log:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from lagexporter.lag.age.timeline import Timeline
 from lagexporter.lag.comparison import Comparison
 from lagexporter.lag.facts import Facts
-from lagexporter.lag.measure import GroupOffsets, Measured
+from lagexporter.lag.measure import Measured
 from lagexporter.lag.members import Members, workers
 from lagexporter.lag.offsets import unread_of_each
 from lagexporter.lag.policies import GroupPolicy, Policies
@@ -21,7 +21,7 @@ from lagexporter.lag.rates import usual_input
 from lagexporter.lag.retention import may_have_lost, note_losses
 from lagexporter.lag.rhythm import find_overdue, is_prompt, note_pause, note_turns
 from lagexporter.lag.rules import Rules
-from lagexporter.lag.snapshot import TopicOffsets
+from lagexporter.lag.snapshot import GroupLag
 from lagexporter.lag.topic_history import Proofs, TopicHistory
 from lagexporter.lag.transactions import blocked, cleared, weighed
 from lagexporter.model.reading import GroupReading, TopicFacts
@@ -31,7 +31,6 @@ _GAPS_KEPT = 20  # Twenty polls back, 5% of the age is a poll interval.
 _LONGEST_GAP = 4
 _CLOCK_STEP = 2.0  # Seconds. Less than this is the jitter of reading two clocks.
 _CLOCK_PROBATION = 600.0
-_NONE: Set[int] = frozenset()
 
 
 class Findings(NamedTuple):
@@ -49,13 +48,12 @@ class History:
     def __init__(self, rules: Rules, cluster_name: str = "") -> None:
         self.rules = rules
         """May be replaced between two polls."""
-        self.now = 0.0
+        self.now = self._shift = 0.0
         self.topics: dict[str, TopicHistory] = {}
-        self.members: dict[str, Members] = {}
-        self.trends: dict[str, array[float]] = {}
-        self.policies: Mapping[str, GroupPolicy] = {}
         self.epoch_shift: float | None = None
         """None while the wall clock is in doubt."""
+        self._groups: dict[str, tuple[Members, array[float]]] = {}
+        """With each one's total lag at recent polls."""
         self._cluster_name = cluster_name
         self._cluster_id: str | None = None
         self._matcher = Policies(rules, cluster_name)
@@ -79,7 +77,7 @@ class History:
         """Take in a reading and the answers about it. Returns the facts, by group and topic."""
         measured, reading = comparison.measured, comparison.measured.reading
         if not comparison.same_cluster:
-            self._cluster_id, self.topics, self.trends, self.members = reading.cluster_id, {}, {}, {}
+            self._cluster_id, self.topics, self._groups = reading.cluster_id, {}, {}
         self._record_time(*reading.ends_read)
         self._record_wall_clock(reading.epoch_shift)
         self._forget_departed(measured)
@@ -91,13 +89,14 @@ class History:
 
         if self._matcher.defaults is not self.rules:
             self._matcher = Policies(self.rules, self._cluster_name)
-        self.policies = self._matcher.of(measured.groups)
-        self.members = {name: self.members.get(name) or Members() for name in measured.groups}
-        self.trends = {
-            name: _extended(self.trends.get(name) or array("d"), group.total_lag)
-            for name, group in measured.groups.items()
+        policies, last, self._groups = self._matcher.of(measured.groups), self._groups, {}
+        for name, group in measured.groups.items():
+            members, trend = last.get(name) or (Members(), array("d"))
+            group.trend = trend = _extended(trend, group.total_lag)
+            group.labels, self._groups[name] = policies[name].labels, (members, trend)
+        return {
+            name: self._record_group(each, policies[name], findings) for name, each in measured.groups.items()
         }
-        return {name: self._record_group(group, findings) for name, group in measured.groups.items()}
 
     def remember_search(self, narrowed: Mapping[tuple[str, int], Timeline]) -> None:
         """Take in the timelines that look-ups added to, by topic and partition. Then drop the cuts not needed."""
@@ -109,7 +108,9 @@ class History:
 
     def missed_poll(self) -> None:
         self._last_asked = None
-        self.trends = {group: _extended(trend, None) for group, trend in self.trends.items()}
+        self._groups = {
+            name: (members, _extended(trend, None)) for name, (members, trend) in self._groups.items()
+        }
 
     def _record_time(self, asked: float, answered: float) -> None:
         if self._last_asked is not None:
@@ -119,6 +120,7 @@ class History:
 
     def _record_wall_clock(self, shift: float) -> None:
         """After a step, nobody knows which setting the producers share. The new one is believed once it has lasted."""
+        self._shift = shift
         if self._believed_shift is not None and abs(shift - self._believed_shift) > _CLOCK_STEP:
             if self._new_shift is None or abs(shift - self._new_shift[0]) > _CLOCK_STEP:
                 self._new_shift = shift, self.now
@@ -146,46 +148,56 @@ class History:
         proofs = topic.proofs if findings.proofs is None else findings.proofs.get(name, {})
         topic.record_transactions(proofs, (findings.stable or {}).get(name, {}))
 
-    def _record_group(self, measured: GroupOffsets, findings: Findings) -> dict[str, Facts]:
-        group = measured.reading
-        rows = {row.log.name: self._facts(group, row, findings) for row in measured.topics if row.wholly_read}
+    def _record_group(self, measured: GroupLag, policy: GroupPolicy, findings: Findings) -> dict[str, Facts]:
+        group, (members, _), rows = measured.reading, self._groups[measured.name], {}
+        for row in measured.topics:
+            name, offsets = row.log.name, row.offsets
+            topic, rules = self.topics[name], policy.rules(name)
+            row.rules, row.cleared = rules, cleared(offsets, topic.clearing)
+            if not offsets.wholly_read:
+                continue
+            if findings.stable is not None and offsets.share_lags is None:
+                row.blocked = blocked(offsets, row.cleared, topic.open_at, topic.proofs)
+            if (progress := topic.groups.get(group.name)) is None:
+                progress = topic.groups[group.name] = Progress(self.now, row.commits)
+            unread = unread_of_each(offsets, row.cleared)
+            step = progress.step(
+                offsets, unread, weighed(offsets, unread, topic.proofs, rules), topic.fresh(rules)
+            )
+            rows[name] = Facts(
+                name, group, row, rules, topic, progress, members, step, self.now, self._interval
+            )
+            if name in findings.proving:
+                rows[name].proving = findings.proving[name]
         if group.members is not None:
             committed = any(
-                True in facts.step.moved and facts.offsets.lag is not None for facts in rows.values()
+                True in each.step.moved and each.row.offsets.lag is not None for each in rows.values()
             )
-            self.members[group.name].observe(group, self.now, committed=committed)
-        committed_on = _record_commits(group, rows)
-        for name, facts in rows.items():
-            _record_row(facts, committed_on[name])
+            members.observe(group, self.now, committed=committed)
+            measured.rebalances = members.rebalances
+        for name, committed_on in _record_commits(group, rows).items():
+            _record_row(rows[name], bytes(committed_on))
+        for row in measured.topics:  # These hold through a poll that cannot read the row.
+            if progress := self.topics[row.log.name].groups.get(group.name):
+                row.overtaken, row.last_used = (
+                    progress.overtaken,
+                    progress.last_used and progress.last_used + self._shift,
+                )
         return rows
 
-    def _facts(self, group: GroupReading, row: TopicOffsets, findings: Findings) -> Facts:
-        name = row.log.name
-        topic, rules = self.topics[name], self.policies[group.name].rules(name)
-        if (progress := topic.groups.get(group.name)) is None:
-            progress = topic.groups[group.name] = Progress(self.now, row.commits)
-        clear = cleared(row, topic.clearing)
-        unread = unread_of_each(row, clear)
-        step = progress.step(
-            row, unread, weighed(row, unread, topic.proofs, rules), topic.fresh(rules.tolerance)
-        )
-        asked = findings.stable is not None and row.share_lags is None
-        held_up = blocked(row, clear, topic.open_at, topic.proofs) if asked else None
-        members, proving = self.members[group.name], findings.proving.get(name, _NONE)
-        return Facts(
-            name, group, row, rules, topic, progress, members, step, clear, held_up, proving, self.now, self._interval
-        )  # fmt: skip
 
-
-def _record_commits(group: GroupReading, rows: Mapping[str, Facts]) -> Mapping[str, bytes]:
+def _record_commits(group: GroupReading, rows: Mapping[str, Facts]) -> Mapping[str, bytes | bytearray]:
     """What each member has done since the last poll. Returns, by topic, which partitions' owners have committed."""
     losing = [name for name, facts in rows.items() if may_have_lost(facts)]
     moved = {name: facts.step.moved for name, facts in rows.items()}
     # In most groups nothing has moved, or everything has. It does not matter then who owns what.
-    if not losing and all(True not in each for each in moved.values()):
+    everything = b"".join(moved.values())
+    if not losing and True not in everything:
         return moved
-    if not losing and all(
-        False not in moved[name] and is_prompt(f, f.progress.first_stalled) for name, f in rows.items()
+    if (
+        not losing
+        and False not in everything
+        and all(is_prompt(f, f.progress.first_stalled) for f in rows.values())
     ):
         for facts in rows.values():
             facts.progress.prompt_commits += 1
@@ -201,12 +213,12 @@ def _record_commits(group: GroupReading, rows: Mapping[str, Facts]) -> Mapping[s
             note_turns(worker, rows)
             for name, p in places:
                 committed_on[name][p] = True
-    return {name: bytes(each) for name, each in committed_on.items()}
+    return committed_on
 
 
 def _record_row(facts: Facts, committed_on: bytes) -> None:
     progress, now, window = facts.progress, facts.now, facts.rules.window
-    progress.observe(facts.offsets, facts.step, now, facts.rules.tolerance, window)
+    progress.observe(facts.row.offsets, facts.step, now, facts.rules.tolerance, window)
     find_overdue(facts)
     if True in committed_on or progress.mark_is_due(now, window):
         if (
@@ -217,9 +229,9 @@ def _record_row(facts: Facts, committed_on: bytes) -> None:
                 set(facts.overdue),
             )
             committed_on = bytes([done or since == NOT_STUCK or p in overdue for p, (done, since) in each])
-        ends, is_new = facts.offsets.log.high_watermarks, True in committed_on or not progress.marks
+        ends, is_new = facts.row.log.high_watermarks, True in committed_on or not progress.marks
         if is_new and progress.mark(ends, facts.step.read, committed_on, now, window):
-            progress.usual_input = usual_input(progress, window)
+            progress.usual_input = usual_input(facts)
     if facts.group.members and any(facts.name in member.assignment for member in facts.group.members):
         progress.last_used = now
     if facts.members.has_finished_a_job(progress, now, window):

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from operator import gt, le
 from typing import NamedTuple
 
 from lagexporter.lag.offsets import beyond_end, lag_of_each, lost_of_each, owners, total_beyond_end
-from lagexporter.lag.snapshot import TopicOffsets
+from lagexporter.lag.snapshot import GroupLag, TopicLag, TopicOffsets
 from lagexporter.model.reading import (
     NO_COMMIT,
     UNREADABLE,
@@ -21,21 +22,9 @@ from lagexporter.model.reading import (
 )
 
 
-@dataclass(slots=True)
-class GroupOffsets:
-    """The part of a `GroupLag` that needs no history."""
-
-    reading: GroupReading
-    topics: Sequence[TopicOffsets]
-    unavailable_topics: Mapping[str, str]
-    total_lag: int | None
-    unknown_partitions: int
-    idle_members: int | None
-
-
 class Measured(NamedTuple):
     reading: Reading
-    groups: Mapping[str, GroupOffsets]
+    groups: Mapping[str, GroupLag]
     rows: Mapping[str, Mapping[str, TopicOffsets]]
     """The groups' topics again, by topic and then by group. A topic that no group uses is left out."""
 
@@ -52,7 +41,7 @@ def measure(reading: Reading) -> Measured:
     rows: dict[str, dict[str, TopicOffsets]] = {}
     for name, group in groups.items():
         for row in group.topics:
-            rows.setdefault(row.log.name, {})[name] = row
+            rows.setdefault(row.log.name, {})[name] = row.offsets
     return Measured(reading, groups, rows)
 
 
@@ -138,14 +127,11 @@ def assigned_part(group: GroupReading, row: TopicOffsets) -> TopicOffsets:
     if not (group.owners_known and any(member.assignment for member in group.members or ())):
         return row
     owned = owners(group, row.log.name)
-    commits = filled(NO_COMMIT, len(row.commits))
-    for partition in range(len(commits)):
-        if partition in owned:
-            commits[partition] = row.commits[partition]
+    commits = array("q", [commit if p in owned else NO_COMMIT for p, commit in enumerate(row.commits)])
     return measure_topic(group, row.log, commits)
 
 
-def _measure_group(group: GroupReading, reading: Reading, logs: Mapping[str, _Log]) -> GroupOffsets:
+def _measure_group(group: GroupReading, reading: Reading, logs: Mapping[str, _Log]) -> GroupLag:
     rows, unavailable, known_lags, unknown = [], {}, [], 0
     for name in () if group.failure else sorted(group.topic_names()):
         if name in logs:
@@ -157,7 +143,9 @@ def _measure_group(group: GroupReading, reading: Reading, logs: Mapping[str, _Lo
             unavailable[name] = reading.unavailable_topics[name]
             unknown += sum(commit != NO_COMMIT for commit in group.commits.get(name, ()))
     total_lag = sum(known_lags) if known_lags and not (unknown or unavailable or group.hides_topics) else None
-    return GroupOffsets(group, rows, unavailable, total_lag, unknown, _idle_members(group))
+    return GroupLag(
+        group, [TopicLag(row) for row in rows], unavailable, total_lag, unknown, _idle_members(group)
+    )
 
 
 def _idle_members(group: GroupReading) -> int | None:
@@ -200,7 +188,7 @@ def _without_contradictions(reading: Reading) -> Reading:
 def _contradictory(log: TopicReading) -> list[int]:
     """The high watermark is read last, and never falls."""
     ends = log.high_watermarks
-    if not (any(map(gt, log.starts, ends)) or (log.ends is not ends and any(map(gt, log.ends, ends)))):
+    if not any(map(gt, log.starts, ends)) and (log.ends is ends or not any(map(gt, log.ends, ends))):
         return []
     earlier = map(max, log.starts, log.ends)
     return [p for p, (offset, end) in enumerate(zip(earlier, ends, strict=True)) if beyond_end(offset, end)]

@@ -21,6 +21,7 @@ _SHORT_STAY = 1.25
 """Windows. By default, a member that overruns its poll interval is put out after five minutes."""
 _MOST_KEPT = 512
 _KINDS_THAT_JOIN = ("classic", "consumer", "share", "streams")
+NOBODY = Member("", "", "", {})
 
 
 @dataclass(slots=True)
@@ -115,7 +116,7 @@ def joins(group: GroupReading) -> bool:
 def workers(group: GroupReading, widths: Mapping[str, int]) -> list[Member]:
     """The members with their partitions of these topics, so that each partition has exactly one."""
     if not (group.members and group.ownership_known) or group.type == "share":
-        return [Member("", "", "", {topic: range(width) for topic, width in widths.items()})]
+        return [NOBODY._replace(assignment={topic: range(width) for topic, width in widths.items()})]
     left, found = {topic: set(range(width)) for topic, width in widths.items()}, []
     for member in group.members:
         owned = {}
@@ -124,7 +125,5 @@ def workers(group: GroupReading, widths: Mapping[str, int]) -> list[Member]:
                 owned[topic] = sorted(partitions)
                 left[topic] -= partitions
         found.append(member._replace(assignment=owned))
-    found.append(
-        Member("", "", "", {topic: sorted(partitions) for topic, partitions in left.items() if partitions})
-    )
+    found.append(NOBODY._replace(assignment={topic: sorted(rest) for topic, rest in left.items() if rest}))
     return [worker for worker in found if worker.assignment]

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from lagexporter.lag.age.unread import NO_BACKLOG, age_between, past_acknowledged
+from lagexporter.lag.age.unread import age_between, past_acknowledged
 from lagexporter.lag.offsets import backlogs, known, lags, owners, positions, readable, unread_of_each
 from lagexporter.lag.progress import NOT_STUCK
-from lagexporter.lag.snapshot import Age, GroupLag, Status, TopicLag
+from lagexporter.lag.snapshot import NO_BACKLOG, Age, GroupLag, Status, TopicLag
 from lagexporter.model.reading import NO_COMMIT, UNREADABLE, GroupReading, Member
 
 

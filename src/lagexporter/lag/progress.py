@@ -151,14 +151,10 @@ class Progress:
     def _widen(self, width: int) -> None:
         added = width - len(self.moved_at)
         self.commits = self.commits + filled(NO_COMMIT, width - len(self.commits))
-        self.share_lags = None
+        self.share_lags, self.marks = None, ()
         self.moved_at, self.level_at = (*self.moved_at, *[NEVER] * added), (*self.level_at, *[NEVER] * added)
         self.standing_since = (*self.standing_since, *[NOT_STUCK] * added)
         self.stalled_since = (*self.stalled_since, *[NOT_STUCK] * added)
-        self.marks = tuple(
-            Mark(taken, (*times, *[taken] * added), ends + filled(0, added), read + filled(NO_COMMIT, added))
-            for taken, times, ends, read in self.marks
-        )
 
     def _follow_commits(self, row: TopicOffsets, step: Step, now: float) -> None:
         self.moved_at = _stamped(self.moved_at, step.moved, now)

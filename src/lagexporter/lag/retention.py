@@ -1,14 +1,15 @@
 """Unread records that retention has deleted, or will."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from itertools import repeat
 from math import inf
 from operator import le
 
 from lagexporter.lag.facts import Facts
+from lagexporter.lag.members import NOBODY
 from lagexporter.lag.offsets import is_stage_topic
 from lagexporter.lag.progress import NOT_STUCK
-from lagexporter.lag.rates import Flows, partition_rates, total
+from lagexporter.lag.rates import spans_of
 from lagexporter.lag.rhythm import have_left
 from lagexporter.lag.snapshot import Age
 
@@ -18,12 +19,12 @@ _FAR_FASTER = 2.5
 
 def may_have_lost(facts: Facts) -> bool:
     """Whether the log start has reached a commit of the last poll."""
-    return bool(facts.topic.start_moves) and any(map(le, facts.progress.commits, facts.offsets.log.starts))
+    return bool(facts.topic.start_moves) and any(map(le, facts.progress.commits, facts.row.log.starts))
 
 
 def note_losses(facts: Facts, owned: Sequence[int]) -> None:
     """For one member's partitions, before the step is observed."""
-    progress, log, read, tolerance = facts.progress, facts.offsets.log, facts.step.read, facts.rules.tolerance
+    progress, log, read, tolerance = facts.progress, facts.row.log, facts.step.read, facts.rules.tolerance
     if not progress.marks:
         return
     before, last_starts = progress.marks[-1].read, facts.topic.last_starts
@@ -61,64 +62,46 @@ def _discount_jump(facts: Facts, owned: Sequence[int], followed: Sequence[int]) 
     return True
 
 
-def time_to_loss(facts: Facts, flows: Flows, age: Age) -> float | None:
+def time_to_loss(facts: Facts, age: Age) -> float | None:
     """The sooner of what the log start's moves and the retention time say. None if neither says that it will come."""
-    if (facts.offsets.lost or 0) > facts.rules.tolerance * len(facts.step.unread):
+    if (facts.row.offsets.lost or 0) > facts.rules.tolerance * len(facts.step.level):
         return 0.0
-    if facts.progress.first_stalled == NOT_STUCK:
+    if False not in facts.step.level and not facts.nearly_stuck:
         return None
-    standing, times = set(facts.nearly_stuck), []
-    if facts.topic.start_moves and not facts.progress.deletes_what_it_read:
-        times.append(_by_log_start(facts, flows, standing))
-    if (left := _left_by_time(facts, age)) is not None and not _size_is_unknown(facts):
+    soonest = _by_log_start(facts, standing=set(facts.nearly_stuck))
+    if (left := retention_left(facts, age, by_start=False)) is not None:
         # The oldest unread record grows older by the share of the input that is not read.
-        ageing = [
-            flow.growth / flow.input for _, flow in flows if flow and (flow.slope or 0) > 0 and flow.input
-        ]
-        if (speed := 1.0 if standing or have_left(facts) else max(ageing, default=0)) > 0:
-            times.append(max(left, 0) / speed)
-    return soonest if (soonest := min(times, default=inf)) < inf else None
+        ageing = [flow.growth / flow.input for flow in facts.flows if (flow.slope or 0) > 0 < flow.input]
+        if (speed := 1.0 if facts.nearly_stuck or have_left(facts) else max(ageing, default=0)) > 0:
+            soonest = min(soonest, max(left, 0) / speed)
+    return soonest if soonest < inf else None
 
 
-def retention_left(facts: Facts, flows: Flows, age: Age) -> float | None:
+def retention_left(facts: Facts, age: Age, *, by_start: bool = True) -> float | None:
     """How long the oldest unread record is sure to be kept."""
-    left = _left_by_time(facts, age)
-    if left is None or facts.progress.first_stalled == NOT_STUCK:
-        return left
-    if _size_is_unknown(facts):
+    topic = facts.topic
+    if topic.retention is None or topic.retention.seconds is None or age.most == inf:
         return None
-    if not facts.topic.start_moves or facts.progress.deletes_what_it_read:
+    left = topic.retention.seconds - age.most
+    if not topic.retention.by_size or facts.progress.first_stalled == NOT_STUCK:
         return left
-    return min(left, _by_log_start(facts, flows, set(range(len(facts.step.unread)))))
+    # Offsets do not tell bytes. So under retention.bytes, only a log start that moves says when records go.
+    if not any(topic.deletion(p, facts.now) for p in topic.start_moves):
+        return None
+    return min(left, _by_log_start(facts, standing=topic.start_moves.keys())) if by_start else left
 
 
-def _left_by_time(facts: Facts, age: Age) -> float | None:
-    seconds = facts.topic.retention_seconds
-    return None if seconds is None or age.most == inf else seconds - age.most
-
-
-def _size_is_unknown(facts: Facts) -> bool:
-    """Offsets do not tell bytes. So under retention.bytes, only a log start that moves says when records go."""
-    if not (facts.topic.retention and facts.topic.retention.by_size):
-        return False
-    return not any(facts.topic.deletion(p, facts.now) for p in facts.topic.start_moves)
-
-
-def _by_log_start(facts: Facts, flows: Flows, standing: set[int]) -> float:
+def _by_log_start(facts: Facts, standing: Set[int]) -> float:
     """Segments are deleted whole. So the start is taken to be where it would be if it moved evenly."""
-    behind = standing.union(*(worker.assignment[facts.name] for worker, flow in flows if flow and flow.busy))
-    flow, soonest = total(flows), inf
-    rates = partition_rates(facts, flow.began if flow else facts.now)
-    for p in behind.intersection(facts.topic.start_moves):
-        if facts.progress.stalled_since[p] == NOT_STUCK or not (
-            deletion := facts.topic.deletion(p, facts.now)
-        ):
+    topic, log, soonest = facts.topic, facts.row.log, inf
+    for p in () if facts.progress.deletes_what_it_read else topic.start_moves:
+        if facts.progress.stalled_since[p] == NOT_STUCK or not (deletion := topic.deletion(p, facts.now)):
             continue
-        (moved_at, speed), (arriving, reading) = deletion, rates[p]
-        if facts.topic.retention and facts.topic.retention.by_size:
-            speed = max(speed, arriving)
-        log = facts.offsets.log
+        (moved_at, speed), (_, flow) = deletion, spans_of(facts, NOBODY, [p])
+        if topic.retention and topic.retention.by_size:
+            speed = max(speed, flow.input)
         lead = log.high_watermarks[p] - facts.step.unread[p] - log.starts[p] - speed * (facts.now - moved_at)
-        if (closing := speed if p in standing else speed - reading) > 0:
+        closing = speed if p in standing else speed - flow.output if flow.busy else 0
+        if closing > 0:
             soonest = min(soonest, max(lead, 0) / closing)
     return soonest

@@ -105,42 +105,36 @@ def note_turns(worker: Member, rows: Mapping[str, Facts]) -> None:
     A client that is behind reads up to 1 MB of one partition before it turns to the next.
     """
     places = [(rows[topic], p) for topic, owned in worker.assignment.items() for p in owned]
-    waiting = [
-        (row, p) for row, p in places if not row.step.moved[p] and row.progress.stalled_since[p] < row.now
-    ]
+    waiting = [(f, p) for f, p in places if not f.step.moved[p] and f.progress.stalled_since[p] < f.now]
     if not waiting:
         return
-    moved = [(row, p) for row, p in places if row.step.moved[p] and row.offsets.commits[p] > 0]
-    is_busy, came_back_from = _what_it_did(moved, _last_commit(worker, rows))
-    newest_read = max(
-        (row.topic.timelines[p].written(row.offsets.commits[p] - 1)[1] for row, p in moved), default=NEVER
-    )
-    # Nothing waits its turn with a member that is gone a moment later.
-    first, _ = waiting[0]
-    is_settled = first.members.settled_since < first.now and unsettled_since(first) is None
-
-    for row, p in waiting:
-        worked_elsewhere, rounds, round_began = row.progress.turns.get(
-            p, (NEVER, 0, row.progress.stalled_since[p])
-        )
+    moved = [(f, p) for f, p in places if f.step.moved[p] and f.row.commits[p] > 0]
+    is_busy, came_back_from, newest_read = _what_it_did(moved, _last_commit(worker, rows))
+    for facts, p in waiting:
+        progress, now = facts.progress, facts.now
+        worked_elsewhere, rounds, round_began = progress.turns.get(p, (NEVER, 0, progress.stalled_since[p]))
         # librdkafka reads in the order in which it fetched, so new records wait behind all that it holds.
-        written, _ = row.topic.timelines[p].written(max(row.offsets.commits[p], row.offsets.log.starts[p]))
+        written, _ = facts.topic.timelines[p].written(max(facts.row.commits[p], facts.row.log.starts[p]))
         if written <= newest_read and came_back_from >= round_began:
-            rounds, round_began = rounds + 1, row.now
-        row.progress.turns[p] = row.now if is_busy and is_settled else worked_elsewhere, rounds, round_began
+            rounds, round_began = rounds + 1, now
+        # Nothing waits its turn with a member that is gone a moment later.
+        if is_busy and facts.members.settled_since < now and unsettled_since(facts) is None:
+            worked_elsewhere = now
+        progress.turns[p] = worked_elsewhere, rounds, round_began
 
 
-def _what_it_did(moved: Sequence[tuple[Facts, int]], last_commit: float) -> tuple[bool, float]:
-    """Whether a commit worked through backlog, and the latest earlier commit on a partition that it came back to."""
-    is_busy, visits, turns_going_on = False, [], 0
-    for row, p in moved:
-        was_level = row.progress.level_at[p] >= last_commit > NEVER
-        is_busy = is_busy or not (was_level and row.step.level[p])
-        turns_going_on += row.progress.moved_at[p] == last_commit and not was_level
-        visits.append(row.progress.moved_at[p])
+def _what_it_did(moved: Sequence[tuple[Facts, int]], last_commit: float) -> tuple[bool, float, float]:
+    """Whether it worked through backlog; when it last left a partition that it came back to; its newest record."""
+    is_busy, visits, turns_going_on, newest_read = False, [], 0, NEVER
+    for facts, p in moved:
+        was_level = facts.progress.level_at[p] >= last_commit > NEVER
+        is_busy = is_busy or not (was_level and facts.step.level[p])
+        turns_going_on += facts.progress.moved_at[p] == last_commit and not was_level
+        visits.append(facts.progress.moved_at[p])
+        newest_read = max(newest_read, facts.topic.timelines[p].written(facts.row.commits[p] - 1)[1])
     if turns_going_on == 1:  # One turn may take many commits, and is no return.
         visits.remove(last_commit)
-    return is_busy, max(visits, default=NEVER)
+    return is_busy, max(visits, default=NEVER), newest_read
 
 
 def _last_commit(worker: Member, rows: Mapping[str, Facts]) -> float:
@@ -149,10 +143,7 @@ def _last_commit(worker: Member, rows: Mapping[str, Facts]) -> float:
 
 def unsettled_since(facts: Facts) -> float | None:
     """Since when members keep coming and going, if they do. Those of a job that caught up have done their work."""
-    members, behind_since = facts.members, min(facts.progress.level_at)
-    if not members.upsets:
+    if not facts.members.upsets:
         return None
-    crashing = members.crashing_since(behind_since, facts.now, facts.rules.window)
-    return (
-        members.churning_since(behind_since, facts.now, facts.rules.window) if crashing is None else crashing
-    )
+    asked = min(facts.progress.level_at), facts.now, facts.rules.window
+    return facts.members.crashing_since(*asked) or facts.members.churning_since(*asked)

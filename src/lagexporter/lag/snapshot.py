@@ -1,6 +1,6 @@
 """What one poll says about lag. None always means "could not be told", never zero.
 
-Nothing here changes once it is made. The rows are not frozen only because that makes them slow to build.
+Each step of a poll fills in its part of the rows. Nothing here changes once the snapshot is made.
 """
 
 from __future__ import annotations
@@ -8,10 +8,13 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from math import inf
 from typing import Any, NamedTuple
 
 from lagexporter.lag.rules import Rules
 from lagexporter.model.reading import GroupReading, Offsets, Problem, Reading, TopicReading
+
+_NO_RULES = Rules(tolerance=0, window=inf, resolution=inf)
 
 Cleared = Mapping[int, int]
 """By partition, the offset up to which a fetch found only markers and aborted records."""
@@ -80,6 +83,7 @@ class Age(NamedTuple):
         return self.most - self.least
 
 
+NO_BACKLOG = Age(0.0, 0.0)
 Cuts = tuple[Sequence[int], Sequence[float], Sequence[float]]
 """A timeline's offsets, `before` and `after`. Later polls only add to their ends."""
 
@@ -120,7 +124,7 @@ class TopicLag:
     """One group on one topic, with what only the history tells."""
 
     offsets: TopicOffsets
-    rules: Rules
+    rules: Rules = _NO_RULES
     cleared: Cleared | None = None
     status: Status = Status.UNKNOWN
     age: Age | None = None
@@ -162,7 +166,7 @@ class GroupLag:
     total_lag: int | None
     unknown_partitions: int
     idle_members: int | None
-    trend: Sequence[float]
+    trend: Sequence[float] = ()
     """The total lag at recent polls, oldest first; NaN where it was unknown."""
     labels: Labels = ()
     rebalances: int | None = None

@@ -1,16 +1,15 @@
 """The status of a group on a topic: the first rule that fits. docs/lag-in-seconds.md has them in this order."""
 
-from lagexporter.lag.age.unread import Ages
 from lagexporter.lag.facts import Facts
 from lagexporter.lag.offsets import owners
 from lagexporter.lag.progress import NOT_STUCK
-from lagexporter.lag.rates import Flows, slope_of
+from lagexporter.lag.rates import slope_of
 from lagexporter.lag.rhythm import have_left, unsettled_since
 from lagexporter.lag.snapshot import Status
 
 
-def status_of(facts: Facts, ages: Ages, flows: Flows) -> Status:
-    group, row, progress = facts.group, facts.offsets, facts.progress
+def status_of(facts: Facts) -> Status:
+    group, row, progress = facts.group, facts.row.offsets, facts.progress
     if group.members_failure:
         return Status.UNKNOWN
     if row.ahead:
@@ -19,7 +18,7 @@ def status_of(facts: Facts, ages: Ages, flows: Flows) -> Status:
         ownerless = group.owners_known and stuck.isdisjoint(owners(group, facts.name))
         # A crash loop is one trouble, whether or not this poll happened to see a member.
         return Status.STOPPED if ownerless and unsettled_since(facts) is None else Status.STALLED
-    if facts.overdue or _is_uncommitted_at_sight(facts, ages):
+    if facts.overdue or _is_uncommitted_at_sight(facts):
         return Status.UNCOMMITTED
     if progress.first_stalled == NOT_STUCK:
         return Status.CAUGHT_UP
@@ -27,18 +26,18 @@ def status_of(facts: Facts, ages: Ages, flows: Flows) -> Status:
         return Status.FALLING_BEHIND
     if progress.rewinds:
         return Status.REWOUND
-    if facts.now - progress.first_seen < facts.rules.window or (slope := slope_of(flows)) is None:
+    if facts.now - progress.first_seen < facts.rules.window or (slope := slope_of(facts)) is None:
         return Status.WARMING_UP
     if slope < 0:
         return Status.CATCHING_UP
     return Status.FALLING_BEHIND if slope > 0 else Status.STEADY
 
 
-def _is_uncommitted_at_sight(facts: Facts, ages: Ages) -> bool:
+def _is_uncommitted_at_sight(facts: Facts) -> bool:
     """A daemon gives a new consumer time for its first commits, unless it keeps crashing. A single read cannot."""
-    never_committed = facts.offsets.lag is None
-    if ages.uncommitted is None:
+    never_committed = facts.row.offsets.lag is None
+    if facts.uncommitted_age is None:
         return never_committed
     if facts.progress.turns or (facts.rules.periodic and unsettled_since(facts) is None):
         return False
-    return never_committed or ages.uncommitted.least >= facts.rules.window
+    return never_committed or facts.uncommitted_age.least >= facts.rules.window

@@ -13,6 +13,7 @@ from typing import NamedTuple, TypeVar
 from lagexporter.lag.age.timeline import Timeline
 from lagexporter.lag.offsets import beyond_end, position_of_each, total_beyond_end
 from lagexporter.lag.progress import Progress
+from lagexporter.lag.rules import Rules
 from lagexporter.lag.snapshot import Cuts
 from lagexporter.model.reading import UNREADABLE, Offsets, Retention, TopicFacts, TopicReading
 
@@ -57,7 +58,7 @@ class TopicHistory:
     start_moves: dict[int, list[tuple[float, int]]] = field(default_factory=dict)
     """By partition, when the log start was last seen to move, and to where."""
     arrived: Sequence[int] = ()
-    """By partition, what came in since the last poll, or in a poll interval if that was longer ago."""
+    """By partition, what came in since the last poll, or in an interval if that was longer ago, and one marker."""
     last_read: float = -inf
     last_starts: Offsets = field(default_factory=lambda: array("q"))
     """As they were one poll before."""
@@ -68,7 +69,6 @@ class TopicHistory:
     may_read: bool = False
     retention: Retention | None = None
     retention_read: float = -inf
-    _fresh: dict[int, list[int]] = field(default_factory=dict)
 
     @property
     def compacted(self) -> bool:
@@ -78,11 +78,9 @@ class TopicHistory:
     def retention_seconds(self) -> float | None:
         return self.retention.seconds if self.retention else None
 
-    def fresh(self, tolerance: int) -> list[int]:
+    def fresh(self, rules: Rules) -> Sequence[int]:
         """By partition, how much a group that keeps up may have left unread."""
-        if tolerance not in self._fresh:
-            self._fresh[tolerance] = [count + tolerance for count in self.arrived]
-        return self._fresh[tolerance]
+        return self.arrived if rules.tolerance <= 1 else [count + rules.tolerance for count in self.arrived]
 
     def deletion(self, partition: int, now: float) -> tuple[float, float] | None:
         """When the log start last moved, and its offsets a second. None unless it keeps moving."""
@@ -137,10 +135,9 @@ class TopicHistory:
             moves = self.start_moves.get(partition, [])[1 - _MOVES_KEPT :]
             if starts[partition] > self.starts[partition] >= 0:
                 self.start_moves[partition] = [*moves, (answered, starts[partition])]
-        self._fresh.clear()
         share = min(1.5 * interval / (answered - self.last_read or interval), 1)
-        arrived = [round(offsets * share) for offsets in map(sub, ends, self.high_watermarks)]
-        self.arrived, self.last_read = arrived + [0] * (len(ends) - len(arrived)), answered
+        arrived = [round(offsets * share) + 1 for offsets in map(sub, ends, self.high_watermarks)]
+        self.arrived, self.last_read = arrived + [1] * (len(ends) - len(arrived)), answered
         self.leaders, self.last_starts, self.starts, self.high_watermarks = (
             log.leaders,
             self.starts,
@@ -173,7 +170,7 @@ class TopicHistory:
 def _or_else(offsets: Offsets, earlier: Offsets) -> Offsets:
     if UNREADABLE not in offsets:
         return offsets
-    merged = offsets[:]
-    for partition, (offset, last) in enumerate(zip(offsets, earlier, strict=False)):
-        merged[partition] = last if offset == UNREADABLE else offset
-    return merged
+    known = array(
+        "q", [last if new == UNREADABLE else new for new, last in zip(offsets, earlier, strict=False)]
+    )
+    return known + offsets[len(known) :]

@@ -107,14 +107,15 @@ class Monitor:
         history = self._history
         inquiry = Inquiry(session, comparison, history.rules)
         findings = inquiry.find_out(ages=detail == "ages", transactions=detail != "offsets")
-        search = Search(history, history.remember(comparison, findings))
+        facts = history.remember(comparison, findings)
+        search = Search(history, facts)
         if detail == "ages":
             inquiry.narrow(search, self._search_budget)
-        history.remember_search(search.narrowed)
+        history.remember_search(search.finish())
         self.lookups += inquiry.lookups
         self.failed_lookups += inquiry.failed_lookups
 
-        snapshot = judge(history, comparison.measured, search)
+        snapshot = judge(history, comparison.measured, facts)
         problems, setbacks = inquiry.failures()
         reading = replace(snapshot.reading, problems=[*snapshot.reading.problems, *problems])
         return replace(

@@ -9,13 +9,10 @@ from typing import NamedTuple
 
 from lagexporter.lag import offsets
 from lagexporter.lag.measure import Measured, measure_topic
-from lagexporter.lag.rules import Rules
 from lagexporter.lag.snapshot import GroupLag, Snapshot, TopicLag
 from lagexporter.model.reading import DENIED, GroupReading, Member
 from lagexporter.waiting.goals import Goals
 from lagexporter.waiting.targets import At, Target, TargetError
-
-_NO_RULES = Rules(tolerance=0, window=inf, resolution=inf)
 
 
 class Result(StrEnum):
@@ -69,7 +66,7 @@ def offsets_suffice(target: Target, measured: Measured) -> bool:
     group = measured.groups.get(target.group)
     if group is None or not target.asks_for_backlog:
         return True
-    if group.total_lag is None or any(row.uncommitted_backlog for row in group.topics):
+    if group.total_lag is None or any(row.offsets.uncommitted_backlog for row in group.topics):
         return False
     return target.max_lag is not None and group.total_lag <= target.max_lag
 
@@ -100,7 +97,7 @@ class Wait:
         known = group.reading if group else GroupReading(target.group)
         for name, goals in self.topics.items():
             if name in reading.topics and name not in rows:
-                rows[name] = TopicLag(measure_topic(known, reading.topics[name]), _NO_RULES)
+                rows[name] = TopicLag(measure_topic(known, reading.topics[name]))
             if snapshot.up and name not in reading.unavailable_topics:
                 goals.see(rows.get(name), read_began, read_ended)
         verdict = self._through_stages(lambda: _Judgement(self, snapshot, known, rows).verdict())

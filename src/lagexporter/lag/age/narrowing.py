@@ -35,12 +35,14 @@ class Narrowing(NamedTuple):
 
     def time_to_ask(self, bracket: int, youngest: float, now: float, resolution: float) -> int | None:
         """The timestamp that halves a bracket's ages in log scale. Ages younger than `youngest` do not matter."""
-        timeline, notes = self.timeline, self.timeline.notes
-        oldest = max(timeline.after[bracket - 1], notes.blind_until)
-        youngest = min(youngest, timeline.before[bracket], notes.searched.get(timeline.offsets[bracket], inf))
+        timeline = self.timeline
+        oldest = max(timeline.after[bracket - 1], timeline.blind_until)
+        youngest = min(
+            youngest, timeline.before[bracket], timeline.searched.get(timeline.offsets[bracket], inf)
+        )
         if oldest >= youngest:
             return None
-        if notes.wants_witness:
+        if timeline.wants_witness:
             return NEWEST_RECORD
         if oldest == -inf:
             return FIRST_RECORD
@@ -57,13 +59,13 @@ class Narrowing(NamedTuple):
         offset = end if answer.offset is None else min(answer.offset, end)
         first_in_log = answer.query.millis == FIRST_RECORD
         if first_in_log and answer.offset is not None and answer.offset > self.start:
-            timeline.notes.has_gaps = True
+            timeline.has_gaps = True
         found = _Found(
             offset,
             stamped=(answer.millis - self.shift) / 1000,
             asked=(answer.query.millis - self.shift) / 1000,
             first_in_log=first_in_log,
-            may_follow_gap=(self.compacted or timeline.notes.has_gaps) and offset < end,
+            may_follow_gap=(self.compacted or timeline.has_gaps) and offset < end,
         )
         if answer.query.millis == NEWEST_RECORD:
             self._found_witness(bracket, found if answer.offset is not None and answer.millis >= 0 else None)
@@ -81,7 +83,7 @@ class Narrowing(NamedTuple):
     def learn_nothing(self, query: TimeQuery) -> None:
         """Not every broker can tell its newest record."""
         if query.millis == NEWEST_RECORD:
-            self.timeline.notes.wants_witness, self.timeline.notes.lacks_witness = False, True
+            self.timeline.wants_witness, self.timeline.lacks_witness = False, True
 
     def _found_above(self, bracket: int, found: _Found) -> None:
         """No record of the bracket is stamped as late as was asked."""
@@ -89,7 +91,7 @@ class Narrowing(NamedTuple):
         if found.first_in_log:
             self._give_up(bracket)  # Its records are gone, or have no timestamps.
         elif found.may_follow_gap:
-            timeline.notes.searched[top] = found.asked
+            timeline.searched[top] = found.asked
         elif found.offset == top:
             timeline.before[bracket] = min(found.asked, timeline.before[bracket])
         else:
@@ -97,7 +99,7 @@ class Narrowing(NamedTuple):
 
     def _found_within(self, bracket: int, found: _Found) -> None:
         """The record's timestamp dates it exactly, so it gets a cut on either side."""
-        timeline, searched = self.timeline, self.timeline.notes.searched
+        timeline, searched = self.timeline, self.timeline.searched
         offset, stamped = found.offset, min(found.stamped, timeline.before[bracket])
         if found.first_in_log or found.may_follow_gap:
             timeline.cut(offset, before=stamped, after=stamped)
@@ -117,31 +119,31 @@ class Narrowing(NamedTuple):
 
         Finding nothing then means nothing, unless the time is known to be later than every deleted record.
         """
-        notes = self.timeline.notes
-        if self.start == 0 or (notes.witness[0] == self.start and asked > notes.witness[1]):
+        timeline = self.timeline
+        if self.start == 0 or (timeline.witness[0] == self.start and asked > timeline.witness[1]):
             return False
         # A bracket that begins within the log is later than all deleted records, unless one is future-dated.
-        return not notes.lacks_witness or self.start > self.timeline.offsets[bracket - 1]
+        return not timeline.lacks_witness or self.start > self.timeline.offsets[bracket - 1]
 
     def _found_nothing_past_deleted(self, asked: float) -> None:
-        notes = self.timeline.notes
-        if notes.witness[0] == self.start:  # A record that late exists, so the time was too early.
-            notes.blind_until = max(asked, notes.blind_until)
+        timeline = self.timeline
+        if timeline.witness[0] == self.start:  # A record that late exists, so the time was too early.
+            timeline.blind_until = max(asked, timeline.blind_until)
         else:
-            notes.wants_witness = True
+            timeline.wants_witness = True
 
     def _found_witness(self, bracket: int, found: _Found | None) -> None:
         """The newest record, which may itself be a deleted one."""
         timeline = self.timeline
-        timeline.notes.wants_witness = False
+        timeline.wants_witness = False
         if found is None or found.stamped > timeline.before[-1] + _CLOCK_SKEW:
             self._give_up(bracket)
             return
-        timeline.notes.witness = self.start, found.stamped
+        timeline.witness = self.start, found.stamped
         within = timeline.offsets[bracket - 1] <= found.offset < timeline.offsets[bracket]
         if within and found.stamped >= timeline.after[bracket - 1]:
             stamped = min(found.stamped, timeline.before[bracket])
             timeline.cut(found.offset + 1, before=stamped, after=stamped)
 
     def _give_up(self, bracket: int) -> None:
-        self.timeline.notes.searched[self.timeline.offsets[bracket]] = -inf
+        self.timeline.searched[self.timeline.offsets[bracket]] = -inf

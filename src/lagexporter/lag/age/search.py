@@ -4,15 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from lagexporter.lag.age.narrowing import Narrowing
 from lagexporter.lag.age.timeline import Timeline, is_loose
-from lagexporter.lag.age.unread import (
-    CAUGHT_UP,
-    Ages,
-    NewestBrackets,
-    OldestRecord,
-    Unread,
-    ages_of,
-    unread_of,
-)
+from lagexporter.lag.age.unread import NewestBrackets, OldestRecord, Unread, note_ages, unread_of
 from lagexporter.lag.facts import Facts
 from lagexporter.lag.history import History
 from lagexporter.lag.progress import NOT_STUCK
@@ -25,9 +17,7 @@ class Search:
     """Rounds of `queries` and `learn`, for as long as the caller has time. The history is left as it is."""
 
     def __init__(self, history: History, facts: Mapping[str, Mapping[str, Facts]]) -> None:
-        self.facts = facts
-        """By group and topic."""
-        self.narrowed: dict[tuple[str, int], Timeline] = {}
+        self._narrowed: dict[tuple[str, int], Timeline] = {}
         """By topic and partition, a copy of the timeline with what look-ups taught."""
         self._now, self._resolution = history.now, history.resolution
         self._topics = history.topics
@@ -38,11 +28,13 @@ class Search:
         """The position that each query of this round is about."""
         self._unanswered: set[tuple[str, int]] = set()
         self._newest: dict[str, NewestBrackets] = {}
-        self._found = {
-            (group, topic): self._keeping_up(row) or self._unread(row)
-            for group, rows in facts.items()
-            for topic, row in rows.items()
-        }
+        self._unread: list[tuple[Facts, Unread]] = []
+        for rows in facts.values():
+            for row in rows.values():
+                if row.progress.first_stalled != NOT_STUCK and not self._keeps_up(row):
+                    self._unread.append((row, unread := unread_of(row)))
+                    for record in filter(None, unread):
+                        self._locate(record)
 
     def queries(self) -> list[TimeQuery]:
         """At most one for each bracket, and those of the oldest backlogs first."""
@@ -54,15 +46,12 @@ class Search:
         for record in self._loose:
             if len(self._asked) >= _MOST_QUERIES_A_ROUND:
                 break
-            retention = self._topics[record.topic].retention_seconds
             each = zip(self._timelines[record.topic], record.firsts, strict=True)
             for partition, (timeline, first) in enumerate(each):
                 if first < 0 or (timeline, bracket := timeline.bracket_of(first)) in seen:
                     continue
                 # A partition that cannot be much older than the oldest one known does not change the answer.
-                if not is_loose(
-                    timeline.after[bracket - 1], record.latest, self._now, self._resolution, retention
-                ):
+                if not self._is_loose(record, timeline.after[bracket - 1]):
                     continue
                 narrowing = self._narrowing(record.topic, partition)
                 millis = narrowing.time_to_ask(bracket, record.latest, self._now, self._resolution)
@@ -89,31 +78,29 @@ class Search:
             else:
                 self._loose.append(record)
 
-    def ages(self, facts: Facts) -> Ages:
-        found = self._found[facts.group.name, facts.name]
-        return found if isinstance(found, Ages) else ages_of(found, self._now)
+    def finish(self) -> Mapping[tuple[str, int], Timeline]:
+        """Adds the ages to the facts, and returns what the history should keep."""
+        for facts, unread in self._unread:
+            note_ages(facts, unread)
+        return self._narrowed
 
-    def _keeping_up(self, facts: Facts) -> Ages | None:
-        if facts.progress.first_stalled == NOT_STUCK:
-            return CAUGHT_UP
-        if not facts.offsets.within_log:
-            return None
+    def _keeps_up(self, facts: Facts) -> bool:
         if (name := facts.name) not in self._newest:
             self._newest[name] = NewestBrackets(self._timelines[name], self._now, self._resolution)
-        return self._newest[name].ages(facts)
-
-    def _unread(self, facts: Facts) -> Unread:
-        unread = unread_of(facts)
-        for record in filter(None, unread):
-            self._locate(record)
-        return unread
+        if age := facts.row.offsets.within_log and self._newest[name].age(facts):
+            facts.age = age
+        return bool(age)
 
     def _locate(self, record: OldestRecord) -> None:
         record.locate(self._timelines[record.topic])
-        if record.is_loose(self._now, self._resolution, self._topics[record.topic].retention_seconds):
+        if self._now - record.latest < record.enough and self._is_loose(record, record.earliest):
             self._loose.append(record)
         else:
             record.firsts = ()  # Settled: 100,000 of these would otherwise wait for the search.
+
+    def _is_loose(self, record: OldestRecord, earliest: float) -> bool:
+        retention = self._topics[record.topic].retention_seconds
+        return is_loose(earliest, record.latest, self._now, self._resolution, retention)
 
     def _narrowing(self, name: str, partition: int) -> Narrowing:
         topic, shift = self._topics[name], round((self._shift or 0) * 1000)
@@ -121,5 +108,5 @@ class Search:
 
     def _take_copy(self, topic: str, partition: int) -> None:
         timelines = self._timelines[topic]
-        if (topic, partition) not in self.narrowed:
-            self.narrowed[topic, partition] = timelines[partition] = timelines[partition].copy()
+        if (topic, partition) not in self._narrowed:
+            self._narrowed[topic, partition] = timelines[partition] = timelines[partition].copy()

@@ -10,7 +10,7 @@ from __future__ import annotations
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from copy import copy
 from itertools import pairwise
 from math import inf
 
@@ -29,42 +29,32 @@ def is_loose(oldest: float, youngest: float, now: float, resolution: float, rete
     return youngest - oldest > max(PRECISION * span, resolution)
 
 
-@dataclass(slots=True)
-class SearchNotes:
-    """What `narrowing.py` has learned of a partition, apart from cuts."""
-
-    searched: dict[int, float] = field(default_factory=dict)
-    """For the bracket below a cut: the time from which on asking again would teach nothing."""
-    has_gaps: bool = False
-    """A look-up has passed over offsets: they are compacted away, or have no timestamp."""
-    blind_until: float = -inf
-    """Look-ups up to this time end among deleted records."""
-    witness: tuple[int, float] = -1, -inf
-    """A log start, and when the newest record was stamped while the log started there."""
-    wants_witness: bool = False
-    lacks_witness: bool = False
-
-
 class Timeline:
-    __slots__ = ("_just_shrank", "_tidy_at", "after", "before", "notes", "offsets")
+    __slots__ = ("_just_shrank", "_tidy_at", "after", "before", "blind_until", "has_gaps", "lacks_witness", "offsets",
+                 "searched", "wants_witness", "witness")  # fmt: skip
 
     def __init__(self) -> None:
         self._forget()
 
     def _forget(self) -> None:
         # The first cut stands below every offset.
-        self.offsets = array("q", [-1])
-        self.before = array("d", [-inf])
-        self.after = array("d", [-inf])
-        self.notes = SearchNotes()
-        self._tidy_at = _TIDY_EVERY
-        self._just_shrank = False
+        self.offsets, self.before, self.after = array("q", [-1]), array("d", [-inf]), array("d", [-inf])
+        self._tidy_at, self._just_shrank = _TIDY_EVERY, False
+        # The rest is what `narrowing.py` has learned, apart from cuts.
+        self.searched: dict[int, float] = {}
+        """For the bracket below a cut: the time from which on asking again would teach nothing."""
+        self.has_gaps = False
+        """A look-up has passed over offsets: they are compacted away, or have no timestamp."""
+        self.blind_until = -inf
+        """Look-ups up to this time end among deleted records."""
+        self.witness = -1, -inf
+        """A log start, and when the newest record was stamped while the log started there."""
+        self.wants_witness = self.lacks_witness = False
 
     def copy(self) -> Timeline:
-        other = Timeline()
+        other = copy(self)
         other.offsets, other.before, other.after = self.offsets[:], self.before[:], self.after[:]
-        other.notes = replace(self.notes, searched=dict(self.notes.searched))
-        other._tidy_at, other._just_shrank = self._tidy_at, self._just_shrank
+        other.searched = dict(self.searched)
         return other
 
     def saw_end(self, end: int, asked: float, answered: float) -> None:
@@ -117,8 +107,7 @@ class Timeline:
             self.offsets = array("q", map(self.offsets.__getitem__, keep))
             self.before = array("d", map(self.before.__getitem__, keep))
             self.after = array("d", map(self.after.__getitem__, keep))
-            searched = self.notes.searched
-            self.notes.searched = {cut: time for cut, time in searched.items() if cut in self.offsets}
+            self.searched = {cut: time for cut, time in self.searched.items() if cut in self.offsets}
         self._tidy_at = min(len(keep) + _TIDY_EVERY, MOST_CUTS)
 
     def _merged(self, cuts: list[int], spared: Collection[int], share: float, now: float) -> list[int]:

@@ -2,33 +2,17 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
+from dataclasses import dataclass
 from math import inf
 from operator import le
-from typing import NamedTuple
 
 from lagexporter.lag.age.timeline import Timeline, is_loose
 from lagexporter.lag.facts import Facts
 from lagexporter.lag.offsets import positions
 from lagexporter.lag.progress import NOT_STUCK
-from lagexporter.lag.snapshot import Age, TopicOffsets
+from lagexporter.lag.snapshot import NO_BACKLOG, Age, TopicOffsets
 
-NO_BACKLOG = Age(0.0, 0.0)
 LEFT_OUT = -1
-
-
-class Ages(NamedTuple):
-    committed: Age
-    uncommitted: Age | None
-    """Of the backlog on partitions without a commit, if there is any. Narrowed only as far as matters."""
-
-    def oldest(self) -> Age:
-        committed, uncommitted = self.committed, self.uncommitted
-        if uncommitted is None:
-            return committed
-        return Age(max(committed.least, uncommitted.least), max(committed.most, uncommitted.most))
-
-
-CAUGHT_UP = Ages(NO_BACKLOG, None)
 
 
 def age_between(earliest: float, latest: float, now: float) -> Age:
@@ -36,16 +20,15 @@ def age_between(earliest: float, latest: float, now: float) -> Age:
     return Age(least, max(now - earliest, least))
 
 
+@dataclass(slots=True)
 class OldestRecord:
-    __slots__ = ("earliest", "enough", "firsts", "latest", "topic")
-
-    def __init__(self, topic: str, firsts: Sequence[int], enough: float = inf) -> None:
-        self.topic = topic
-        self.firsts = firsts
-        """The first unread offset of each partition, or LEFT_OUT."""
-        self.enough = enough
-        """An age that is known to exceed this is not narrowed."""
-        self.earliest, self.latest = -inf, inf
+    topic: str
+    firsts: Sequence[int]
+    """The first unread offset of each partition, or LEFT_OUT."""
+    enough: float = inf
+    """An age that is known to exceed this is not narrowed."""
+    earliest: float = -inf
+    latest: float = inf
 
     def locate(self, timelines: Sequence[Timeline]) -> None:
         earliest = latest = inf
@@ -61,19 +44,14 @@ class OldestRecord:
     def age(self, now: float) -> Age:
         return age_between(self.earliest, self.latest, now)
 
-    def is_loose(self, now: float, resolution: float, retention: float | None) -> bool:
-        return now - self.latest < self.enough and is_loose(
-            self.earliest, self.latest, now, resolution, retention
-        )
-
 
 Unread = tuple[OldestRecord | None, OldestRecord | None, OldestRecord | None]
 """The oldest record at the commits, past offsets that may need no reading, and where there is no commit."""
 
 
 def unread_of(facts: Facts) -> Unread:
-    row, stalled_since, rules = facts.offsets, facts.progress.stalled_since, facts.rules
-    each = list(zip(positions(row, facts.cleared), stalled_since, row.commits, strict=True))
+    row, stalled_since, rules = facts.row.offsets, facts.progress.stalled_since, facts.rules
+    each = list(zip(positions(row, facts.row.cleared), stalled_since, row.commits, strict=True))
     behind = [first if since != NOT_STUCK and commit >= 0 else LEFT_OUT for first, since, commit in each]
     at_commits = committed = uncommitted = None
     if max(behind) >= 0:
@@ -90,12 +68,11 @@ def unread_of(facts: Facts) -> Unread:
     return at_commits, committed, uncommitted
 
 
-def ages_of(unread: Unread, now: float) -> Ages:
-    at_commits, committed, uncommitted = unread
-    age = committed.age(now) if committed else NO_BACKLOG
+def note_ages(facts: Facts, unread: Unread) -> None:
+    at_commits, committed, uncommitted = (record and record.age(facts.now) for record in unread)
+    facts.age, facts.uncommitted_age = committed or NO_BACKLOG, uncommitted
     if at_commits:
-        age = Age(age.least, max(age.most, at_commits.age(now).most))
-    return Ages(age, uncommitted.age(now) if uncommitted else None)
+        facts.age = Age(facts.age.least, max(facts.age.most, at_commits.most))
 
 
 def past_acknowledged(firsts: Sequence[int], row: TopicOffsets) -> Sequence[int]:
@@ -111,7 +88,7 @@ def _past_markers(firsts: Sequence[int], facts: Facts) -> Sequence[int]:
 
     For one window after new records arrive, the age counts from them. Its upper bound still covers the marker.
     """
-    row, progress, rules, now = facts.offsets, facts.progress, facts.rules, facts.now
+    row, progress, rules, now = facts.row.offsets, facts.progress, facts.rules, facts.now
     if progress.first_standing >= now or list(progress.standing_since) == list(progress.stalled_since):
         return firsts
     each = zip(firsts, progress.standing_since, progress.stalled_since, row.log.high_watermarks, strict=True)
@@ -132,12 +109,12 @@ class NewestBrackets:
         self._floors = [timeline.offsets[-2] for timeline in timelines]
         self._earliest = sorted([(timeline.after[-2], p) for p, timeline in enumerate(timelines)])
         self._latest = sorted([(timeline.before[-1], p) for p, timeline in enumerate(timelines)])
-        self._ages: dict[tuple[float, float], Ages | None] = {}
+        self._ages: dict[tuple[float, float], Age | None] = {}
 
-    def ages(self, facts: Facts) -> Ages | None:
+    def age(self, facts: Facts) -> Age | None:
         """For a row within its log. None if the short cut does not apply, or leaves the age loose."""
-        row, progress = facts.offsets, facts.progress
-        if facts.cleared:
+        row, progress = facts.row.offsets, facts.progress
+        if facts.row.cleared:
             return None
         if progress.first_standing < self._now or not all(map(le, self._floors, row.commits.tolist())):
             return None
@@ -145,7 +122,7 @@ class NewestBrackets:
         bounds = _first_behind(self._earliest, stalled_since), _first_behind(self._latest, stalled_since)
         if bounds not in self._ages:
             loose = is_loose(*bounds, self._now, self._resolution, facts.topic.retention_seconds)
-            self._ages[bounds] = None if loose else Ages(age_between(*bounds, self._now), None)
+            self._ages[bounds] = None if loose else age_between(*bounds, self._now)
         return self._ages[bounds]
 
 
