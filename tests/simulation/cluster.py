@@ -72,7 +72,7 @@ class Simulated:
         self.may_read, self.read_committed = may_read, read_committed
         self.retention = Retention(7 * DAY, compacted) if tells_settings else None
         self.between_stages = lambda: None
-        self.fetches = 0
+        self.fetches, self.offsets_a_fetch = 0, 10**9
 
     def monitor(self, rules):
         return Monitor(_configured(), self, rules, search_budget=60)
@@ -104,15 +104,17 @@ class Simulated:
             case questions.ReadTails():
                 assert self.may_read, "a fetch that would be denied"
                 self.fetches += 1
-                found = [
-                    TailAnswer(q, *self.logs[q.partition].first_record(q.position)) for q in _all(question)
-                ]
-                return TailAnswers(found, {})
+                return TailAnswers(list(map(self._tail, _all(question))), {})
             case questions.ReadStableOffsets():
                 return {"t": {partition: self.logs[partition].stable for _, partition in _all(question)}}
             case questions.TellTrouble():
                 return []
         raise TypeError(question)
+
+    def _tail(self, query):
+        clear_until, found_record = self.logs[query.partition].first_record(query.position)
+        reach = query.position + self.offsets_a_fetch
+        return TailAnswer(query, min(clear_until, reach), found_record and clear_until <= reach)
 
     def _read(self, question):
         """In the reader's order, with time passing between the stages."""

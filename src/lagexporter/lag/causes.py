@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from lagexporter.lag.facts import Facts, Flow
-from lagexporter.lag.members import NOBODY, joins
+from lagexporter.lag.members import joins
 from lagexporter.lag.offsets import owners, positions
 from lagexporter.lag.progress import NEVER, NOT_STUCK
 from lagexporter.lag.rates import by_member, joined, spans_of
@@ -59,11 +59,8 @@ def _rebalancing(facts: Facts) -> Cause | None:
 def _nobody_reads(facts: Facts) -> Cause | None:
     group, last_used, soonest = facts.group, facts.progress.last_used or NEVER, facts.rules.soonest
     # Commits that still move come from a consumer that does not join.
-    if (
-        group.members == ()
-        and joins(group)
-        and last_used <= max(facts.members.empty_since, facts.now - soonest)
-    ):
+    is_quiet = last_used <= max(facts.members.empty_since, facts.now - soonest)
+    if group.members == () and joins(group) and is_quiet:
         return Cause(CauseName.NO_MEMBERS, {})
     at_work = group.state == "Stable" and any(member.assignment for member in group.members or ())
     if at_work and group.owners_known and last_used < facts.now - soonest / 2:
@@ -79,16 +76,11 @@ def _standing(facts: Facts) -> Cause | None:
     moving = {p for p, time in enumerate(progress.moved_at) if time > lately} - standing
     if group.members == () and not joins(group) and not moving:
         return Cause(CauseName.NOT_COMMITTING, _places(facts, facts.nearly_stuck))
-    if (
-        facts.row.offsets.lag is None
-    ):  # One that never commits looks the same as one that fails on its first record.
+    if facts.row.offsets.lag is None:  # It may never commit, or it may fail on its first record.
         return None
-    owned = {} if group.type == "share" else owners(group, facts.name)
-    if (
-        group.owners_known
-        and group.type != "share"
-        and all(commits[p] < 0 and p not in owned for p in facts.stuck)
-    ):
+    shared = group.type == "share"
+    owned = {} if shared else owners(group, facts.name)
+    if group.owners_known and not shared and all(commits[p] < 0 and p not in owned for p in facts.stuck):
         return Cause(CauseName.UNREAD_PARTITION, _places(facts, facts.stuck))
     # Records from before the group was watched prove nothing: it may have begun at the log end.
     if facts.uncommitted_age and facts.uncommitted_age.most > facts.now - progress.first_seen:
@@ -110,8 +102,10 @@ def _whose(facts: Facts, standing: set[int], moving: set[int], owned: Mapping[in
     if hung := [partitions for partitions in silent if len(partitions & standing) > 1]:
         return Cause(CauseName.STUCK_MEMBER, evidence) if hung == theirs else None
     # Another partition of a silent member, which has only begun to wait, may be about to stand too.
-    waiting = {p for p, since in enumerate(facts.progress.stalled_since) if since != NOT_STUCK} - standing
-    if waiting.difference(facts.row.blocked or ()) & set().union(*silent if theirs or moving else [waiting]):
+    waiting = {p for p, since in enumerate(facts.progress.stalled_since) if since != NOT_STUCK}
+    if not theirs and not moving:
+        silent = [waiting]
+    if any((partitions & waiting).difference(standing, facts.row.blocked or ()) for partitions in silent):
         return None
     return Cause(CauseName.STUCK_PARTITION, evidence)
 
@@ -144,15 +138,13 @@ def _too_slow(facts: Facts, group_rows: Collection[Facts]) -> Cause | None:
     # A member that is kept busy by another topic is not slow on this one.
     ids = {flow.member.id for flow in losing}
     rows = [row for row in group_rows if any(flow.busy and flow.member.id in ids for flow in row.flows)]
-    members, usual = by_member(rows), [row.progress.usual_input for row in rows]
-    return _slow_member(members) or _whole_group(
-        facts, members, sum(filter(None, usual)) if all(usual) else None
-    )
+    members, usuals = by_member(rows), [row.progress.usual_input or 0 for row in rows]
+    return _slow_member(members) or _whole_group(facts, members, sum(usuals) if all(usuals) else None)
 
 
 def _hot_partition(facts: Facts, losing: Sequence[Flow]) -> Cause | None:
     """The fewest partitions that get most of the input, if only their owners lose ground, and only for them."""
-    each = [spans_of(facts, NOBODY, [p])[1] for p in range(len(facts.step.level))]
+    each = [spans_of(facts, [p])[1] for p in range(len(facts.step.level))]
     ranked = sorted(range(len(each)), key=lambda p: -each[p].input)
     for count in range(1, min(_MOST_HOT, len(each) // 2) + 1):
         hot, rest = (joined(each[p] for p in some).input for some in (ranked[:count], ranked[count:]))
@@ -160,25 +152,18 @@ def _hot_partition(facts: Facts, losing: Sequence[Flow]) -> Cause | None:
             break
     else:
         return None
-    for flow in losing:
-        if (
-            sum(each[p].input for p in flow.member.assignment[facts.name] if p in ranked[count:])
-            > flow.output
-        ):
-            return None
-    owner = next(
-        (f for f in facts.flows if f.member.id and ranked[0] in f.member.assignment[facts.name]), None
-    )
-    # If some member shows that it could cope with the partition, the key is not the trouble.
-    if each[ranked[0]].input <= max(flow.output for flow in (facts.flows if owner else each)):
+    cool, hottest = set(ranked[count:]), each[ranked[0]]
+    if any(
+        sum(each[p].input for p in cool & set(f.member.assignment[facts.name])) > f.output for f in losing
+    ):
         return None
-    evidence = {
-        "partitions": sorted(ranked[:count]),
-        "partitions_input_rate": hot,
-        "member": owner and owner.member,
-    }
-    evidence["member_output_rate"] = (owner or each[ranked[0]]).output
-    return Cause(CauseName.HOT_PARTITION, _rates(each) | evidence)
+    owner = next(flow for flow in facts.flows if ranked[0] in flow.member.assignment[facts.name])
+    member, taken, rivals = (owner.member, owner, facts.flows) if owner.member.id else (None, hottest, each)
+    # If some member shows that it could cope with the partition, the key is not the trouble.
+    if hottest.input <= max(flow.output for flow in rivals):
+        return None
+    evidence = _rates(each) | {"partitions": sorted(ranked[:count]), "partitions_input_rate": hot}
+    return Cause(CauseName.HOT_PARTITION, evidence | {"member": member, "member_output_rate": taken.output})
 
 
 def _slow_member(members: Sequence[Flow]) -> Cause | None:

@@ -1,6 +1,5 @@
 """A new reading beside the history: whether to believe it, and what to ask before it is remembered."""
 
-from collections.abc import Mapping
 from operator import lt
 
 from lagexporter.lag.measure import Measured
@@ -15,19 +14,14 @@ _RETENTION_LIFETIME = 60.0
 class Comparison:
     """Changes nothing."""
 
-    def __init__(
-        self, measured: Measured, topics: Mapping[str, TopicHistory], cluster_id: str | None
-    ) -> None:
+    def __init__(self, measured: Measured, topics: dict[str, TopicHistory], cluster_id: str | None) -> None:
         self.measured = measured
         self.same_cluster = cluster_id == measured.reading.cluster_id
         self._topics = topics
         logs = {name: log for name, log in measured.reading.topics.items() if name in topics}
         self._narrower = {name for name, log in logs.items() if len(log.ends) < len(topics[name].starts)}
         self._shrunk = self._narrower | {name for name, log in logs.items() if topics[name].shrunk(log)}
-        self.ahead = {
-            name: {group for group, row in rows.items() if _is_ahead(row)}
-            for name, rows in measured.rows.items()
-        }
+        self.ahead = {name: {g for g in rows if _is_ahead(rows[g])} for name, rows in measured.rows.items()}
         """By topic, the groups that have a commit beyond an end."""
 
     def is_doubtful(self) -> bool:
@@ -40,11 +34,8 @@ class Comparison:
 
     def ids_due(self) -> list[str]:
         """An id tells a topic from its replacement. That matters only once a group stands in what earlier polls saw."""
-        return [
-            name
-            for name in sorted(self.measured.rows)
-            if self._known(name).id is None or name in self._shrunk or self._looks_back(name)
-        ]
+        names = sorted(self.measured.rows)
+        return [n for n in names if self._known(n).id is None or n in self._shrunk or self._looks_back(n)]
 
     def _looks_back(self, name: str) -> bool:
         last_ends, groups = self._known(name).high_watermarks.tolist(), self.measured.groups
@@ -54,12 +45,8 @@ class Comparison:
         )
 
     def retentions_due(self) -> list[str]:
-        now = self.measured.time
-        return [
-            name
-            for name in sorted(self.measured.rows)
-            if now - self._known(name).retention_read > _RETENTION_LIFETIME
-        ]
+        expired = self.measured.time - _RETENTION_LIFETIME
+        return [name for name in sorted(self.measured.rows) if self._known(name).retention_read < expired]
 
     def relies_on_proofs(self) -> bool:
         """Offsets that were cleared on a topic may hold records on its replacement."""

@@ -1,6 +1,6 @@
 """What the rules may know of one group on one topic, in one poll."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -51,8 +51,6 @@ class Facts:
     now: float
     interval: float
     """The usual time between two polls."""
-    proving: Set[int] = frozenset()
-    """The partitions on which a fetch may yet show that nothing is left to read."""
     overdue: Sequence[int] = ()
     stuck: Sequence[int] = ()
     """The same, but sooner for a group whose objective is shorter than the window."""

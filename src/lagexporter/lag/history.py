@@ -1,13 +1,11 @@
 """The second step: all that is remembered between polls, and when it is forgotten. Nothing else changes it."""
 
-from __future__ import annotations
-
 from array import array
 from collections import deque
-from collections.abc import Mapping, Set
+from collections.abc import Collection, Mapping
 from math import nan
 from statistics import median
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from lagexporter.lag.age.timeline import Timeline
 from lagexporter.lag.comparison import Comparison
@@ -19,7 +17,7 @@ from lagexporter.lag.policies import GroupPolicy, Policies
 from lagexporter.lag.progress import NOT_STUCK, Progress
 from lagexporter.lag.rates import usual_input
 from lagexporter.lag.retention import may_have_lost, note_losses
-from lagexporter.lag.rhythm import find_overdue, is_prompt, note_pause, note_turns
+from lagexporter.lag.rhythm import all_commit_promptly, find_overdue, note_pause, note_turns
 from lagexporter.lag.rules import Rules
 from lagexporter.lag.snapshot import GroupLag
 from lagexporter.lag.topic_history import Proofs, TopicHistory
@@ -31,6 +29,7 @@ _GAPS_KEPT = 20  # Twenty polls back, 5% of the age is a poll interval.
 _LONGEST_GAP = 4
 _CLOCK_STEP = 2.0  # Seconds. Less than this is the jitter of reading two clocks.
 _CLOCK_PROBATION = 600.0
+Trend: TypeAlias = "array[float]"
 
 
 class Findings(NamedTuple):
@@ -40,7 +39,7 @@ class Findings(NamedTuple):
     proofs: Mapping[str, Proofs] | None = None
     stable: Mapping[str, Mapping[int, int]] | None = None
     """Last stable offsets, by partition."""
-    proving: Mapping[str, Set[int]] = {}
+    proving: Mapping[str, Collection[int]] = {}
     """The partitions whose proof is still to come."""
 
 
@@ -52,7 +51,7 @@ class History:
         self.topics: dict[str, TopicHistory] = {}
         self.epoch_shift: float | None = None
         """None while the wall clock is in doubt."""
-        self._groups: dict[str, tuple[Members, array[float]]] = {}
+        self._groups: dict[str, tuple[Members, Trend]] = {}
         """With each one's total lag at recent polls."""
         self._cluster_name = cluster_name
         self._cluster_id: str | None = None
@@ -61,8 +60,7 @@ class History:
         self._interval = rules.resolution
         self._last_asked: float | None = None
         self._believed_shift: float | None = None
-        self._new_shift: tuple[float, float] | None = None
-        """A new setting of the wall clock, and when it was first seen."""
+        self._stepped_at = 0.0
 
     @property
     def resolution(self) -> float:
@@ -95,7 +93,7 @@ class History:
             group.trend = trend = _extended(trend, group.total_lag)
             group.labels, self._groups[name] = policies[name].labels, (members, trend)
         return {
-            name: self._record_group(each, policies[name], findings) for name, each in measured.groups.items()
+            name: self._record_group(measured.groups[name], policies[name], findings) for name in policies
         }
 
     def remember_search(self, narrowed: Mapping[tuple[str, int], Timeline]) -> None:
@@ -108,9 +106,8 @@ class History:
 
     def missed_poll(self) -> None:
         self._last_asked = None
-        self._groups = {
-            name: (members, _extended(trend, None)) for name, (members, trend) in self._groups.items()
-        }
+        for name, (members, trend) in self._groups.items():
+            self._groups[name] = members, _extended(trend, None)
 
     def _record_time(self, asked: float, answered: float) -> None:
         if self._last_asked is not None:
@@ -120,14 +117,12 @@ class History:
 
     def _record_wall_clock(self, shift: float) -> None:
         """After a step, nobody knows which setting the producers share. The new one is believed once it has lasted."""
-        self._shift = shift
-        if self._believed_shift is not None and abs(shift - self._believed_shift) > _CLOCK_STEP:
-            if self._new_shift is None or abs(shift - self._new_shift[0]) > _CLOCK_STEP:
-                self._new_shift = shift, self.now
-            if self.now - self._new_shift[1] < _CLOCK_PROBATION:
-                self.epoch_shift = None
-                return
-        self.epoch_shift, self._believed_shift, self._new_shift = shift, shift, None
+        if abs(shift - self._shift) > _CLOCK_STEP:
+            self._stepped_at = self.now
+        has_stepped = self._believed_shift is not None and abs(shift - self._believed_shift) > _CLOCK_STEP
+        self._shift, self.epoch_shift = shift, None
+        if not has_stepped or self.now - self._stepped_at >= _CLOCK_PROBATION:
+            self.epoch_shift = self._believed_shift = shift
 
     def _forget_departed(self, measured: Measured) -> None:
         """A group or topic that could not be read has not departed."""
@@ -144,12 +139,12 @@ class History:
         topic, reading = self.topics[name], comparison.measured.reading
         topic.record_facts(name, findings.facts, self.now)
         topic.record_log(reading.topics[name], *reading.ends_read, self._interval)
-        topic.ahead = comparison.ahead.get(name, set())
+        topic.ahead, topic.proving = comparison.ahead.get(name, set()), findings.proving.get(name, ())
         proofs = topic.proofs if findings.proofs is None else findings.proofs.get(name, {})
         topic.record_transactions(proofs, (findings.stable or {}).get(name, {}))
 
     def _record_group(self, measured: GroupLag, policy: GroupPolicy, findings: Findings) -> dict[str, Facts]:
-        group, (members, _), rows = measured.reading, self._groups[measured.name], {}
+        group, (members, _), now, rows = measured.reading, self._groups[measured.name], self.now, {}
         for row in measured.topics:
             name, offsets = row.log.name, row.offsets
             topic, rules = self.topics[name], policy.rules(name)
@@ -157,32 +152,24 @@ class History:
             if not offsets.wholly_read:
                 continue
             if findings.stable is not None and offsets.share_lags is None:
-                row.blocked = blocked(offsets, row.cleared, topic.open_at, topic.proofs)
+                row.blocked = blocked(offsets, row.cleared, topic)
             if (progress := topic.groups.get(group.name)) is None:
-                progress = topic.groups[group.name] = Progress(self.now, row.commits)
+                progress = topic.groups[group.name] = Progress(now, row.commits)
             unread = unread_of_each(offsets, row.cleared)
             step = progress.step(
                 offsets, unread, weighed(offsets, unread, topic.proofs, rules), topic.fresh(rules)
             )
-            rows[name] = Facts(
-                name, group, row, rules, topic, progress, members, step, self.now, self._interval
-            )
-            if name in findings.proving:
-                rows[name].proving = findings.proving[name]
+            rows[name] = Facts(name, group, row, rules, topic, progress, members, step, now, self._interval)
         if group.members is not None:
-            committed = any(
-                True in each.step.moved and each.row.offsets.lag is not None for each in rows.values()
-            )
-            members.observe(group, self.now, committed=committed)
+            committed = any(True in f.step.moved and f.row.offsets.lag is not None for f in rows.values())
+            members.observe(group, now, committed=committed)
             measured.rebalances = members.rebalances
         for name, committed_on in _record_commits(group, rows).items():
             _record_row(rows[name], bytes(committed_on))
         for row in measured.topics:  # These hold through a poll that cannot read the row.
             if progress := self.topics[row.log.name].groups.get(group.name):
-                row.overtaken, row.last_used = (
-                    progress.overtaken,
-                    progress.last_used and progress.last_used + self._shift,
-                )
+                row.overtaken = progress.overtaken
+                row.last_used = None if progress.last_used is None else progress.last_used + self._shift
         return rows
 
 
@@ -191,14 +178,9 @@ def _record_commits(group: GroupReading, rows: Mapping[str, Facts]) -> Mapping[s
     losing = [name for name, facts in rows.items() if may_have_lost(facts)]
     moved = {name: facts.step.moved for name, facts in rows.items()}
     # In most groups nothing has moved, or everything has. It does not matter then who owns what.
-    everything = b"".join(moved.values())
-    if not losing and True not in everything:
+    if not losing and True not in b"".join(moved.values()):
         return moved
-    if (
-        not losing
-        and False not in everything
-        and all(is_prompt(f, f.progress.first_stalled) for f in rows.values())
-    ):
+    if not losing and all(map(all_commit_promptly, rows.values())):
         for facts in rows.values():
             facts.progress.prompt_commits += 1
         return moved
@@ -221,16 +203,11 @@ def _record_row(facts: Facts, committed_on: bytes) -> None:
     progress.observe(facts.row.offsets, facts.step, now, facts.rules.tolerance, window)
     find_overdue(facts)
     if True in committed_on or progress.mark_is_due(now, window):
-        if (
-            False in committed_on
-        ):  # One that has nothing to read, or is overdue, has no saw-tooth to wait out.
-            each, overdue = (
-                enumerate(zip(committed_on, progress.stalled_since, strict=True)),
-                set(facts.overdue),
-            )
-            committed_on = bytes([done or since == NOT_STUCK or p in overdue for p, (done, since) in each])
-        ends, is_new = facts.row.log.high_watermarks, True in committed_on or not progress.marks
-        if is_new and progress.mark(ends, facts.step.read, committed_on, now, window):
+        # A partition that has nothing to read, or is overdue, has no saw-tooth to wait out.
+        if False in committed_on:
+            overdue, each = set(facts.overdue), enumerate(progress.stalled_since)
+            committed_on = bytes([committed_on[p] or since == NOT_STUCK or p in overdue for p, since in each])
+        if progress.mark(facts.row.log.high_watermarks, facts.step.read, committed_on, now, window):
             progress.usual_input = usual_input(facts)
     if facts.group.members and any(facts.name in member.assignment for member in facts.group.members):
         progress.last_used = now
@@ -238,7 +215,7 @@ def _record_row(facts: Facts, committed_on: bytes) -> None:
         progress.prompt_commits = 0  # The pause before that run was its rhythm.
 
 
-def _extended(trend: array[float], lag: int | None) -> array[float]:
+def _extended(trend: Trend, lag: int | None) -> Trend:
     """A new array, because the last snapshot is still serving the old one."""
     extended = trend[1 - _TREND_POLLS :]
     extended.append(nan if lag is None else lag)

@@ -55,10 +55,8 @@ def _judge_row(facts: Facts, group_rows: Collection[Facts]) -> None:
     if row.status is Status.CATCHING_UP:  # Until the last of the members that gain ground has caught up.
         row.catch_up_seconds = max(flow.backlog / -flow.slope for flow in flows if flow.slope)
     row.retention_seconds = facts.topic.retention_seconds
-    row.retention_left_seconds, row.time_to_loss_seconds = (
-        retention_left(facts, oldest),
-        time_to_loss(facts, oldest),
-    )
+    row.retention_left_seconds = retention_left(facts, oldest)
+    row.time_to_loss_seconds = time_to_loss(facts, oldest)
     row.past = Past(facts.now, facts.topic.cuts, progress.standing_since, progress.stalled_since)
 
 
@@ -66,7 +64,7 @@ def _is_late(facts: Facts, age: Age) -> bool | None:
     objective = facts.rules.objective
     if objective is None or age.least <= objective < age.most:
         return None
-    if age.least > objective and facts.proving and _age_beside_proofs(facts) <= objective:
+    if age.least > objective and facts.topic.proving and _age_beside_proofs(facts) <= objective:
         return None
     return age.least > objective
 
@@ -76,6 +74,6 @@ def _age_beside_proofs(facts: Facts) -> float:
     written, since = inf, facts.now - facts.rules.window
     for partition, first in enumerate(positions(facts.row.offsets, facts.row.cleared)):
         stalled = facts.progress.stalled_since[partition]
-        if stalled != NOT_STUCK and not (partition in facts.proving and stalled > since):
+        if stalled != NOT_STUCK and not (partition in facts.topic.proving and stalled > since):
             written = min(written, facts.topic.timelines[partition].written(first)[1])
     return facts.now - written

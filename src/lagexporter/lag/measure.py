@@ -67,21 +67,8 @@ class _Log:
         plain = self._wholly_read and group.share_lags is None
         if not (plain and all(map(le, self._starts, listed)) and all(map(le, listed, self._ends))):
             return self._measure_each(group, commits, listed)
-        commit_sum = sum(listed)
-        return TopicOffsets(
-            log=log,
-            commits=commits,
-            wholly_read=True,
-            within_log=True,
-            commit_sum=commit_sum,
-            lag=self._end_sum - commit_sum,
-            unknown_partitions=0,
-            uncommitted_partitions=0,
-            uncommitted_backlog=0,
-            unassigned_partitions=_unassigned(group, log.name, listed, len(listed)),
-            lost=0,
-            ahead=0,
-        )
+        commit_sum, unassigned = sum(listed), _unassigned(group, log.name, listed, len(listed))
+        return TopicOffsets(log, commits, commit_sum, self._end_sum - commit_sum, unassigned)
 
     def _measure_each(self, group: GroupReading, commits: Offsets, listed: list[int]) -> TopicOffsets:
         """The rule for any row, partition by partition."""
@@ -135,7 +122,7 @@ def _measure_group(group: GroupReading, reading: Reading, logs: Mapping[str, _Lo
     rows, unavailable, known_lags, unknown = [], {}, [], 0
     for name in () if group.failure else sorted(group.topic_names()):
         if name in logs:
-            rows.append(row := logs[name].measure(group))
+            rows.append(TopicLag(row := logs[name].measure(group)))
             unknown += row.unknown_partitions
             if row.lag is not None:
                 known_lags.append(row.lag)
@@ -143,9 +130,7 @@ def _measure_group(group: GroupReading, reading: Reading, logs: Mapping[str, _Lo
             unavailable[name] = reading.unavailable_topics[name]
             unknown += sum(commit != NO_COMMIT for commit in group.commits.get(name, ()))
     total_lag = sum(known_lags) if known_lags and not (unknown or unavailable or group.hides_topics) else None
-    return GroupLag(
-        group, [TopicLag(row) for row in rows], unavailable, total_lag, unknown, _idle_members(group)
-    )
+    return GroupLag(group, rows, unavailable, total_lag, unknown, _idle_members(group))
 
 
 def _idle_members(group: GroupReading) -> int | None:

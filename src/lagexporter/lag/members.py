@@ -4,10 +4,9 @@ The member is the unit of progress, on all its topics together. Partitions that 
 those of one more member, which has no id. So a group that never joins is one member, and so is a share group.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from math import inf
 
 from lagexporter.lag.progress import NEVER, Progress
@@ -50,9 +49,8 @@ class Members:
             new = max(group.epoch - self.epoch, 0)
         else:  # What a rebalance ends in is no second one.
             new = int(not self.rebalancing and (group.is_rebalancing or sizes != before))
-        unseen = (
-            not sizes and self.empty_since < now and bool(new or (committed and self.occupied_since > NEVER))
-        )
+        stayed_empty = not sizes and self.empty_since < now
+        unseen = stayed_empty and bool(new or (committed and self.occupied_since > NEVER))
         if unseen:
             self.visits, self.last_left = (*self.visits[-_MOST_KEPT:], (now, now)), now
         if new or unseen or group.is_rebalancing or self.rebalancing:
@@ -62,11 +60,8 @@ class Members:
         if sizes and (self.empty_since < now or self.occupied_since == NEVER):
             self.occupied_since = now
         self.empty_since = inf if sizes else min(self.empty_since, now)
-        self.rebalances, self.epoch, self.rebalancing = (
-            self.rebalances + new,
-            group.epoch,
-            group.is_rebalancing,
-        )
+        self.rebalances += new
+        self.epoch, self.rebalancing = group.epoch, group.is_rebalancing
 
     def _seat(self, sizes: Mapping[str, int], now: float) -> None:
         seats = self.seats or {}
@@ -86,9 +81,7 @@ class Members:
         crashes = [left for came, left in self.visits if came > since and left - came < _SHORT_STAY * window]
         if not crashes:
             return None
-        longest = max(
-            later - earlier for earlier, later in zip([crashes[0], *crashes], crashes, strict=False)
-        )
+        longest = max((later - earlier for earlier, later in pairwise(crashes)), default=0)
         next_due = min(max(RHYTHMS * longest, 1.5 * window), MOST_PATIENCE * window)
         return min(crashes[0], now - window) if now - crashes[-1] < next_due else None
 
@@ -103,9 +96,7 @@ class Members:
 
     def has_finished_a_job(self, progress: Progress, now: float, window: float) -> bool:
         """Whether a member has just left again that came, and caught up."""
-        if self.empty_since != now or not self.visits:
-            return False
-        came, _ = self.visits[-1]
+        came = self.visits[-1][0] if self.visits and self.empty_since == now else NEVER
         return now - _SHORT_STAY * window < came <= min(progress.level_at)
 
 

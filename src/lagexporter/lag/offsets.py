@@ -110,12 +110,8 @@ def readable(row: TopicOffsets, partition: int) -> bool:
     log = row.log
     if row.share_lags is not None and row.share_lags[partition] < 0 <= row.commits[partition]:
         return False
-    return UNREADABLE not in (
-        row.commits[partition],
-        log.starts[partition],
-        log.ends[partition],
-        log.high_watermarks[partition],
-    )
+    offsets = row.commits, log.starts, log.ends, log.high_watermarks
+    return UNREADABLE not in [each[partition] for each in offsets]
 
 
 def owners(group: GroupReading, topic: str) -> dict[int, Member]:

@@ -9,13 +9,12 @@ from lagexporter.lag.age.unread import age_between, past_acknowledged
 from lagexporter.lag.offsets import backlogs, known, lags, owners, positions, readable, unread_of_each
 from lagexporter.lag.progress import NOT_STUCK
 from lagexporter.lag.snapshot import NO_BACKLOG, Age, GroupLag, Status, TopicLag
-from lagexporter.model.reading import NO_COMMIT, UNREADABLE, GroupReading, Member
+from lagexporter.model.reading import NO_COMMIT, GroupReading, Member
 
 
 class PartitionLag(NamedTuple):
     partition: int
     commit: int | None
-    commit_read: bool
     start: int | None
     end: int | None
     lag: int | None
@@ -34,7 +33,6 @@ def partitions(group: GroupReading, row: TopicLag) -> Iterator[PartitionLag]:
         yield PartitionLag(
             partition=partition,
             commit=commits[partition],
-            commit_read=row.commits[partition] != UNREADABLE,
             start=starts[partition],
             end=ends[partition],
             lag=lag,
@@ -79,23 +77,18 @@ def member_lags(group: GroupLag) -> list[tuple[Member, int, int | None]] | None:
 def _ages(row: TopicLag) -> Iterator[Age | None]:
     """As the cuts stand. Only the oldest partition's were narrowed, so the others' bounds may be wide."""
     past, firsts = row.past, positions(row.offsets, row.cleared)
-    each = zip(
-        firsts, past_acknowledged(firsts, row.offsets), unread_of_each(row.offsets, row.cleared), strict=True
-    )
-    for partition, (first, latest_first, unread) in enumerate(each):
-        committed = row.commits[partition] >= 0
+    latest_firsts = past_acknowledged(firsts, row.offsets)
+    for p, unread in enumerate(unread_of_each(row.offsets, row.cleared)):
+        committed = row.commits[p] >= 0
         if past is None:
             yield None
-        elif not unread or (committed and past.stalled_since[partition] == NOT_STUCK):
+        elif not unread or (committed and past.stalled_since[p] == NOT_STUCK):
             yield NO_BACKLOG
         else:
-            offsets, before, after = past.cuts[partition]
-            earliest, latest = (
-                after[bisect_right(offsets, first) - 1],
-                # A share group has no lag to go by until it has a start.
-                before[bisect_right(offsets, latest_first if committed else first)],
-            )
-            age = age_between(earliest, latest, past.now)
+            offsets, before, after = past.cuts[p]
+            # A share group has no lag to go by until it has a start.
+            latest = before[bisect_right(offsets, latest_firsts[p] if committed else firsts[p])]
+            age = age_between(after[bisect_right(offsets, firsts[p]) - 1], latest, past.now)
             # The topic's age knows when the first offset may be an old marker.
             yield Age(min(age.least, row.age.least), age.most) if committed and row.age else age
 
@@ -105,38 +98,18 @@ def on_topic(group: GroupLag, topic: str) -> GroupLag | None:
     if group.reading.failure:
         return group  # It has no figures, on this topic or any other.
     row = next((row for row in group.topics if row.log.name == topic), None)
-    if row is None:
-        return _on_unavailable(group, topic) if topic in group.unavailable_topics else None
-    if len(group.topics) == 1 and not group.partly_hidden:
-        return group
-    return replace(
-        group,
-        reading=replace(group.reading, hides_topics=False),
-        topics=[row],
-        unavailable_topics={},
-        total_lag=row.offsets.lag,
-        unknown_partitions=row.offsets.unknown_partitions,
-        trend=(),  # Only the whole group's is remembered.
-        members_needed=_members_needed(group, row),
-    )
-
-
-def _on_unavailable(group: GroupLag, topic: str) -> GroupLag:
-    return replace(
-        group,
-        topics=[],
-        unavailable_topics={topic: group.unavailable_topics[topic]},
-        total_lag=None,
-        unknown_partitions=sum(commit != NO_COMMIT for commit in group.reading.commits.get(topic, ())),
-        trend=(),
-        members_needed=None,
-    )
-
-
-def _members_needed(group: GroupLag, row: TopicLag) -> int | None:
-    """The members serve all topics, so the need is the group's, as far as this topic has use for them."""
-    if group.members_needed is None or not row.offsets.lag or row.status is Status.CAUGHT_UP:
+    if row is None and topic not in group.unavailable_topics:
         return None
-    if group.reading.type == "share":
-        return group.members_needed
-    return min(group.members_needed, len(row.commits))
+    if row and len(group.topics) == 1 and not group.partly_hidden:
+        return group
+    narrowed = replace(group, topics=[], total_lag=None, trend=(), members_needed=None)
+    if row is None:
+        narrowed.unknown_partitions = sum(at != NO_COMMIT for at in group.reading.commits.get(topic, ()))
+        return replace(narrowed, unavailable_topics={topic: group.unavailable_topics[topic]})
+    narrowed.reading, narrowed.topics = replace(group.reading, hides_topics=False), [row]
+    narrowed.unavailable_topics, narrowed.unknown_partitions = {}, row.offsets.unknown_partitions
+    narrowed.total_lag = row.offsets.lag
+    # The members serve all topics, so the need is the group's, as far as this topic has use for them.
+    if (needed := group.members_needed) and row.offsets.lag and row.status is not Status.CAUGHT_UP:
+        narrowed.members_needed = needed if group.reading.type == "share" else min(needed, len(row.commits))
+    return narrowed

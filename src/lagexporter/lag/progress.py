@@ -52,6 +52,7 @@ class Progress:
 
     first_seen: float
     commits: Offsets
+    last_seen: float = NEVER
     share_lags: Offsets | None = None
     marks: tuple[Mark, ...] = ()
     """Oldest first: the last two, and others that reach a window back from each owner's last commit."""
@@ -92,26 +93,24 @@ class Progress:
             each = zip(row.commits, row.log.high_watermarks, row.share_lags, strict=True)
             read = array("q", [NO_COMMIT if start < 0 else end - lag for start, end, lag in each])
             moved = bytes(map(max, moved, map(lt, row.share_lags, self.share_lags or row.share_lags)))
-        return Step(read, unread, weighed, moved, bytes(map(le, unread, fresh)))
+        return Step(read, unread, weighed, moved, bytes(map(le, weighed, fresh)))
 
     def observe(self, row: TopicOffsets, step: Step, now: float, tolerance: int, window: float) -> None:
         committed = step.unread
         if row.uncommitted_partitions:
-            committed = [
-                unread * (commit >= 0) for unread, commit in zip(committed, row.commits, strict=True)
-            ]
+            committed = [unread * (row.commits[p] >= 0) for p, unread in enumerate(committed)]
         self.standing_since = _standing(self.standing_since, step.moved, committed, 0, now)
         self.stalled_since = _standing(self.stalled_since, step.moved, step.weighed, tolerance, now)
         self.first_standing, self.first_stalled = min(self.standing_since), min(self.stalled_since)
-        self.level_at, self.share_lags = _stamped(self.level_at, step.level, now), row.share_lags
+        self.level_at = _stamped(self.level_at, step.level, now)
         if True in step.moved:
             self._follow_commits(row, step, now)
         if self.rewinds or not self.marks:
             self._follow_rewinds(row.commits, now, window)
         if self.turns:
             self.turns = {p: turn for p, turn in self.turns.items() if self.stalled_since[p] < now}
-        if True in step.moved:
-            self.commits = row.commits
+        self.commits = row.commits if True in step.moved else self.commits
+        self.last_seen, self.share_lags = now, row.share_lags
 
     def mark_is_due(self, now: float, window: float) -> bool:
         return not self.marks or now - self.marks[-1].taken >= _MARKS_APART * window
@@ -119,6 +118,8 @@ class Progress:
     def mark(self, ends: Offsets, read: Offsets, which: bytes, now: float, window: float) -> bool:
         """Marks these partitions. The others stay as they were. Returns whether the marks have moved on a step."""
         marks = list(self.marks)
+        if marks and True not in which:
+            return False
         if marks and False in which:
             _, times, last_ends, last_read = marks[-1]
             times = _stamped(times, which, now)
@@ -158,10 +159,8 @@ class Progress:
 
     def _follow_commits(self, row: TopicOffsets, step: Step, now: float) -> None:
         self.moved_at = _stamped(self.moved_at, step.moved, now)
-        if (
-            row.within_log or max(compress(row.commits, step.moved)) >= 0
-        ):  # Nobody moved one that Kafka expired.
-            self.last_used = now
+        if row.within_log or max(compress(row.commits, step.moved)) >= 0:
+            self.last_used = now  # But nobody moved a commit that Kafka expired.
         if any(map(lt, row.commits, self.commits)):
             self.marks = ()
         elif min(self.commits) == NO_COMMIT:

@@ -2,14 +2,13 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import pairwise
-from math import ceil, sqrt
+from math import ceil, inf, sqrt
 from statistics import mean
 
 from lagexporter.lag.facts import Facts, Flow
 from lagexporter.lag.members import NOBODY, workers
 from lagexporter.lag.progress import NEVER, Mark
 from lagexporter.lag.rhythm import commits_often
-from lagexporter.model.reading import Member
 
 # Shares of the window: for how long a member must be behind to be busy, to have a trend, and to show its capacity.
 _BUSY, _TREND, _CAPACITY = 0.2, 0.45, 0.6
@@ -33,30 +32,28 @@ def by_member(rows: Iterable[Facts]) -> list[Flow]:
     return [joined(flows) for flows in each.values()]
 
 
-def find_flows(group_rows: Mapping[str, Facts]) -> None:
-    rows = group_rows.values()
-    if all(False not in facts.step.level or facts.overdue for facts in rows):
-        for (
-            facts
-        ) in rows:  # All members keep up, or a commit is overdue. Who does what is then of no account.
-            flow = _between(facts, NOBODY, range(len(facts.step.level)), facts.progress.marks)
+def find_flows(rows: Mapping[str, Facts]) -> None:
+    """For one group's topics. Where all members keep up, or a commit is overdue, it is no matter who does what."""
+    if all(False not in facts.step.level or facts.overdue for facts in rows.values()):
+        for facts in rows.values():
+            flow = _between(facts, range(len(facts.step.level)), facts.progress.marks)
             is_steady = flow.growth <= flow.noise and flow.seconds >= _TREND * facts.rules.window
-            facts.flows = [Flow(*flow[:7], 0.0) if is_steady else flow]
+            facts.flows = [Flow(*flow[:7], slope=0.0) if is_steady else flow]
         return
-    for member in workers(next(iter(rows)).group, {facts.name: len(facts.step.level) for facts in rows}):
-        spans = {name: spans_of(group_rows[name], member, owned) for name, owned in member.assignment.items()}
+    group = next(iter(rows.values())).group
+    for member in workers(group, {name: len(facts.step.level) for name, facts in rows.items()}):
+        spans = {name: spans_of(rows[name], owned) for name, owned in member.assignment.items()}
         busy = [name for name, (_, recent) in spans.items() if recent.busy]
         for name, owned in member.assignment.items():
-            facts, together = group_rows[name], busy if name in busy else [name]
-            by_recent, slope = _trend(
-                facts, *map(joined, zip(*map(spans.__getitem__, together), strict=True))
-            )
-            backlog = sum(_sum(group_rows[each].step.unread, member.assignment[each]) for each in together)
-            flow = spans[name][by_recent]._replace(slope=slope, backlog=backlog)
+            facts, together = rows[name], busy if name in busy else [name]
+            whole, recent = (joined(spans[each][which] for each in together) for which in (0, 1))
+            by_recent, slope = _trend(facts, whole, recent)
+            backlog = sum(_sum(rows[each].step.unread, member.assignment[each]) for each in together)
+            flow = spans[name][by_recent]._replace(member=member, slope=slope, backlog=backlog)
             facts.flows = [*facts.flows, _unless_silent(facts, flow, owned)]
 
 
-def spans_of(facts: Facts, member: Member, owned: Sequence[int]) -> tuple[Flow, Flow]:
+def spans_of(facts: Facts, owned: Sequence[int]) -> tuple[Flow, Flow]:
     """Up to the member's last commit: over about a window, and over the later half or since it was last level."""
     progress, half = facts.progress, _TREND * facts.rules.window
     points = {_least(mark.times, owned): mark for mark in progress.marks}
@@ -67,25 +64,21 @@ def spans_of(facts: Facts, member: Member, owned: Sequence[int]) -> tuple[Flow, 
     first = max((time for time in times if time <= middle - half), default=times[0])
     level_at = NEVER if progress.overtaken_at >= middle else _least(progress.level_at, owned)
     middle = next((time for time in times[:-1] if time >= middle and time > level_at), first)
-    whole, recent = (
-        _between(facts, member, owned, [points[time], last], level_at) for time in (first, middle)
-    )
-    return whole, recent
+    whole = _between(facts, owned, [points[first], last], level_at)
+    return whole, _between(facts, owned, [points[middle], last], level_at)
 
 
-def _between(
-    facts: Facts, member: Member, owned: Sequence[int], marks: Sequence[Mark], level_at: float = -NEVER
-) -> Flow:
+def _between(facts: Facts, owned: Sequence[int], marks: Sequence[Mark], level_at: float = inf) -> Flow:
     start, end = marks[0], marks[-1]
     began = _least(start.times, owned)
     if not (seconds := _least(end.times, owned) - began):
-        return Flow(member, began)
+        return Flow(NOBODY, began)
     arrived = max(_sum(end.ends, owned) - _sum(start.ends, owned), 0)
     read = max(_sum(end.read, owned) - _sum(start.read, owned), 0)
     in_one_poll = arrived / seconds * facts.interval
     noise = max(_CLEARLY * arrived, in_one_poll) + sqrt(in_one_poll) + facts.rules.tolerance
     busy = began > level_at and seconds >= _BUSY * facts.rules.window
-    return Flow(member, began, seconds, arrived / seconds, read / seconds, noise / seconds, busy)
+    return Flow(NOBODY, began, seconds, arrived / seconds, read / seconds, noise / seconds, busy)
 
 
 def _trend(facts: Facts, whole: Flow, recent: Flow) -> tuple[bool, float | None]:
@@ -129,26 +122,22 @@ def usual_input(facts: Facts) -> float | None:
     progress, window, everything = facts.progress, facts.rules.window, range(len(facts.step.level))
     marks, usual = progress.marks, progress.usual_input
     older = [mark for mark in marks if mark.taken <= facts.now - _TREND * window]
-    early = _between(facts, NOBODY, everything, older if len(older) > 1 else marks)
-    if early.seconds < _BUSY * window or not early.output:
+    early = _between(facts, everything, older if len(older) > 1 else marks)
+    if early.seconds < _BUSY * window or not early.output or early.growth > early.noise:
         return usual
-    if min(progress.level_at) < min(marks[-1].times):
-        whole = _between(facts, NOBODY, everything, marks)
-        if whole.growth > whole.noise / 2:
-            return usual
+    is_level = min(progress.level_at) >= min(marks[-1].times)
+    if not is_level and (whole := _between(facts, everything, marks)).growth > whole.noise / 2:
+        return usual
+    rate = min(early.input, early.output)
     if usual is None or marks[0].taken == progress.first_seen:
-        return early.input
-    return usual + (early.input - usual) * min((facts.now - marks[-3].taken) / window, 1)
+        return rate
+    return usual + (rate - usual) * min((facts.now - marks[-3:][0].taken) / window, 1)
 
 
 def members_needed(rows: Collection[Facts]) -> int | None:
     """For one group. None unless some member has been busy for about a window, and so has shown its capacity."""
     flows = [(facts, flow) for facts in rows for flow in facts.flows]
-    shown = {
-        flow.member.id
-        for facts, flow in flows
-        if flow.busy and flow.seconds >= _CAPACITY * facts.rules.window
-    }
+    shown = {flow.member.id for f, flow in flows if flow.busy and flow.seconds >= _CAPACITY * f.rules.window}
     if not shown or any(facts.nearly_stuck for facts in rows):
         return None
     if any(flow.busy and flow.began < facts.members.settled_since for facts, flow in flows):

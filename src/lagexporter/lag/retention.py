@@ -6,7 +6,6 @@ from math import inf
 from operator import le
 
 from lagexporter.lag.facts import Facts
-from lagexporter.lag.members import NOBODY
 from lagexporter.lag.offsets import is_stage_topic
 from lagexporter.lag.progress import NOT_STUCK
 from lagexporter.lag.rates import spans_of
@@ -97,7 +96,7 @@ def _by_log_start(facts: Facts, standing: Set[int]) -> float:
     for p in () if facts.progress.deletes_what_it_read else topic.start_moves:
         if facts.progress.stalled_since[p] == NOT_STUCK or not (deletion := topic.deletion(p, facts.now)):
             continue
-        (moved_at, speed), (_, flow) = deletion, spans_of(facts, NOBODY, [p])
+        (moved_at, speed), (_, flow) = deletion, spans_of(facts, [p])
         if topic.retention and topic.retention.by_size:
             speed = max(speed, flow.input)
         lead = log.high_watermarks[p] - facts.step.unread[p] - log.starts[p] - speed * (facts.now - moved_at)

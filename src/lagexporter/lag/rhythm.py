@@ -45,10 +45,8 @@ def have_left(facts: Facts) -> bool:
     if members.empty_since > facts.now or members.occupied_since == NEVER:
         return False
     restart = min(window, max(0.3 * window, 60))
-    if (
-        members.empty_since - members.occupied_since < restart
-        or min(facts.progress.level_at) > members.empty_since
-    ):
+    was_there = members.empty_since - members.occupied_since >= restart
+    if not was_there or min(facts.progress.level_at) > members.empty_since:
         return False
     usual_pause = max(_rhythms(facts).values(), default=0)
     return facts.now - members.empty_since >= max(restart, RHYTHMS * usual_pause)
@@ -74,14 +72,13 @@ def _rhythms(facts: Facts) -> dict[int, float]:
 
 
 def _recent_pauses(facts: Facts) -> list[tuple[float, float, Sequence[int]]]:
-    return [
-        pause for pause in facts.progress.pauses if pause[0] >= facts.now - _PAUSES_KEPT * facts.rules.window
-    ]
+    since = facts.now - _PAUSES_KEPT * facts.rules.window
+    return [pause for pause in facts.progress.pauses if pause[0] >= since]
 
 
-def is_prompt(facts: Facts, since: float) -> bool:
-    """Whether a wait is too short to earn any patience."""
-    return RHYTHMS * (facts.now - since) < facts.rules.soonest
+def all_commit_promptly(facts: Facts) -> bool:
+    is_prompt = RHYTHMS * (facts.now - facts.progress.first_stalled) < facts.rules.soonest
+    return is_prompt and False not in facts.step.moved
 
 
 def note_pause(worker: Member, rows: Mapping[str, Facts]) -> None:
@@ -93,10 +90,12 @@ def note_pause(worker: Member, rows: Mapping[str, Facts]) -> None:
     since = max(_last_commit(worker, rows), waiting_since)
     for topic, owned in worker.assignment.items():
         facts = rows[topic]
-        if is_prompt(facts, since):
+        # Polls that failed hide when the commit came.
+        seconds = min(facts.now, facts.progress.last_seen + facts.interval) - since
+        if RHYTHMS * seconds < facts.rules.soonest:
             facts.progress.prompt_commits += 1
-        elif facts.now - since <= MOST_PATIENCE * facts.rules.window:
-            facts.progress.pauses = (*_recent_pauses(facts), (facts.now, facts.now - since, owned))
+        elif seconds <= MOST_PATIENCE * facts.rules.window:
+            facts.progress.pauses = (*_recent_pauses(facts), (facts.now, seconds, owned))
 
 
 def note_turns(worker: Member, rows: Mapping[str, Facts]) -> None:

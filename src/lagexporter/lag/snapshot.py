@@ -103,18 +103,18 @@ class TopicOffsets:
 
     log: TopicReading
     commits: Offsets
-    wholly_read: bool
-    """Every commit, log start and log end."""
-    within_log: bool
-    """Also, each partition has a commit between its start and its end. Lag and backlog are then plain differences."""
     commit_sum: int | None
     lag: int | None
-    unknown_partitions: int
-    uncommitted_partitions: int | None
-    uncommitted_backlog: int | None
     unassigned_partitions: int | None
-    lost: int | None
-    ahead: int | None
+    wholly_read: bool = True
+    """Every commit, log start and log end."""
+    within_log: bool = True
+    """Also, each partition has a commit between its start and its end. Lag and backlog are then plain differences."""
+    unknown_partitions: int = 0
+    uncommitted_partitions: int | None = 0
+    uncommitted_backlog: int | None = 0
+    lost: int | None = 0
+    ahead: int | None = 0
     share_lags: Offsets | None = None
     """For a share group, the broker's count of the records that are not acknowledged. `commits` are its starts."""
 

@@ -1,10 +1,9 @@
 """What is remembered of one topic. Only `History` changes it."""
 
-from __future__ import annotations
-
 from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import compress, count
 from math import inf
 from operator import ne, sub
@@ -18,6 +17,7 @@ from lagexporter.lag.snapshot import Cuts
 from lagexporter.model.reading import UNREADABLE, Offsets, Retention, TopicFacts, TopicReading
 
 _Fact = TypeVar("_Fact")
+_no_offsets = partial(array, "q")
 _MOVES_KEPT = 8
 _MISSED_MOVES = 4
 """A log start that has missed this many of its usual moves has stopped."""
@@ -54,17 +54,19 @@ class TopicHistory:
     """Of `proofs`, the few that cleared some offsets. On most partitions, a fetch finds a record at once."""
     open_at: Mapping[int, int] = field(default_factory=dict)
     """Of this poll's last stable offsets, those that show an open transaction or could not be read."""
+    proving: Collection[int] = ()
+    """The partitions on which a fetch may yet show that nothing is left to read."""
     cuts: Sequence[Cuts] = ()
     start_moves: dict[int, list[tuple[float, int]]] = field(default_factory=dict)
     """By partition, when the log start was last seen to move, and to where."""
     arrived: Sequence[int] = ()
     """By partition, what came in since the last poll, or in an interval if that was longer ago, and one marker."""
     last_read: float = -inf
-    last_starts: Offsets = field(default_factory=lambda: array("q"))
+    last_starts: Offsets = field(default_factory=_no_offsets)
     """As they were one poll before."""
-    leaders: Offsets = field(default_factory=lambda: array("q"))
-    starts: Offsets = field(default_factory=lambda: array("q"))
-    high_watermarks: Offsets = field(default_factory=lambda: array("q"))
+    leaders: Offsets = field(default_factory=_no_offsets)
+    starts: Offsets = field(default_factory=_no_offsets)
+    high_watermarks: Offsets = field(default_factory=_no_offsets)
     """For each partition, the last that could be read."""
     may_read: bool = False
     retention: Retention | None = None
@@ -97,13 +99,7 @@ class TopicHistory:
         each = enumerate(zip(self.high_watermarks, log.high_watermarks, strict=False))
         return {partition for partition, (last, end) in each if beyond_end(last, end)}
 
-    def proofs_for(self, log: TopicReading) -> Proofs:
-        return self._still_true(self.proofs, log)
-
-    def stable_for(self, log: TopicReading) -> Mapping[int, int]:
-        return self._still_true(self.stable, log)
-
-    def _still_true(self, by_partition: Mapping[int, _Fact], log: TopicReading) -> Mapping[int, _Fact]:
+    def still_true(self, by_partition: Mapping[int, _Fact], log: TopicReading) -> Mapping[int, _Fact]:
         """A new leader may have other records at the same offsets, even if its log is no shorter."""
         if not by_partition:
             return by_partition
@@ -122,7 +118,7 @@ class TopicHistory:
                 self.timelines = []  # What look-ups taught so far rests on there being no gaps.
 
     def record_log(self, log: TopicReading, asked: float, answered: float, interval: float) -> None:
-        self.proofs, self.stable = self.proofs_for(log), self.stable_for(log)
+        self.proofs, self.stable = self.still_true(self.proofs, log), self.still_true(self.stable, log)
         for partition in self.shrunk(log):
             for progress in self.groups.values():
                 progress.forget(partition)
@@ -138,17 +134,13 @@ class TopicHistory:
         share = min(1.5 * interval / (answered - self.last_read or interval), 1)
         arrived = [round(offsets * share) + 1 for offsets in map(sub, ends, self.high_watermarks)]
         self.arrived, self.last_read = arrived + [1] * (len(ends) - len(arrived)), answered
-        self.leaders, self.last_starts, self.starts, self.high_watermarks = (
-            log.leaders,
-            self.starts,
-            starts,
-            ends,
-        )
+        self.last_starts, self.starts = self.starts, starts
+        self.leaders, self.high_watermarks = log.leaders, ends
 
     def record_transactions(self, proofs: Proofs, stable: Mapping[int, int]) -> None:
         self.proofs, self.stable = proofs, {**self.stable, **stable}
         self.clearing = {
-            p: each for p, each in proofs.items() if any(one.first < one.clear_until for one in each)
+            p: each for p, each in proofs.items() if any(it.first < it.clear_until for it in each)
         }
         self.open_at = {p: offset for p, offset in stable.items() if offset < self.high_watermarks[p]}
 
@@ -161,16 +153,12 @@ class TopicHistory:
     def _positions(self, partition: int) -> set[int]:
         """Where the groups stand. A new one would begin at the log start."""
         start = max(self.starts[partition], 0)
-        commits = [
-            group.commits[partition] for group in self.groups.values() if partition < len(group.commits)
-        ]
+        commits = [each.commits[partition] for each in self.groups.values() if partition < len(each.commits)]
         return set(position_of_each(commits, [start] * len(commits))) or {start}
 
 
 def _or_else(offsets: Offsets, earlier: Offsets) -> Offsets:
     if UNREADABLE not in offsets:
         return offsets
-    known = array(
-        "q", [last if new == UNREADABLE else new for new, last in zip(offsets, earlier, strict=False)]
-    )
-    return known + offsets[len(known) :]
+    known = [last if new == UNREADABLE else new for new, last in zip(offsets, earlier, strict=False)]
+    return array("q", known) + offsets[len(known) :]

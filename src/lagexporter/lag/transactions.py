@@ -1,11 +1,11 @@
 """What lies between a commit and the log end, by the proofs: records, only markers, or an open transaction."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from lagexporter.lag.offsets import positions
 from lagexporter.lag.rules import Rules
 from lagexporter.lag.snapshot import Blocked, Cleared, TopicOffsets
-from lagexporter.lag.topic_history import Proof, Proofs
+from lagexporter.lag.topic_history import Proof, Proofs, TopicHistory
 from lagexporter.model.reading import UNREADABLE
 
 MARKER = 1
@@ -43,18 +43,16 @@ def weighed(row: TopicOffsets, backlogs: list[int], proofs: Proofs, rules: Rules
     ]
 
 
-def blocked(
-    row: TopicOffsets, cleared: Cleared | None, open_at: Mapping[int, int], proofs: Proofs
-) -> Blocked | None:
+def blocked(row: TopicOffsets, cleared: Cleared | None, topic: TopicHistory) -> Blocked | None:
     """A read_committed consumer cannot pass the last stable offset. None if that could not be read."""
-    if not open_at:
+    if not topic.open_at:
         return _NOT_BLOCKED
     firsts, found = positions(row, cleared), {}
-    for partition, stable in open_at.items():
+    for partition, stable in topic.open_at.items():
         first, end = firsts[partition], row.log.high_watermarks[partition]
         if stable == UNREADABLE and first < end:
             return None
-        slack = 0 if record_remains(proofs.get(partition, ()), first) else MARKER
+        slack = 0 if record_remains(topic.proofs.get(partition, ()), first) else MARKER
         if first <= stable <= first + slack:
             found[partition] = end - stable
     return found

@@ -9,11 +9,11 @@ from lagexporter.lag.age.search import Search
 from lagexporter.lag.comparison import Comparison
 from lagexporter.lag.history import Findings
 from lagexporter.lag.rules import Rules
-from lagexporter.lag.tails import Standing, Tails, stable_offsets_due, standing_positions
-from lagexporter.lag.topic_history import Proofs, TopicHistory
+from lagexporter.lag.tails import Tails
+from lagexporter.lag.topic_history import TopicHistory
 from lagexporter.model import questions
 from lagexporter.model.questions import Answer, Question
-from lagexporter.model.reading import DENIED, UNREADABLE, Problem, TailAnswers, TopicFacts
+from lagexporter.model.reading import DENIED, UNREADABLE, Problem, TailAnswers, TailQuery, TopicFacts
 from lagexporter.worker.supervisor import Session, WorkerError
 
 _NO_FACTS = TopicFacts({}, {})
@@ -37,19 +37,20 @@ class Inquiry:
 
     def find_out(self, *, ages: bool, transactions: bool) -> Findings:
         comparison = self._comparison
-        topics = comparison.continued(_NO_FACTS)
-        standing = standing_positions(self._measured, topics) if transactions else {}
-        may_fetch = bool(standing) and self._rules.tails != "never"
+        known = comparison.continued(_NO_FACTS)
+        tails = Tails(self._measured, known, self._rules) if transactions else None
+        may_fetch = tails and tails.standing and self._rules.tails != "never"
         wants_facts = ages or comparison.relies_on_proofs() or (may_fetch and comparison.retentions_due())
         facts = self._facts() if wants_facts else _NO_FACTS
         topics = comparison.continued(facts)
         self._untiered = _untiered(topics, facts)
-        if not transactions:
+        if tails is None:
             return Findings(facts)
-        tails = Tails(self._measured, topics, facts, self._rules)
-        proofs = self._proofs(tails, standing)
-        due = stable_offsets_due(self._measured, standing, topics, proofs)
-        return Findings(facts, proofs, self._stable_offsets(due), tails.proving)
+        if topics.keys() != known.keys():  # An id has shown that a topic was replaced.
+            tails = Tails(self._measured, topics, self._rules)
+        tails.learn(self._fetch(tails.queries(facts.may_read)))
+        stable = self._stable_offsets(list(tails.stable_offsets_due()))
+        return Findings(facts, tails.proofs, stable, tails.proving)
 
     def narrow(self, search: Search, budget: float) -> None:
         deadline = time.monotonic() + budget
@@ -75,9 +76,9 @@ class Inquiry:
             return _NO_FACTS
         return self._ask("topic_facts", questions.DescribeTopics(ids_of, retention_of)) or _NO_FACTS
 
-    def _proofs(self, tails: Tails, standing: Standing) -> dict[str, Proofs]:
-        if not (queries := tails.queries(standing)):
-            return tails.proofs([], [])
+    def _fetch(self, queries: list[TailQuery]) -> TailAnswers:
+        if not queries:
+            return TailAnswers([], {})
         group = next(iter(self._measured.rows[queries[0].topic]))
         question = questions.ReadTails(
             self._by_leader(queries), self._reading.brokers, _TAIL_BUDGET, self._untiered, group
@@ -85,14 +86,16 @@ class Inquiry:
         fetched = self._ask("tails", question) or TailAnswers([], dict.fromkeys(queries, "worker_failed"))
         self.tail_denied = DENIED in fetched.failures.values()
         self.unproven = {query[:2]: reason for query, reason in fetched.failures.items() if reason != DENIED}
-        return tails.proofs(fetched.answers, fetched.failures)
+        return fetched
 
-    def _stable_offsets(self, due: Mapping[str, list[int]]) -> dict[str, dict[int, int]]:
-        if not due:
-            return {}
-        places = [(name, partition) for name, partitions in due.items() for partition in partitions]
-        found = self._ask("stable_offsets", questions.ReadStableOffsets(self._by_leader(places))) or {}
-        return {name: dict.fromkeys(due[name], UNREADABLE) | found.get(name, {}) for name in due}
+    def _stable_offsets(self, due: list[tuple[str, int]]) -> dict[str, dict[int, int]]:
+        found = (
+            self._ask("stable_offsets", questions.ReadStableOffsets(self._by_leader(due))) if due else None
+        )
+        stable: dict[str, dict[int, int]] = {}
+        for name, partition in due:
+            stable.setdefault(name, {})[partition] = (found or {}).get(name, {}).get(partition, UNREADABLE)
+        return stable
 
     def _ask(self, stage: str, question: Question[Answer]) -> Answer | None:
         self._asked = True

@@ -61,6 +61,26 @@ def test_markers_and_aborted_records_are_no_backlog_and_one_record_is(lab, expor
     assert not scrape.find("lagexporter_poll_errors_total")
 
 
+def test_a_group_before_a_long_aborted_transaction_is_never_late(lab, exporter, tmp_path):
+    group, topic = unique(), create_topic(lab, ends=[5])
+    transact(lab, topic, 1500, abort=True)
+    commit(lab, group, topic, 5)
+    settings = tmp_path / "settings.yaml"
+    settings.write_text("policies: [{objective: 1s}]")
+    flags = "--kafka.server", lab.bootstrap, f"--group.filter={group}", f"--config.file={settings}"
+
+    unproved = exporter(*flags, "--no-lag.read-tail", "--status.window=1s")
+    unproved.scrape_until(lambda scrape: statuses(scrape) == {topic: "stopped"} and scrape.value(G + "late"))
+    (told,) = unproved.get(f"/api/v1/groups/{group}").json()["topics"]
+    assert "only aborted records may remain" in told["advice"]
+
+    first_poll = exporter(*flags, interval="1h").scrape_until(lambda scrape: scrape.find(G + "status"))
+    assert not first_poll.find(G + "late")
+
+    proved = exporter(*flags).scrape_until(lambda scrape: statuses(scrape) == {topic: "caught_up"})
+    assert (proved.value(G + "late"), proved.value(G + "lag_sum")) == (0, 1501)
+
+
 @pytest.mark.parametrize("isolation", ["read_uncommitted", "read_committed"])
 def test_an_open_transaction_is_named_and_its_records_grow_old(lab, exporter, isolation):
     group, topic = unique(), create_topic(lab)

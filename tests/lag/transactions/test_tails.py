@@ -42,17 +42,36 @@ def test_one_fetch_serves_all_groups_once_commit_and_end_have_stood():
     assert scene.cluster.fetches == 1
 
 
-def test_nothing_is_fetched_while_the_end_moves_or_the_tail_is_long():
-    moving, long = Scene(), Scene()
-    moving.commit(a=0)
+def test_nothing_is_fetched_while_the_end_moves():
+    scene = Scene()
+    scene.commit(a=0)
     for _ in range(5):
-        moving.write(1)
-        moving.polls(1)
-    long.write(1001)
-    long.commit(a=0)
-    long.polls(5)
+        scene.write(1)
+        scene.polls(1)
 
-    assert moving.cluster.fetches == long.cluster.fetches == 0
+    assert scene.cluster.fetches == 0
+
+
+def test_a_long_tail_is_proved_in_steps_and_nobody_is_late_meanwhile():
+    scene = Scene(objective=30)
+    scene.cluster.offsets_a_fetch = 600
+    scene.write(1500, "aborted")
+    scene.cluster.now += 900
+    scene.commit(a=0)
+
+    seen = [(scene.polls(1)["a"], scene.snapshot.groups["a"].late) for _ in range(8)]
+
+    assert seen == [("warming_up", None)] * 3 + [("caught_up", False)] * 5
+    assert scene.cluster.fetches == 3
+
+
+def test_a_record_that_is_found_makes_it_late():
+    scene = Scene(objective=30)
+    scene.write(5)
+    scene.cluster.now += 900
+    scene.commit(a=0)
+
+    assert [scene.polls(1) and scene.snapshot.groups["a"].late for _ in range(2)] == [None, True]
 
 
 def test_a_tolerance_that_was_given_holds_for_a_proven_record_too():

@@ -5,8 +5,6 @@ time. A poll that sees the log end makes a cut, and so does a look-up by timesta
 bracket its age. Nothing is ever interpolated.
 """
 
-from __future__ import annotations
-
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection
@@ -51,7 +49,7 @@ class Timeline:
         """A log start, and when the newest record was stamped while the log started there."""
         self.wants_witness = self.lacks_witness = False
 
-    def copy(self) -> Timeline:
+    def copy(self) -> "Timeline":
         other = copy(self)
         other.offsets, other.before, other.after = self.offsets[:], self.before[:], self.after[:]
         other.searched = dict(self.searched)

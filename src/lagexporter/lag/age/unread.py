@@ -61,15 +61,13 @@ def unread_of(facts: Facts) -> Unread:
     if row.uncommitted_partitions:
         behind = [first if since != NOT_STUCK and commit < 0 else LEFT_OUT for first, since, commit in each]
         if max(behind) >= 0:
-            enough = (
-                inf if facts.topic.retention_seconds is not None else max(rules.window, rules.objective or 0)
-            )
+            enough = inf if facts.topic.retention_seconds else max(rules.window, rules.objective or 0)
             uncommitted = OldestRecord(facts.name, behind, enough)
     return at_commits, committed, uncommitted
 
 
 def note_ages(facts: Facts, unread: Unread) -> None:
-    at_commits, committed, uncommitted = (record and record.age(facts.now) for record in unread)
+    at_commits, committed, uncommitted = (record.age(facts.now) if record else None for record in unread)
     facts.age, facts.uncommitted_age = committed or NO_BACKLOG, uncommitted
     if at_commits:
         facts.age = Age(facts.age.least, max(facts.age.most, at_commits.most))
