@@ -4,6 +4,7 @@ import codecs
 import gzip
 import json
 import tracemalloc
+from itertools import pairwise
 
 import pytest
 
@@ -36,7 +37,7 @@ def test_the_command_prints_each_change_and_needs_no_kafka():
         " on in: stalled, stuck_group. No commit has moved for 5m14s, although 6 partitions have a backlog."
     )
     verdicts = [line.partition(": ")[2].partition(".")[0] for line in ended.stdout.splitlines()]
-    assert all(one != other for one, other in zip(verdicts, verdicts[1:], strict=False))
+    assert all(one != other for one, other in pairwise(verdicts))
 
 
 @pytest.mark.parametrize(

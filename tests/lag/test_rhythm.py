@@ -102,7 +102,9 @@ def test_a_job_with_long_runs_is_left_in_peace_once_it_has_been_seen_to_come_bac
     for _ in range(4):
         world.run(2 * MINUTE, keeping_up(world))
         world.live.clear()
-        verdicts.append({row.cause for row in world.run(8 * MINUTE, lambda: world.produce(100))})
+        verdicts.append(
+            {row.cause and row.cause.name for row in world.run(8 * MINUTE, lambda: world.produce(100))}
+        )
 
     assert verdicts[0] != {None}
     assert verdicts[1:] == [{None}] * 3

@@ -5,5 +5,5 @@ A reading passes through once, forwards. `service/monitor.py` takes the steps, a
     measure    measure.py        lag in offsets, from the reading alone
     remember   history.py        the only step that changes what is kept between polls
     narrow     age/search.py     bounds on each backlog's age
-    judge      judge.py          statuses, and the snapshot
+    judge      judge.py          rates, statuses and causes, and the snapshot
 """

@@ -129,7 +129,7 @@ def _places(facts: Facts, partitions: Collection[int], *, longest_first: bool = 
 def _too_slow(facts: Facts, group_rows: Collection[Facts]) -> Cause | None:
     # A group that is late needs a cause before its trend has lasted long enough for a status.
     losing = [f for f in facts.flows if f.busy and (f.growth > f.noise if f.slope is None else f.slope > 0)]
-    if not losing or facts.row.blocked or passes_over(facts.progress):
+    if not losing or facts.row.blocked or passes_over(facts):
         return None
     if not joined(facts.flows).seconds or joined(losing).began < facts.members.settled_since:
         return None  # Some partitions had other owners for a part of that time.
@@ -167,7 +167,7 @@ def _hot_partition(facts: Facts, losing: Sequence[Flow]) -> Cause | None:
 
 
 def _slow_member(members: Sequence[Flow]) -> Cause | None:
-    behind = [flow for flow in members if flow.growth > flow.noise]
+    behind = [flow for flow in members if flow.growth > (0 if flow.busy else flow.noise)]
     if len(behind) != 1 or len(members) == 1 or not (slow := behind[0]).member.id:
         return None
     best = max(flow.output for flow in members if flow is not slow)
@@ -185,7 +185,8 @@ def _whole_group(facts: Facts, members: Sequence[Flow], usual: float | None) -> 
     if usual and whole.input > _WELL_ABOVE * usual:
         return Cause(CauseName.SURGE, _rates(members) | {"usual_rate": usual})
     shared, width = group.type == "share", len(facts.step.level)
-    if not (widespread and group.members and (shared or all(flow.member.id for flow in members))):
+    all_owned = shared or not any(flow.input for flow in members if not flow.member.id)
+    if not (widespread and group.members and all_owned):
         return None
     evidence = _rates(members) | {"members": len(group.members), "partition_count": width}
     if shared or len(group.members) < width:

@@ -161,7 +161,7 @@ class Progress:
         self.moved_at = _stamped(self.moved_at, step.moved, now)
         if row.within_log or max(compress(row.commits, step.moved)) >= 0:
             self.last_used = now  # But nobody moved a commit that Kafka expired.
-        if any(map(lt, row.commits, self.commits)):
+        if any(map(lt, row.commits, self.commits)) or max(self.commits) == NO_COMMIT:
             self.marks = ()
         elif min(self.commits) == NO_COMMIT:
             self._follow_first_commits(row)

@@ -14,6 +14,8 @@ from lagexporter.lag.rhythm import commits_often
 _BUSY, _TREND, _CAPACITY = 0.2, 0.45, 0.6
 _CLEARLY = 0.08
 """Input and output differ clearly if they do by this share of the input, and by more than one poll brings."""
+_KEPT_UP = 0.8
+"""Of the input. Over a few polls, their timing explains the rest."""
 _LATE = 1.5
 """Times the longest gap between a member's recent commits."""
 
@@ -123,11 +125,12 @@ def usual_input(facts: Facts) -> float | None:
     marks, usual = progress.marks, progress.usual_input
     older = [mark for mark in marks if mark.taken <= facts.now - _TREND * window]
     early = _between(facts, everything, older if len(older) > 1 else marks)
-    if early.seconds < _BUSY * window or not early.output or early.growth > early.noise:
+    if early.seconds < _BUSY * window or early.output <= _KEPT_UP * early.input:
         return usual
-    is_level = min(progress.level_at) >= min(marks[-1].times)
-    if not is_level and (whole := _between(facts, everything, marks)).growth > whole.noise / 2:
-        return usual
+    if min(progress.level_at) < min(marks[-1].times):  # It has a backlog, but may keep pace all the same.
+        whole = _between(facts, everything, marks)
+        if whole.began == progress.first_seen or whole.growth > whole.noise / 2:
+            return usual
     rate = min(early.input, early.output)
     if usual is None or marks[0].taken == progress.first_seen:
         return rate

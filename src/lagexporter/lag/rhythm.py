@@ -52,9 +52,11 @@ def have_left(facts: Facts) -> bool:
     return facts.now - members.empty_since >= max(restart, RHYTHMS * usual_pause)
 
 
-def passes_over(progress: Progress) -> bool:
-    """Whether a partition stands although its owner commits, and not because it waits its turn."""
-    return any(worked == NEVER or rounds >= _ROUNDS for worked, rounds, _ in progress.turns.values())
+def passes_over(facts: Facts) -> bool:
+    """Whether a partition has stood for a while although its owner commits, and not because it waits its turn."""
+    progress, since = facts.progress, facts.now - facts.rules.soonest / 3
+    turns = (turn for p, turn in progress.turns.items() if progress.stalled_since[p] < since)
+    return any(worked == NEVER or rounds >= _ROUNDS for worked, rounds, _ in turns)
 
 
 def commits_often(progress: Progress) -> bool:
@@ -114,7 +116,7 @@ def note_turns(worker: Member, rows: Mapping[str, Facts]) -> None:
         worked_elsewhere, rounds, round_began = progress.turns.get(p, (NEVER, 0, progress.stalled_since[p]))
         # librdkafka reads in the order in which it fetched, so new records wait behind all that it holds.
         written, _ = facts.topic.timelines[p].written(max(facts.row.commits[p], facts.row.log.starts[p]))
-        if written <= newest_read and came_back_from >= round_began:
+        if written < newest_read and came_back_from >= round_began:
             rounds, round_began = rounds + 1, now
         # Nothing waits its turn with a member that is gone a moment later.
         if is_busy and facts.members.settled_since < now and unsettled_since(facts) is None:

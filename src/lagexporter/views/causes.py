@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from lagexporter.lag.snapshot import Cause, CauseName, GroupLag, TopicLag
+from lagexporter.lag.snapshot import Cause, CauseName, GroupLag, Status, TopicLag
 from lagexporter.text import shell_word
 from lagexporter.views.sentences import duration
 
@@ -123,7 +123,10 @@ def _words_for(cause: Cause, group: GroupLag, row: TopicLag) -> Words:
             "The group has never committed on this topic.",
             "Either it fails on its first record, or it does not commit. Look at a member's log.",
         )
-    return Words("What was seen so far fits no single cause.", "Compare its partitions and its members.")
+    finding, stood = "What was seen so far fits no single cause.", row.stalled_seconds or 0
+    if row.status is Status.FALLING_BEHIND and stood >= row.rules.soonest / 2:
+        finding = f"A commit has not moved for {duration(stood)}, but that may yet be a pause."
+    return Words(finding, "Compare its partitions and its members.")
 
 
 def _how_to_delete(group: GroupLag, topic: str) -> str:
