@@ -142,21 +142,19 @@ def test_format_1_replays_as_it_was_recorded(replay):
     assert list(map(read_from_kafka, replayed)) == list(map(read_from_kafka, recorded))
 
 
-def test_what_is_kept_does_not_grow_with_the_recording(replay):
-    def peak(polls):
-        poll = json.loads(LINES[0])
-        lines = []
-        for step in range(polls):
-            for one in poll["groups"][0]["partitions"]:
-                one.update(log_end_offset=100 * step, current_offset=60 * step)
-            lines.append(json.dumps(poll | {"timestamp": 15 * step}).encode())
-        content = b"\n".join(lines)
-        tracemalloc.start()
-        try:
-            assert replay(content)[0] == 0
-            return tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
+def test_a_long_recording_is_not_held_in_memory(replay):
+    poll, lines = json.loads(LINES[0]), []
+    for step in range(800):
+        for one in poll["groups"][0]["partitions"]:
+            one.update(log_end_offset=100 * step, current_offset=60 * step)
+        lines.append(json.dumps(poll | {"timestamp": 15 * step}).encode())
+    content = b"\n".join(lines)
+    replay(CLEAN)  # So that all is imported.
 
-    peak(10)  # Imports.
-    assert peak(600) < peak(200) + 100_000
+    tracemalloc.start()
+    try:
+        code, (_, peak) = replay(content)[0], tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+
+    assert (code, peak < len(content) / 2) == (0, True)

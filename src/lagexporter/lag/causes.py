@@ -185,8 +185,7 @@ def _whole_group(facts: Facts, members: Sequence[Flow], usual: float | None) -> 
     if usual and whole.input > _WELL_ABOVE * usual:
         return Cause(CauseName.SURGE, _rates(members) | {"usual_rate": usual})
     shared, width = group.type == "share", len(facts.step.level)
-    all_owned = shared or not any(flow.input for flow in members if not flow.member.id)
-    if not (widespread and group.members and all_owned):
+    if not (widespread and group.members and (shared or all(flow.member.id for flow in members))):
         return None
     evidence = _rates(members) | {"members": len(group.members), "partition_count": width}
     if shared or len(group.members) < width:

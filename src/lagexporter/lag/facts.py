@@ -24,7 +24,7 @@ class Flow(NamedTuple):
     noise: float = 0.0
     """The growth that the timing of the polls could explain."""
     busy: bool = False
-    """It was behind throughout, even just after its commits. So its output is all that it can do."""
+    """It has stayed behind, even just after its commits. So its output is all that it can do."""
     slope: float | None = None
     """The clear growth of the backlog on all topics on which the member is busy. None if it is too early to tell."""
     backlog: int = 0

@@ -30,7 +30,8 @@ def by_member(rows: Iterable[Facts]) -> list[Flow]:
     each: dict[str, list[Flow]] = {}
     for facts in rows:
         for flow in facts.flows:
-            each.setdefault(flow.member.id, []).append(flow)
+            if flow.member.id or flow.input or flow.busy:  # Quiet partitions without an owner are no member.
+                each.setdefault(flow.member.id, []).append(flow)
     return [joined(flows) for flows in each.values()]
 
 
@@ -51,7 +52,9 @@ def find_flows(rows: Mapping[str, Facts]) -> None:
             whole, recent = (joined(spans[each][which] for each in together) for which in (0, 1))
             by_recent, slope = _trend(facts, whole, recent)
             backlog = sum(_sum(rows[each].step.unread, member.assignment[each]) for each in together)
-            flow = spans[name][by_recent]._replace(member=member, slope=slope, backlog=backlog)
+            flow = spans[name][by_recent]._replace(
+                member=member, busy=name in busy, slope=slope, backlog=backlog
+            )
             facts.flows = [*facts.flows, _unless_silent(facts, flow, owned)]
 
 
