@@ -58,7 +58,7 @@ def daemon():
         ("ahead", 0, "ahead has commits on orders that lie 7 offsets beyond the log's end."),
         ("replaying", 0, "replaying is reading records on orders again"),
         ("workers", 0, "'workers' is a group of Kafka Connect workers, which consumes nothing."),
-        ("new", 3, "Cannot tell how new is doing on orders: it has a backlog, but has not been seen for"),
+        ("new", 3, "Cannot tell how new is doing on orders: it has a backlog, and it is too early to tell"),
         ("unreadable", 3, "Cannot tell how unreadable is doing on orders: some of its offsets"),
         ("hidden", 3, "hidden is caught up on orders."),
         ("secret", 3, "Consumer group 'secret' could not be read: denied.\n"),
