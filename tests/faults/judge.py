@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 
-from tests.faults import traffic
+from tests.faults import sharing, traffic
 from tests.faults.thaws import old_answers
 
 G = "kafka_consumergroup_"
@@ -44,6 +44,7 @@ def complaints(scrape, facts, *, age, old=None):
     certain = {key for key, held in facts.items() if all(fact and fact.certain for fact in held)}
     yield from _false_offsets(offsets, facts, old)
     yield from _false_lags(offsets, lags)
+    yield from _false_share_lags(lags, facts, old)
     yield from _false_sums(scrape, offsets, lags, certain)
     yield from _false_aheads(scrape, offsets, old)
     yield from _false_gauges(scrape, age)
@@ -66,18 +67,39 @@ def _by_key(scrape, name):
     }
 
 
+def _held(key, facts, old):
+    return [fact for fact in (*old.get(key, ()), *facts.get(key, ())) if fact]
+
+
 def _false_offsets(offsets, facts, old):
     for key, value in offsets.items():
-        held = [fact for fact in (*old.get(key, ()), *facts.get(key, ())) if fact]
+        held = _held(key, facts, old)
         if not any(fact.low <= value <= fact.high for fact in held):
             yield f"{key} is exported as {value}, but was {held[:1]} to {held[-1:]}"
 
 
 def _false_lags(offsets, lags):
     for key, lag in lags.items():
+        if key[0] in sharing.GROUPS:
+            continue
         end, commit = offsets.get((None, *key[1:])), offsets.get(key)
         if end is None or commit is None or lag != max(end - commit, 0):
             yield f"{key} has lag {lag} with end {end} and commit {commit}"
+
+
+def _false_share_lags(lags, facts, old):
+    """The broker counts them, from a log end that it reads for itself."""
+    for key, lag in lags.items():
+        if key[0] not in sharing.GROUPS:
+            continue
+        ends, starts = _held((None, *key[1:]), facts, old), _held(key, facts, old)
+        possible = (
+            (end.low - start.high, end.high - (start.high if start.certain else 0))
+            for end in ends
+            for start in starts
+        )
+        if not any(least <= lag <= most for least, most in possible):
+            yield f"{key} has lag {lag} with end {ends[:1]} to {ends[-1:]} and start {starts[-1:]}"
 
 
 def _false_sums(scrape, offsets, lags, certain):
@@ -110,7 +132,7 @@ def _false_aheads(scrape, offsets, old):
 def _false_gauges(scrape, age):
     for sample in scrape:
         family, value = sample.name.removeprefix(G), sample.value
-        resting = sample.labels.get("consumergroup") not in traffic.GROUPS
+        resting = sample.labels.get("consumergroup") not in {*traffic.GROUPS, *sharing.GROUPS}
         if (
             (sample.name.startswith("kafka_") and (value < 0 or math.isnan(value)))
             or (family in ("lost_offsets", "kafka_topic_partition_oldest_offset") and value)

@@ -5,11 +5,18 @@ import time
 
 import psutil
 
-from tests.faults import health
-from tests.faults.workers import stopped_in_mid_poll
+from tests.faults import health, sharing
+from tests.faults.judge import is_whole
+from tests.faults.workers import connections, kill_as_coordinator_moves, stopped_in_mid_poll
 from tests.faults.world import RESTING_GROUPS
 from tests.support.exporter import alive
+from tests.support.pki import replace
+from tests.support.secure import jwt
 from tests.support.waiting import until
+
+
+def write_token(path):
+    return replace(path, jwt(lifetime=24 * 3600))
 
 
 class Faults:
@@ -23,9 +30,14 @@ class Faults:
         "churn_group",
         "kill_worker",
         "freeze_worker",
+        "renew_token",
+        "move_coordinator_and_kill_worker",
     )
+    SHARE_KINDS = ("lose_share_coordinator",)
 
-    def __init__(self, world, daemon, watcher, random):
+    def __init__(self, world, daemon, watcher, random, token_file, start_patient):
+        """`start_patient` gives a second daemon and its watcher, for the length of a `with` block."""
+        self._token_file, self._start_patient = token_file, start_patient
         self._world, self._lab = world, world.lab
         self._daemon, self._watcher, self._random = daemon, watcher, random
 
@@ -88,6 +100,35 @@ class Faults:
     def freeze_worker(self):
         worker = stopped_in_mid_poll(self._daemon)
         until(lambda: not alive(worker))  # nobody thaws it: the daemon has to notice
+
+    def renew_token(self):
+        with_the_old = until(lambda: connections(self._daemon))
+        write_token(self._token_file)
+        until(lambda: not connections(self._daemon) & with_the_old)
+
+    def move_coordinator_and_kill_worker(self):
+        group = self._random.choice(RESTING_GROUPS)
+        self._world.advance_commits(group, "replicated")
+        self._watcher.after(2)
+        kill_as_coordinator_moves(self._daemon, self._lab, group)
+        self._watcher.after(1)
+        self._lab.start()
+
+    def lose_share_coordinator(self):
+        """And with it the worker and its token.
+
+        After many seconds Kafka answers as if the group had never started on those partitions. Only a daemon
+        with a long timeout hears that, and only what it saw before can tell it better.
+        """
+        with self._start_patient() as (patient, watcher):
+            until(lambda: is_whole(watcher.after(1)[-1]))
+            self._lab.nodes[sharing.LONE_COORDINATOR - 1].kill()
+            health.wait_until_fenced(self._lab, self._lab.nodes[sharing.LONE_COORDINATOR - 1])
+            write_token(self._token_file)
+            for worker in patient.children():
+                worker.kill()
+            watcher.after(2)
+        self._lab.start()
 
     @contextlib.contextmanager
     def _frozen(self, node):

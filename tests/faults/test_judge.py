@@ -64,6 +64,37 @@ def test_a_lie_is_caught(changes, complaint):
     assert complaint in judged(changes)
 
 
+SHARER = "sharing-queue"
+SHARE_FACTS = FACTS | {(SHARER, "t", 0): [Fact(0, 3)], (SHARER, "t", 1): [Fact(0, 6)]}
+SHARE_START = f'kafka_consumergroup_current_offset{{consumergroup="{SHARER}",{SECOND}}}'
+SHARE_LAG = f'kafka_consumergroup_lag{{consumergroup="{SHARER}",{SECOND}}}'
+SHARE_TOTAL = f'kafka_consumergroup_total_lag{{consumergroup="{SHARER}"}}'
+SHARED = {
+    f'kafka_consumergroup_current_offset{{consumergroup="{SHARER}",{FIRST}}}': 3,
+    f'kafka_consumergroup_lag{{consumergroup="{SHARER}",{FIRST}}}': 7,
+    SHARE_START: 0,
+    SHARE_LAG: 13,
+    SHARE_TOTAL: 20,
+}
+HALF_SHARED = {SHARE_START: None, SHARE_LAG: None, "lagexporter_poll_complete": 0}
+
+
+@pytest.mark.parametrize(
+    ("changes", "complaint"),
+    [
+        pytest.param({}, None, id="true"),
+        pytest.param(HALF_SHARED | {SHARE_TOTAL: None}, None, id="declared partial"),
+        pytest.param(HALF_SHARED | {SHARE_TOTAL: 7}, "is exported without", id="the total of one half"),
+        pytest.param({SHARE_LAG: 20, SHARE_TOTAL: 27}, "has lag 20", id="end minus start"),
+        pytest.param({SHARE_LAG: 11, SHARE_TOTAL: 18}, "has lag 11", id="an old lag"),
+        pytest.param({SHARE_START: 7}, "is exported as 7", id="a start past what was acknowledged"),
+    ],
+)
+def test_a_share_group_is_held_to_what_it_has_acknowledged(changes, complaint):
+    found = "\n".join(complaints(scrape_with(SHARED | changes), SHARE_FACTS, age=60))
+    assert complaint in found if complaint else not found
+
+
 def test_the_truth_of_a_span_begins_with_what_held_at_its_start():
     now = 0
     truth, key = Truth(clock=lambda: now), ("g", "t", 0)

@@ -6,6 +6,7 @@ import pytest
 
 from lagexporter.lab import Lab
 from tests.faults import health
+from tests.faults.workers import kill_as_coordinator_moves
 from tests.support.kafka import commit, create_topic
 
 COMMIT = "kafka_consumergroup_current_offset"
@@ -13,7 +14,8 @@ SLOW_FOLLOWERS = {"replica.fetch.wait.max.ms": 6000, "offsets.topic.num.partitio
 
 
 @pytest.mark.cluster
-def test_a_commit_does_not_go_back_when_its_coordinator_changes(exporter):
+@pytest.mark.parametrize("worker", ["kept", "lost"])
+def test_a_commit_does_not_go_back_when_its_coordinator_changes(exporter, worker):
     with Lab(3, properties=SLOW_FOLLOWERS) as lab:
         create_topic(lab, "__consumer_offsets", replicas=[[1, 2, 3]])
         create_topic(lab, "keeps-node-3-in-a-long-fetch", replicas=[[2, 3]])
@@ -33,7 +35,11 @@ def test_a_commit_does_not_go_back_when_its_coordinator_changes(exporter):
             return leader == 2 and scrape.value(COMMIT) == 7
 
         with ThreadPoolExecutor() as pool:
-            pool.submit(lab.nodes[0].stop)
+            if worker == "kept":
+                moving = pool.submit(lab.nodes[0].stop)
+            else:
+                moving = pool.submit(kill_as_coordinator_moves, daemon, lab, "g")
             daemon.scrape_until(moved)
+            moving.result()
 
     assert seen <= {7, None}

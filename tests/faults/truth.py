@@ -16,7 +16,11 @@ class Fact(NamedTuple):
 
 
 class Truth:
-    """Keys are (group, topic, partition) for a commit, and (None, topic, partition) for a log end."""
+    """Keys are (group, topic, partition) for a commit, and (None, topic, partition) for a log end.
+
+    A share group has a start offset for a commit. Kafka stores it late, so its `low` is 0, and its `high` is
+    the number of records that the group has acknowledged.
+    """
 
     def __init__(self, clock=time.monotonic):
         self._clock = clock

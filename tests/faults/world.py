@@ -1,9 +1,11 @@
 """The topics and groups of the fault run. Every change is recorded in the truth before and after it."""
 
 import contextlib
+import math
 
 from lagexporter.lab import clients
-from tests.faults import health, traffic
+from tests.faults import health, sharing, traffic
+from tests.faults.truth import Fact
 from tests.support import kafka, wire
 from tests.support.waiting import until
 
@@ -13,8 +15,9 @@ RESTING_GROUPS = [f"resting-{number}" for number in range(6)]  # one for each pa
 class World(contextlib.ExitStack):
     """Closing it stops the traffic."""
 
-    def __init__(self, lab, truth, random):
+    def __init__(self, lab, truth, random, *, shares):
         super().__init__()
+        self._share_groups = sharing.GROUPS if shares else {}
         self.lab, self.truth, self.random = lab, truth, random
 
     def populate(self):
@@ -28,6 +31,12 @@ class World(contextlib.ExitStack):
         self.add_topic(traffic.TOPIC, traffic.PARTITIONS, most=0, copies=3, config={"min.insync.replicas": 2})
         self.enter_context(traffic.traffic(self.lab, self.truth))
         self.wait_for_traffic()
+        if self._share_groups:
+            kafka.create_topic(self.lab, "__share_group_state", replicas=sharing.STATE_REPLICAS)
+            self.add_topic("queue", 4, copies=3)
+            for group, topic in self._share_groups.items():
+                self._add_share_group(group, topic)
+            self._add_records("queue")
 
     def add_topic(self, topic, partitions, most=200, **options):
         ends = [self.random.randint(min(1, most), most) for _ in range(partitions)]
@@ -40,11 +49,13 @@ class World(contextlib.ExitStack):
 
     def add_commits(self, group, topic):
         offsets = {partition: self.random.randint(0, end) for partition, end in self._ends(topic).items()}
-        for partition, offset in offsets.items():
-            self.truth.may_reach((group, topic, partition), offset)
-        kafka.commit(self.lab, group, topic, offsets)
-        for partition, offset in offsets.items():
-            self.truth.has_reached((group, topic, partition), offset)
+        self._commit(group, topic, offsets)
+
+    def advance_commits(self, group, topic):
+        """Each by one record, if there is one."""
+        now = self.truth.now()
+        ends = self._ends(topic).items()
+        self._commit(group, topic, {at: min(now[group, topic, at].high + 1, end) for at, end in ends})
 
     def delete_topic(self, topic):
         keys = self.truth.may_vanish(lambda _, name, __: name == topic)
@@ -86,6 +97,8 @@ class World(contextlib.ExitStack):
                 clients.log_ends(self.lab.bootstrap, topic, len(self._ends(topic)))
             for group in RESTING_GROUPS:
                 kafka.committed(self.lab, group, "replicated")
+            for group, topic in self._share_groups.items():
+                assert sharing.is_readable(self.lab, group, len(self._ends(topic)))
             assert health.in_sync(self.lab) == placement
             return placement
 
@@ -99,6 +112,31 @@ class World(contextlib.ExitStack):
             return health.coordinator(placement, group) if group else placement[topic, partition][0]
 
         return {key for key in self.truth.now() if holder(*key) == node.id}
+
+    def _commit(self, group, topic, offsets):
+        for partition, offset in offsets.items():
+            self.truth.may_reach((group, topic, partition), offset)
+        kafka.commit(self.lab, group, topic, offsets)
+        for partition, offset in offsets.items():
+            self.truth.has_reached((group, topic, partition), offset)
+
+    def _add_share_group(self, group, topic):
+        partitions = self._ends(topic).keys()
+        for partition in partitions:
+            self.truth.record((group, topic, partition), Fact(0, math.inf, certain=False))
+        counts = sharing.acknowledge_some(self.lab, group, len(partitions))
+        until(lambda: sharing.is_readable(self.lab, group, len(partitions)))
+        for partition, count in counts.items():
+            self.truth.record((group, topic, partition), Fact(0, count))
+
+    def _add_records(self, topic):
+        before = self._ends(topic)
+        counts = [self.random.randint(1, 50) for _ in before]
+        for partition, count in enumerate(counts):
+            self.truth.may_reach((None, topic, partition), before[partition] + count)
+        clients.fill(self.lab.bootstrap, topic, counts)
+        for partition, count in enumerate(counts):
+            self.truth.has_reached((None, topic, partition), before[partition] + count)
 
     def _ends(self, topic):
         now = self.truth.now()

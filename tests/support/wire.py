@@ -4,9 +4,13 @@ import socket
 import struct
 import uuid
 
+from kio.schema.describe_share_group_offsets.v1.response import DescribeShareGroupOffsetsResponse
+from kio.serial import entity_reader
+
 from tests.support.waiting import until
 
 _OFFSET_COMMIT, _DELETE_GROUPS, _ELECT_LEADERS, _STREAMS_GROUP_HEARTBEAT = 8, 42, 43, 88
+_DESCRIBE_SHARE_GROUP_OFFSETS = 90
 _NULL = _NO_TAGS = b"\0"
 
 
@@ -26,6 +30,13 @@ def delete_group(lab, group):
 def elect_preferred_leaders(node):
     """Ask for it, on every partition."""
     _ask(node, _ELECT_LEADERS, 2, b"\0" + _NULL + struct.pack(">i", 30_000))
+
+
+def share_lags(node, group):
+    """One for each partition, negative if unknown. None at all unless the node is the group's coordinator."""
+    answer = _ask(node, _DESCRIBE_SHARE_GROUP_OFFSETS, 1, _array(_text(group) + _NULL + _NO_TAGS))
+    (found,) = entity_reader(DescribeShareGroupOffsetsResponse)(answer, 0)[0].groups
+    return [-1 if each.error_code else each.lag for topic in found.topics for each in topic.partitions]
 
 
 def join_streams_group(node, group, topic):
