@@ -7,7 +7,7 @@ import psutil
 
 from tests.faults import health, sharing
 from tests.faults.judge import is_whole
-from tests.faults.workers import connections, kill_as_coordinator_moves, stopped_in_mid_poll
+from tests.faults.workers import connections, kill_as_coordinator_moves, stopped_in_mid_poll, suspended
 from tests.faults.world import RESTING_GROUPS
 from tests.support.exporter import alive
 from tests.support.pki import replace
@@ -120,14 +120,16 @@ class Faults:
         After many seconds Kafka answers as if the group had never started on those partitions. Only a daemon
         with a long timeout hears that, and only what it saw before can tell it better.
         """
+        node = self._lab.nodes[sharing.LONE_COORDINATOR - 1]
         with self._start_patient() as (patient, watcher):
             until(lambda: is_whole(watcher.after(1)[-1]))
-            self._lab.nodes[sharing.LONE_COORDINATOR - 1].kill()
-            health.wait_until_fenced(self._lab, self._lab.nodes[sharing.LONE_COORDINATOR - 1])
-            write_token(self._token_file)
-            for worker in patient.children():
-                worker.kill()
-            watcher.after(2)
+            with suspended(patient):  # So that one slow poll meets all three.
+                for worker in patient.children():
+                    worker.kill()
+                node.kill()
+                write_token(self._token_file)
+                health.wait_until_fenced(self._lab, node)
+            until(lambda: not is_whole(watcher.after(1)[-1]))
         self._lab.start()
 
     @contextlib.contextmanager

@@ -4,16 +4,24 @@ import contextlib
 from collections import Counter
 
 from lagexporter.lab import clients
-from tests.support import wire
+from tests.faults import health
+from tests.support import kafka, wire
 from tests.support.waiting import until
 
 GROUPS = {"sharing-queue": "queue", "sharing-live": "live"}
 """With their topics. The first one rests, and the second one's lag grows with the traffic."""
 
-LONE_COORDINATOR = 3
-# Kafka's hash sends a topic's partitions to these two in turn. So when that node is down, half of a group's
-# state is out of reach, and the other half has a coordinator that can move.
-STATE_REPLICAS = [[LONE_COORDINATOR], [1, 2, 3]]
+STATE_TOPIC, STATE_PARTITIONS, LONE_COORDINATOR = "__share_group_state", 2, 3
+
+
+def create_state_topic(lab):
+    """One partition has a single copy, and the other a coordinator that can move.
+
+    Kafka's hash sends a topic's partitions to the two in turn, so that one node takes half a group's state with it.
+    """
+    kafka.create_topic(lab, STATE_TOPIC, replicas=[[LONE_COORDINATOR, 1, 2], [1, 2, 3]])
+    wire.reassign(lab.nodes[0], STATE_TOPIC, 0, [LONE_COORDINATOR])  # A new topic must be even.
+    until(lambda: health.in_sync(lab)[STATE_TOPIC, 0][1] == [LONE_COORDINATOR])
 
 
 def acknowledge_some(lab, group, partitions):

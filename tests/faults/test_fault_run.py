@@ -36,7 +36,7 @@ TOKEN_LOGIN = {
         f"{SECURITY}.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub=broker;"
     ),
 }
-SHARE_STATE = {"share.coordinator.state.topic.num.partitions": len(sharing.STATE_REPLICAS)}
+SHARE_STATE = {"share.coordinator.state.topic.num.partitions": sharing.STATE_PARTITIONS}
 PATH_IN_USE = "lagexporter_group_calls_info"
 
 

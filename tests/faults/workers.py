@@ -37,6 +37,16 @@ def kill_as_coordinator_moves(daemon, lab, group):
         stopping.result()
 
 
+@contextlib.contextmanager
+def suspended(daemon):
+    process = psutil.Process(daemon.pid)
+    process.suspend()
+    try:
+        yield
+    finally:
+        process.resume()
+
+
 def connections(daemon):
     """Those of all its workers, as pairs of addresses."""
     found = set()

@@ -32,7 +32,7 @@ class World(contextlib.ExitStack):
         self.enter_context(traffic.traffic(self.lab, self.truth))
         self.wait_for_traffic()
         if self._share_groups:
-            kafka.create_topic(self.lab, "__share_group_state", replicas=sharing.STATE_REPLICAS)
+            sharing.create_state_topic(self.lab)
             self.add_topic("queue", 4, copies=3)
             for group, topic in self._share_groups.items():
                 self._add_share_group(group, topic)

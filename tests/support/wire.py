@@ -10,7 +10,7 @@ from kio.serial import entity_reader
 from tests.support.waiting import until
 
 _OFFSET_COMMIT, _DELETE_GROUPS, _ELECT_LEADERS, _STREAMS_GROUP_HEARTBEAT = 8, 42, 43, 88
-_DESCRIBE_SHARE_GROUP_OFFSETS = 90
+_ALTER_PARTITION_REASSIGNMENTS, _DESCRIBE_SHARE_GROUP_OFFSETS = 45, 90
 _NULL = _NO_TAGS = b"\0"
 
 
@@ -30,6 +30,13 @@ def delete_group(lab, group):
 def elect_preferred_leaders(node):
     """Ask for it, on every partition."""
     _ask(node, _ELECT_LEADERS, 2, b"\0" + _NULL + struct.pack(">i", 30_000))
+
+
+def reassign(node, topic, partition, replicas):
+    """Ask for it."""
+    target = struct.pack(">i", partition) + _array(*(struct.pack(">i", each) for each in replicas)) + _NO_TAGS
+    body = struct.pack(">i", 30_000) + _array(_text(topic) + _array(target) + _NO_TAGS)
+    _ask(node, _ALTER_PARTITION_REASSIGNMENTS, 0, body)
 
 
 def share_lags(node, group):
