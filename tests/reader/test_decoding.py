@@ -13,6 +13,11 @@ def test_the_coordinator_hash_is_javas(text, value):
     assert java_hash(text) == value
 
 
+def test_a_null_list_in_an_assignment_is_empty_as_in_librdkafka():
+    assert decode_assignment(struct.pack(">hi", 0, -1)) == {}
+    assert decode_assignment(struct.pack(">hih1sih1sii", 0, 2, 1, b"a", -1, 1, b"b", 1, 3)) == {"b": [3]}
+
+
 def test_a_malformed_assignment_is_refused():
     whole = struct.pack(">hih6siiii", 0, 1, 6, b"orders", 2, 0, 3, -1)
 

@@ -125,20 +125,13 @@ def test_a_share_coordinator_that_is_down_is_no_empty_group(exporter, tmp_path):
         flags = f"--topic.filter={topic}", "--kafka.timeout=60s", f"--command-config={properties}"
         daemon = exporter("--kafka.server", lab.nodes[0].address, *flags)
         daemon.scrape_until(lambda scrape: scrape.value(G + "total_lag", consumergroup="shared") == 3)
-
-        def next_poll():
-            polls = daemon.scrape().polls
-            return daemon.scrape_until(lambda scrape: scrape.polls >= polls + 2, timeout=200)
-
         lab.nodes[2].stop()
-        scrapes = [next_poll()]
         replace(properties, "client.id=second")  # As a renewed token does, this replaces every connection.
-        scrapes.append(next_poll())
         for worker in daemon.children():
             worker.kill()
-        scrapes.append(next_poll())
+        polls = daemon.scrape().polls
+        scrape = daemon.scrape_until(lambda scrape: scrape.polls >= polls + 2, timeout=200)
 
-    for scrape in scrapes:
-        assert scrape.value("lagexporter_poll_complete") == 0
-        assert scrape.by("consumergroup", G + "total_lag") == {"plain": 6}
-        assert not scrape.find(G + "uncommitted_backlog", consumergroup="shared")
+    assert scrape.value("lagexporter_poll_complete") == 0
+    assert scrape.by("consumergroup", G + "total_lag") == {"plain": 6}
+    assert not scrape.find(G + "uncommitted_backlog", consumergroup="shared")

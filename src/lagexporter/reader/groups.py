@@ -64,14 +64,13 @@ def decode_assignment(data: bytes | None) -> dict[str, list[int]]:
     def take(layout: str) -> Any:
         return struct.unpack(layout, stream.read(struct.calcsize(layout)))
 
+    def count() -> int:
+        if (number := int(take(">i")[0])) < -1:  # -1 is a null list.
+            raise ValueError("a negative count")
+        return max(number, 0)
+
     try:
-        assignment = []
-        (topics,) = take(">i")
-        if topics < 0:
-            raise ValueError("a negative number of topics")
-        for _ in range(topics):
-            (topic,) = take(f">{take('>h')[0]}s")
-            assignment.append((topic.decode(), take(f">{take('>i')[0]}i")))
+        assignment = [(take(f">{take('>h')[0]}s")[0].decode(), take(f">{count()}i")) for _ in range(count())]
     except struct.error as error:
         raise ValueError(str(error)) from None
     return by_topic(assignment)
