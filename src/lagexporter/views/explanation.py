@@ -1,4 +1,4 @@
-"""What `explain` says about a group, from its JSON document. An older daemon's lacks some fields."""
+"""What `explain` says about a group, from its JSON document."""
 
 from collections.abc import Iterator
 from enum import StrEnum
@@ -46,15 +46,13 @@ class Explanation(NamedTuple):
 
 def explain(group: Document) -> Explanation:
     """A paragraph for each topic, the worst first."""
-    topics = sorted(
-        group["topics"], key=lambda topic: (not topic.get("cause"), SEVERITY.get(topic["status"], 0))
-    )
+    topics = sorted(group["topics"], key=lambda topic: (not topic["cause"], SEVERITY.get(topic["status"], 0)))
     parts = [_on_topic(group, topic) for topic in topics]
     if group["partly_hidden"]:
         said = f"Cannot tell all about {group['group']}: it reads a topic that could not be described."
         parts.append((Outcome.UNKNOWN, [said]))
     elif not topics:  # The table is then one sentence on why.
-        consumes_nothing = group.get("protocol") and not group["error"]
+        consumes_nothing = group["protocol"] and not group["error"]
         parts.append(
             (Outcome.NOT_BEHIND if consumes_nothing else Outcome.UNKNOWN, table(group).split("\n")[-1:])
         )
@@ -83,7 +81,7 @@ def limits_of_a_watch(group: Document, seconds: float) -> Paragraph:
 def _on_topic(group: Document, topic: Document) -> tuple[Outcome, Paragraph]:
     name, status, on = group["group"], topic["status"], f"on {topic['topic']}"
     behind = _BEHIND.get(status, "is late")
-    if topic.get("cause") == CauseName.UNCLEAR:
+    if topic["cause"] == CauseName.UNCLEAR:
         return Outcome.UNKNOWN, [
             f"{name} {behind} {on}, and the cause is unclear.",
             topic["finding"],
@@ -91,7 +89,7 @@ def _on_topic(group: Document, topic: Document) -> tuple[Outcome, Paragraph]:
             _figures(topic, with_rates=True),
             *_largest_backlogs(group, topic),
         ]
-    if cause := topic.get("cause"):
+    if cause := topic["cause"]:
         headline = f"{name} {behind} {on}: {cause.replace('_', ' ')}."
         return Outcome.EXPLAINED, [headline, topic["finding"], topic["advice"], _figures(topic)]
     outcome, lines = _without_a_cause(group, topic)
@@ -102,25 +100,15 @@ def _without_a_cause(group: Document, topic: Document) -> tuple[Outcome, Paragra
     name, status, on = group["group"], topic["status"], f"on {topic['topic']}"
     if status in _WELL:
         empty = ["It has no members, so new records will wait."] * (group["members"] == 0)
-        if status != Status.CAUGHT_UP and (topic.get("input_rate") or 0) > _CLEARLY * (
-            topic.get("output_rate") or 0
-        ):
+        if status != Status.CAUGHT_UP and (topic["input_rate"] or 0) > _CLEARLY * (topic["output_rate"] or 0):
             said = f"{name} {'gains' if status == Status.CATCHING_UP else 'loses no'} ground as a whole"
             return Outcome.NOT_BEHIND, [
                 f"{said}, although more comes in {on} than it has lately read there.",
                 *empty,
             ]
         return Outcome.NOT_BEHIND, [f"{name} {_WELL[status]} {on}.", *empty]
-    # An exporter that knows causes gives one wherever there is something to read.
-    if status == Status.UNCOMMITTED and (
-        "cause" in topic or not (topic["lag"] or topic["uncommitted_backlog"])
-    ):
+    if status == Status.UNCOMMITTED:  # It has a cause wherever there is something to read.
         return Outcome.NOT_BEHIND, [f"{name} has no commit {on}, and nothing to read."]
-    if status in _BEHIND:
-        return Outcome.UNKNOWN, [
-            f"{name} {_BEHIND[status]} {on}.",
-            "This exporter gives no cause. Upgrade it, or leave out --exporter to watch Kafka itself.",
-        ]
     if status == Status.AHEAD:
         return Outcome.EXPLAINED, [
             f"{name} has commits {on} that lie {topic['ahead_offsets']:,} offsets beyond the log's end.",
@@ -148,9 +136,9 @@ def _figures(topic: Document, *, with_rates: bool = False) -> str:
         )
     if topic["uncommitted_backlog"]:
         said.append(f"Partitions without a commit hold {count(topic['uncommitted_backlog'], 'offset')}.")
-    if topic.get("late"):
+    if topic["late"]:
         said.append(f"Its objective is {duration(topic['objective_seconds'])}.")
-    if with_rates and (topic.get("input_rate") or topic.get("output_rate")):
+    if with_rates and (topic["input_rate"] or topic["output_rate"]):
         said.append(rates_in_words(topic))
     if topic.get("overtaken"):
         said.append(
