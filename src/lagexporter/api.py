@@ -83,6 +83,8 @@ class Topic:
     evidence: Mapping[str, Any] | None = field(default=None, compare=False)
     finding: str | None = field(default=None, compare=False)
     advice: str | None = field(default=None, compare=False)
+    time_to_loss_seconds: float | None = field(default=None, compare=False)
+    overtaken: int | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
