@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.lag.causes.test_rules import Polls
 from tests.support.world import DAY, HOUR, MINUTE, World
 
 
@@ -85,3 +86,13 @@ def test_a_deleted_marker_is_no_loss():
     world.logs[0].start = 6
 
     assert {(row.time_to_loss_seconds, row.overtaken) for row in world.run(MINUTE)} == {(None, 0)}
+
+
+def test_a_group_that_will_catch_up_first_is_promised_no_loss():
+    polls, commits = Polls(), [50_000] * 6
+    for step in range(60):
+        commits[step // 8 % 6] += 3000
+        end = 100_000 + 30 * step
+        group = polls.group({"t": [end] * 6}, {"t": commits}, {"t": range(6)}, starts=[end - 100_000] * 6)
+
+    assert (group.status, group.topics[0].time_to_loss_seconds) == ("catching_up", None)

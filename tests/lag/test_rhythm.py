@@ -133,3 +133,72 @@ def test_a_verdict_holds_through_slow_and_failed_polls():
         verdicts.append((row.status, row.cause and row.cause.name))
 
     assert set(verdicts[25:]) == {("falling_behind", "too_few_partitions")}
+
+
+def draining(polls, members, *, commits, steps):
+    """Three members drain eight partitions each, in turns of a minute. A rebalance starts their order afresh."""
+    seated, turn = None, 0
+    for step in range(steps):
+        ids = [members(step, number) for number in range(3)]
+        seated, turn = ids, turn + 1 if ids == seated else 0
+        for number in range(3):
+            commits[8 * number + turn // 4 % 8] += 250
+        owned = [{"t": range(8 * number, 8 * number + 8)} for number in range(3)]
+        yield polls.group({"t": [10**6] * 24}, {"t": commits}, *owned, ids=ids)
+
+
+@pytest.mark.parametrize(
+    "members",
+    [lambda step, n: f"{n}-{step > 40 + 4 * n}", lambda step, n: f"{n}-{step > 40}-{step > 56}"],
+    ids=["a rolling deploy", "two deploys"],
+)
+def test_a_deploy_during_a_catch_up_is_no_stall(members):
+    groups = draining(Polls(), members, commits=[0] * 24, steps=100)
+
+    assert {group.status for group in groups} == {"warming_up", "catching_up"}
+
+
+def test_a_group_that_drains_after_an_outage_is_not_called_slow():
+    world = World()
+    world.commit(0)
+    world.run(10 * MINUTE, keeping_up(world))
+    world.run(HOUR, lambda: world.produce(100))
+
+    def drain():
+        world.produce(100)
+        world.commits["g"][0] += 170
+
+    assert {row.status for row in world.run(10 * MINUTE, drain)} == {"warming_up", "catching_up"}
+
+
+def test_a_member_that_has_just_come_back_is_not_blamed():
+    world = World(2)
+    world.commit([0, 0], live=False)
+    for partition in range(2):
+        world.produce(100, partition)
+    world.run(10 * MINUTE)
+    world.live.add("g")
+
+    assert [row.cause.name for row in world.run(5 * MINUTE)[::19]] == ["unclear", "stuck_group"]
+
+
+def test_members_that_left_a_quiet_topic_are_missed_within_two_minutes():
+    world = World()
+    world.commit(0)
+    world.run(10 * MINUTE, keeping_up(world))
+    world.live.clear()
+
+    *_, row = world.run(2 * MINUTE, lambda: world.produce(1))
+
+    assert (row.status, row.cause.name) == ("falling_behind", "no_members")
+
+
+def test_rare_polls_do_not_hide_a_group_that_is_a_sixth_too_slow():
+    world = World(interval=MINUTE)
+    world.commit(0)
+
+    def step():
+        world.produce(1800)
+        world.commits["g"][0] += 1500
+
+    assert {row.status for row in world.run(HOUR, step)[15:]} == {"falling_behind"}

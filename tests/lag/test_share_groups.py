@@ -59,3 +59,21 @@ def test_a_partition_that_has_no_start_yet_is_as_old_as_its_first_record():
     rows = [polls.row(end=end, start=NO_COMMIT, lag=UNREADABLE) for end in (0, 10, 20)]
     (only,) = partitions(group_reading("g", {}, {}), rows[-1])
     assert only.age == (15, 30)
+
+
+def test_an_overtaken_share_group_whose_lag_was_read_before_its_log_end():
+    """The end minus the lag then seems to go backwards."""
+    history = History(Rules(tolerance=1, window=300, resolution=15))
+    polls = [
+        ([0, 0], [100, 500], 1000, [900, 500]),
+        ([0, 0], [101, 500], 1100, [999, 605]),
+        ([103, 0], [104, 500], 1200, [1096, 708]),
+    ]
+    for step, (log_starts, starts, end, lags) in enumerate(polls):
+        group = group_reading(
+            "g", {"t": starts}, {"t": [0, 1]}, type="share", share_lags={"t": array("q", lags)}
+        )
+        topics = {"t": topic_reading("t", [end, end], log_starts)}
+        snapshot = assess(history, Reading(True, topics=topics, groups=[group], ends_read=(15 * step,) * 2))
+
+    assert snapshot.groups["g"].total_lag == 1804

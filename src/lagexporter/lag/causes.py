@@ -76,7 +76,8 @@ def _standing(facts: Facts) -> Cause | None:
     moving = {p for p, time in enumerate(progress.moved_at) if time > lately} - standing
     if group.members == () and not joins(group) and not moving:
         return Cause(CauseName.NOT_COMMITTING, _places(facts, facts.nearly_stuck))
-    if facts.row.offsets.lag is None:  # It may never commit, or it may fail on its first record.
+    # One that never commits looks like one that fails on its first record. One that has just come needs time.
+    if facts.row.offsets.lag is None or facts.members.occupied_since > facts.now - facts.rules.soonest / 2:
         return None
     shared = group.type == "share"
     owned = {} if shared else owners(group, facts.name)
@@ -153,10 +154,9 @@ def _hot_partition(facts: Facts, losing: Sequence[Flow]) -> Cause | None:
     else:
         return None
     cool, hottest = set(ranked[count:]), each[ranked[0]]
-    if any(
-        sum(each[p].input for p in cool & set(f.member.assignment[facts.name])) > f.output for f in losing
-    ):
-        return None
+    for flow in losing:
+        if sum(each[p].input for p in cool.intersection(flow.member.assignment[facts.name])) > flow.output:
+            return None
     owner = next(flow for flow in facts.flows if ranked[0] in flow.member.assignment[facts.name])
     member, taken, rivals = (owner.member, owner, facts.flows) if owner.member.id else (None, hottest, each)
     # If some member shows that it could cope with the partition, the key is not the trouble.

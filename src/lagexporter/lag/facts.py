@@ -59,3 +59,8 @@ class Facts:
     uncommitted_age: Age | None = None
     """Of the backlog on partitions without a commit, if there is any. Narrowed only as far as matters."""
     flows: Sequence[Flow] = ()
+
+    @property
+    def span(self) -> float:
+        """How far rates look back. The timing of polls blurs them by one poll's records, so it takes many polls."""
+        return max(self.rules.window, min(15 * self.interval, 4 * self.rules.window))

@@ -88,13 +88,13 @@ class History:
         if self._matcher.defaults is not self.rules:
             self._matcher = Policies(self.rules, self._cluster_name)
         policies, last, self._groups = self._matcher.of(measured.groups), self._groups, {}
+        facts = {}
         for name, group in measured.groups.items():
             members, trend = last.get(name) or (Members(), array("d"))
             group.trend = trend = _extended(trend, group.total_lag)
             group.labels, self._groups[name] = policies[name].labels, (members, trend)
-        return {
-            name: self._record_group(measured.groups[name], policies[name], findings) for name in policies
-        }
+            facts[name] = self._record_group(group, policies[name], findings)
+        return facts
 
     def remember_search(self, narrowed: Mapping[tuple[str, int], Timeline]) -> None:
         """Take in the timelines that look-ups added to, by topic and partition. Then drop the cuts not needed."""
@@ -156,9 +156,8 @@ class History:
             if (progress := topic.groups.get(group.name)) is None:
                 progress = topic.groups[group.name] = Progress(now, row.commits)
             unread = unread_of_each(offsets, row.cleared)
-            step = progress.step(
-                offsets, unread, weighed(offsets, unread, topic.proofs, rules), topic.fresh(rules)
-            )
+            weights = weighed(offsets, unread, topic.proofs, rules)
+            step = progress.step(offsets, unread, weights, topic.fresh(rules))
             rows[name] = Facts(name, group, row, rules, topic, progress, members, step, now, self._interval)
         if group.members is not None:
             committed = any(True in f.step.moved and f.row.offsets.lag is not None for f in rows.values())
@@ -202,12 +201,13 @@ def _record_row(facts: Facts, committed_on: bytes) -> None:
     progress, now, window = facts.progress, facts.now, facts.rules.window
     progress.observe(facts.row.offsets, facts.step, now, facts.rules.tolerance, window)
     find_overdue(facts)
+    progress.was_overdue = bool(facts.overdue)
     if True in committed_on or progress.mark_is_due(now, window):
         # A partition that has nothing to read, or is overdue, has no saw-tooth to wait out.
         if False in committed_on:
             overdue, each = set(facts.overdue), enumerate(progress.stalled_since)
             committed_on = bytes([committed_on[p] or since == NOT_STUCK or p in overdue for p, since in each])
-        if progress.mark(facts.row.log.high_watermarks, facts.step.read, committed_on, now, window):
+        if progress.mark(facts.row.log.high_watermarks, facts.step.read, committed_on, window, facts.span):
             progress.usual_input = usual_input(facts)
     if facts.group.members and any(facts.name in member.assignment for member in facts.group.members):
         progress.last_used = now

@@ -81,9 +81,8 @@ class _Log:
         commits_read = UNREADABLE not in listed
         summable = commits_read and committed > 0
         ends_read = _read_where_committed(high_watermarks, listed)
-        loss_known = _read_where_committed(starts, listed) and (
-            share_lags is None or (lags_read and ends_read)
-        )
+        shares_read = share_lags is None or (lags_read and ends_read)
+        loss_known = shares_read and _read_where_committed(starts, listed)
         return TopicOffsets(
             log=log,
             commits=commits,

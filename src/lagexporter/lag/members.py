@@ -75,6 +75,12 @@ class Members:
     def settled_since(self) -> float:
         return self.upsets[-1][0] if self.upsets else NEVER
 
+    def has_stayed(self, member: Member, since: float) -> bool:
+        """Nothing waits its turn with a member that may be gone a moment later."""
+        if self.seats and member.id in self.seats:
+            return self.seats[member.id][1] <= since
+        return self.empty_since == inf or not self.visits
+
     def crashing_since(self, behind_since: float, now: float, window: float) -> float | None:
         """A short visit that did not catch up is a crash. It holds until the next one is overdue."""
         since = max(behind_since, now - 2 * MOST_PATIENCE * window)

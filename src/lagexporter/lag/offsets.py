@@ -52,9 +52,7 @@ def known(offsets: Offsets) -> Sequence[int | None]:
 
 def lag_of_each(commits: Sequence[int], ends: Sequence[int], share_lags: Offsets | None) -> list[int | None]:
     if share_lags is not None:
-        return [
-            lag if min(commit, lag) >= 0 else None for commit, lag in zip(commits, share_lags, strict=True)
-        ]
+        return [lag if min(start, lag) >= 0 else None for start, lag in zip(commits, share_lags, strict=True)]
     return [
         None if commit < 0 or end < 0 else end - commit if end > commit else 0
         for commit, end in zip(commits, ends, strict=True)

@@ -28,19 +28,10 @@ def partitions(group: GroupReading, row: TopicLag) -> Iterator[PartitionLag]:
     log, owned, past = row.log, owners(group, row.log.name), row.past
     commits, starts, ends = known(row.commits), known(log.starts), known(log.ends)
     each = zip(lags(row.offsets), backlogs(row.offsets, row.cleared), _ages(row), strict=True)
-    for partition, (lag, backlog, age) in enumerate(each):
-        stood = max(past.now - past.standing_since[partition], 0.0) if past and lag is not None else None
-        yield PartitionLag(
-            partition=partition,
-            commit=commits[partition],
-            start=starts[partition],
-            end=ends[partition],
-            lag=lag,
-            backlog=backlog if readable(row.offsets, partition) else None,
-            owner=owned.get(partition),
-            age=age,
-            stalled_seconds=stood,
-        )
+    for p, (lag, left, age) in enumerate(each):
+        stood = max(past.now - past.standing_since[p], 0.0) if past and lag is not None else None
+        backlog = left if readable(row.offsets, p) else None
+        yield PartitionLag(p, commits[p], starts[p], ends[p], lag, backlog, owned.get(p), age, stood)
 
 
 def member_lags(group: GroupLag) -> list[tuple[Member, int, int | None]] | None:

@@ -17,6 +17,7 @@ from lagexporter.model.reading import NO_COMMIT, Offsets, filled
 NOT_STUCK = inf
 """Later than any time, so that the earliest of several times is a plain `min`."""
 NEVER = -inf
+Times = Sequence[float]
 
 _MARKS_APART = 0.22
 """Of the window. Nearly a quarter, or polls that are a quarter apart would miss every other mark."""
@@ -27,7 +28,7 @@ class Mark(NamedTuple):
     """Each partition as it was just after its owner's last commit. That is free of the saw-tooth between commits."""
 
     taken: float
-    times: Sequence[float]
+    times: Times
     ends: Offsets
     read: Offsets
     """The commits, moved by any jump that was not reading. So only a difference of two means something."""
@@ -55,12 +56,12 @@ class Progress:
     last_seen: float = NEVER
     share_lags: Offsets | None = None
     marks: tuple[Mark, ...] = ()
-    """Oldest first: the last two, and others that reach a window back from each owner's last commit."""
-    moved_at: Sequence[float] = ()
-    level_at: Sequence[float] = ()
-    standing_since: Sequence[float] = ()
+    """Oldest first: the last two, and others that reach a span back from each owner's last commit."""
+    moved_at: Times = ()
+    level_at: Times = ()
+    standing_since: Times = ()
     """Since when a commit has not moved, although there is a backlog."""
-    stalled_since: Sequence[float] = ()
+    stalled_since: Times = ()
     """The same, for more backlog than is tolerated, and also where there is no commit yet."""
     first_standing: float = NOT_STUCK
     first_stalled: float = NOT_STUCK
@@ -73,6 +74,7 @@ class Progress:
     pauses: tuple[tuple[float, float, Sequence[int]], ...] = ()
     """Long waits for a commit: when each ended, how long it took, and the partitions of the member that made it."""
     prompt_commits: int = 0
+    was_overdue: bool = False
     turns: dict[int, tuple[float, int, float]] = field(default_factory=dict)
     """For a partition that stands while its owner commits elsewhere: when that owner last worked through backlog,
     how many rounds it has made without this partition, and when the latest began."""
@@ -115,9 +117,9 @@ class Progress:
     def mark_is_due(self, now: float, window: float) -> bool:
         return not self.marks or now - self.marks[-1].taken >= _MARKS_APART * window
 
-    def mark(self, ends: Offsets, read: Offsets, which: bytes, now: float, window: float) -> bool:
+    def mark(self, ends: Offsets, read: Offsets, which: bytes, window: float, span: float) -> bool:
         """Marks these partitions. The others stay as they were. Returns whether the marks have moved on a step."""
-        marks = list(self.marks)
+        marks, now = list(self.marks), self.last_seen
         if marks and True not in which:
             return False
         if marks and False in which:
@@ -129,7 +131,7 @@ class Progress:
         is_a_step = len(marks) <= 3 or marks[-3].taken - marks[-4].taken >= _MARKS_APART * window
         if not is_a_step:
             del marks[-3]
-        reach = min(marks[-1].times) - window
+        reach = min(marks[-1].times) - span
         while len(marks) > _MOST_MARKS or (len(marks) > 3 and marks[1].taken <= reach):
             del marks[0]
         self.marks = tuple(marks)
@@ -188,12 +190,12 @@ class Progress:
 
 
 @lru_cache(maxsize=256)
-def _all_at(time: float, width: int) -> Sequence[float]:
+def _all_at(time: float, width: int) -> Times:
     """Shared by all rows on which every partition did the same."""
     return (time,) * width
 
 
-def _stamped(times: Sequence[float], which: bytes, now: float) -> Sequence[float]:
+def _stamped(times: Times, which: bytes, now: float) -> Times:
     if True not in which:
         return times
     if False not in which:
@@ -205,9 +207,7 @@ def _merged(which: bytes, new: Offsets, old: Offsets) -> Offsets:
     return array("q", [one if chosen else other for chosen, one, other in zip(which, new, old, strict=True)])
 
 
-def _standing(
-    before: Sequence[float], moved: bytes, backlogs: Sequence[int], tolerance: int, now: float
-) -> Sequence[float]:
+def _standing(was: Times, moved: bytes, backlogs: list[int], tolerance: int, now: float) -> Times:
     """Since when each commit has stood still with more backlog than the tolerance."""
     if max(backlogs) <= tolerance:
         return _all_at(NOT_STUCK, len(backlogs))
@@ -215,5 +215,5 @@ def _standing(
         return [now if backlog > tolerance else NOT_STUCK for backlog in backlogs]
     return [
         NOT_STUCK if backlog <= tolerance else now if has_moved or since == NOT_STUCK else since
-        for since, has_moved, backlog in zip(before, moved, backlogs, strict=True)
+        for since, has_moved, backlog in zip(was, moved, backlogs, strict=True)
     ]

@@ -52,15 +52,14 @@ def find_flows(rows: Mapping[str, Facts]) -> None:
             whole, recent = (joined(spans[each][which] for each in together) for which in (0, 1))
             by_recent, slope = _trend(facts, whole, recent)
             backlog = sum(_sum(rows[each].step.unread, member.assignment[each]) for each in together)
-            flow = spans[name][by_recent]._replace(
-                member=member, busy=name in busy, slope=slope, backlog=backlog
-            )
+            flow = spans[name][by_recent]
+            flow = flow._replace(member=member, busy=name in busy, slope=slope, backlog=backlog)
             facts.flows = [*facts.flows, _unless_silent(facts, flow, owned)]
 
 
 def spans_of(facts: Facts, owned: Sequence[int]) -> tuple[Flow, Flow]:
     """Up to the member's last commit: over about a window, and over the later half or since it was last level."""
-    progress, half = facts.progress, _TREND * facts.rules.window
+    progress, half = facts.progress, _TREND * facts.span
     points = {_least(mark.times, owned): mark for mark in progress.marks}
     if len(points) > 2:  # The first poll came at some point of the saw-tooth.
         points.pop(progress.first_seen, None)
@@ -92,7 +91,7 @@ def _trend(facts: Facts, whole: Flow, recent: Flow) -> tuple[bool, float | None]
     if abs(whole.growth) <= whole.noise:
         return False, 0.0 if whole.seconds >= long_enough else None
     if not recent.busy:  # It has caught up, or has only just begun to fall behind.
-        return False, 0.0 if whole.growth < 0 else None
+        return False, 0.0 if whole.growth < 0 and whole.seconds >= long_enough else None
     if whole.growth > 0 and recent.growth < -recent.noise:  # It is past the peak.
         return True, recent.growth
     has_changed = not whole.busy or whole.began < facts.members.settled_since
@@ -127,8 +126,8 @@ def usual_input(facts: Facts) -> float | None:
     progress, window, everything = facts.progress, facts.rules.window, range(len(facts.step.level))
     marks, usual = progress.marks, progress.usual_input
     older = [mark for mark in marks if mark.taken <= facts.now - _TREND * window]
-    early = _between(facts, everything, older if len(older) > 1 else marks)
-    if early.seconds < _BUSY * window or early.output <= _KEPT_UP * early.input:
+    early = _between(facts, everything, older if len(older) > 2 else marks)
+    if early.seconds < _TREND * window or early.output <= _KEPT_UP * early.input:
         return usual
     if min(progress.level_at) < min(marks[-1].times):  # It has a backlog, but may keep pace all the same.
         whole = _between(facts, everything, marks)

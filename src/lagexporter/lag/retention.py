@@ -52,7 +52,7 @@ def _discount_jump(facts: Facts, owned: Sequence[int], followed: Sequence[int]) 
     if min(progress.level_at[p] for p in owned) >= last:  # It was keeping up, so it may well read faster.
         return False
     pace = sum(read_last[p] - read_earlier[p] for p in owned) / (last - earlier)
-    could_read = pace * (facts.now - last)
+    could_read = max(pace, 0) * (facts.now - last)
     advance = sum(read[p] - read_last[p] for p in owned if read_last[p] >= 0)
     if advance <= _FAR_FASTER * could_read:
         return False
@@ -73,7 +73,7 @@ def time_to_loss(facts: Facts, age: Age) -> float | None:
         ageing = [flow.growth / flow.input for flow in facts.flows if (flow.slope or 0) > 0 < flow.input]
         if (speed := 1.0 if facts.nearly_stuck or have_left(facts) else max(ageing, default=0)) > 0:
             soonest = min(soonest, max(left, 0) / speed)
-    return soonest if soonest < inf else None
+    return soonest if soonest < (facts.row.catch_up_seconds or inf) else None
 
 
 def retention_left(facts: Facts, age: Age, *, by_start: bool = True) -> float | None:

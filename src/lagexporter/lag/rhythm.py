@@ -46,7 +46,7 @@ def have_left(facts: Facts) -> bool:
         return False
     restart = min(window, max(0.3 * window, 60))
     was_there = members.empty_since - members.occupied_since >= restart
-    if not was_there or min(facts.progress.level_at) > members.empty_since:
+    if not was_there or min(facts.progress.level_at) > members.empty_since + restart:
         return False
     usual_pause = max(_rhythms(facts).values(), default=0)
     return facts.now - members.empty_since >= max(restart, RHYTHMS * usual_pause)
@@ -92,6 +92,9 @@ def note_pause(worker: Member, rows: Mapping[str, Facts]) -> None:
     since = max(_last_commit(worker, rows), waiting_since)
     for topic, owned in worker.assignment.items():
         facts = rows[topic]
+        was_overdue = facts.progress.was_overdue and facts.now - since >= facts.rules.window
+        if was_overdue and False in facts.step.level:
+            facts.progress.marks = ()  # Rates over the stall would tell nothing of the present.
         # Polls that failed hide when the commit came.
         seconds = min(facts.now, facts.progress.last_seen + facts.interval) - since
         if RHYTHMS * seconds < facts.rules.soonest:
@@ -114,12 +117,13 @@ def note_turns(worker: Member, rows: Mapping[str, Facts]) -> None:
     for facts, p in waiting:
         progress, now = facts.progress, facts.now
         worked_elsewhere, rounds, round_began = progress.turns.get(p, (NEVER, 0, progress.stalled_since[p]))
+        if rounds < _ROUNDS and facts.members.settled_since > round_began:  # The order starts afresh.
+            rounds, round_began = 0, now
         # librdkafka reads in the order in which it fetched, so new records wait behind all that it holds.
         written, _ = facts.topic.timelines[p].written(max(facts.row.commits[p], facts.row.log.starts[p]))
         if written < newest_read and came_back_from >= round_began:
             rounds, round_began = rounds + 1, now
-        # Nothing waits its turn with a member that is gone a moment later.
-        if is_busy and facts.members.settled_since < now and unsettled_since(facts) is None:
+        if is_busy and facts.members.has_stayed(worker, now - facts.rules.soonest / 5):
             worked_elsewhere = now
         progress.turns[p] = worked_elsewhere, rounds, round_began
 

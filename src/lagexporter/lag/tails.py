@@ -26,9 +26,7 @@ class Tails:
         self._topics = {name: topics.get(name) or TopicHistory() for name in measured.rows}
         self.standing = {name: found for name in measured.rows if (found := self._standing_on(name))}
         """By topic and partition, the positions, highest first."""
-        self.proofs = {
-            name: dict(t.still_true(t.proofs, self._logs[name])) for name, t in self._topics.items()
-        }
+        self.proofs = {n: dict(t.still_true(t.proofs, self._logs[n])) for n, t in self._topics.items()}
         self.proving: defaultdict[str, set[int]] = defaultdict(set)
         """By topic, the partitions on which a later poll may yet prove that no record is left."""
         self._firsts: dict[TailQuery, int] = {}
@@ -71,9 +69,8 @@ class Tails:
             if thrifty and (wanted or record_remains(proofs, first)):
                 break
             position = cleared_until(proofs, first)
-            if position < end and not any(
-                p.covers(first) and (p.found_record or p.end == end) for p in proofs
-            ):
+            is_settled = any(p.covers(first) and (p.found_record or p.end == end) for p in proofs)
+            if position < end and not is_settled:
                 wanted[TailQuery(name, partition, position, end)] = first
         return wanted
 
@@ -81,10 +78,8 @@ class Tails:
         for query, clear_until, found_record in fetched.answers:
             goes_on = not found_record and query.position < clear_until < query.end
             proof = Proof(self._firsts[query], clear_until, found_record, _GOES_ON if goes_on else query.end)
-            others = [
-                old for old in self.proofs[query.topic].get(query.partition, ()) if old.first != proof.first
-            ]
-            self.proofs[query.topic][query.partition] = [*others, proof]
+            known = self.proofs[query.topic].get(query.partition, ())
+            self.proofs[query.topic][query.partition] = [*(p for p in known if p.first != proof.first), proof]
             if not goes_on:
                 self.proving[query.topic].discard(query.partition)
         for query in fetched.failures:

@@ -139,9 +139,7 @@ class TopicHistory:
 
     def record_transactions(self, proofs: Proofs, stable: Mapping[int, int]) -> None:
         self.proofs, self.stable = proofs, {**self.stable, **stable}
-        self.clearing = {
-            p: each for p, each in proofs.items() if any(it.first < it.clear_until for it in each)
-        }
+        self.clearing = {p: each for p, each in proofs.items() if any(a < b for a, b, _, _ in each)}
         self.open_at = {p: offset for p, offset in stable.items() if offset < self.high_watermarks[p]}
 
     def tidy(self, now: float, resolution: float) -> None:

@@ -19,6 +19,10 @@ _BEHIND = {
     Status.FALLING_BEHIND: "is falling behind",
 }
 _WELL = {Status.CATCHING_UP: "is catching up", Status.STEADY: "keeps pace", Status.CAUGHT_UP: "is caught up"}
+_DESPITE_INPUT = {
+    Status.CATCHING_UP: "gains ground as a whole",
+    Status.STEADY: "is not clearly falling behind",
+}
 _STANDSTILLS = {
     CauseName.NOT_COMMITTING,
     CauseName.STUCK_GROUP,
@@ -100,13 +104,10 @@ def _without_a_cause(group: Document, topic: Document) -> tuple[Outcome, Paragra
     name, status, on = group["group"], topic["status"], f"on {topic['topic']}"
     if status in _WELL:
         empty = ["It has no members, so new records will wait."] * (group["members"] == 0)
-        if status != Status.CAUGHT_UP and (topic["input_rate"] or 0) > _CLEARLY * (topic["output_rate"] or 0):
-            said = f"{name} {'gains' if status == Status.CATCHING_UP else 'loses no'} ground as a whole"
-            return Outcome.NOT_BEHIND, [
-                f"{said}, although more comes in {on} than it has lately read there.",
-                *empty,
-            ]
-        return Outcome.NOT_BEHIND, [f"{name} {_WELL[status]} {on}.", *empty]
+        said = f"{name} {_WELL[status]} {on}."
+        if status in _DESPITE_INPUT and (topic["input_rate"] or 0) > _CLEARLY * (topic["output_rate"] or 0):
+            said = f"{name} {_DESPITE_INPUT[status]}, although more has lately come in {on} than it has read."
+        return Outcome.NOT_BEHIND, [said, *empty]
     if status == Status.UNCOMMITTED:  # It has a cause wherever there is something to read.
         return Outcome.NOT_BEHIND, [f"{name} has no commit {on}, and nothing to read."]
     if status == Status.AHEAD:

@@ -19,12 +19,14 @@ class Polls:
     def __init__(self, window=WINDOW):
         self.now, self.history = 1000.0, History(Rules(tolerance=1, window=window, resolution=INTERVAL))
 
-    def group(self, ends, commits, *assignments, **fields):
+    def group(self, ends, commits, *assignments, ids=None, starts=None, **fields):
         """`ends` and `commits` are by topic, and so is each member's assignment."""
         self.now += INTERVAL
-        members = tuple(Member(f"m{n}", "app", "/host", owned) for n, owned in enumerate(assignments))
+        members = tuple(
+            Member(ids[n] if ids else f"m{n}", "app", "/host", owned) for n, owned in enumerate(assignments)
+        )
         group = group_reading("g", commits, members=members, state="Stable", **fields)
-        topics = {name: topic_reading(name, each) for name, each in ends.items()}
+        topics = {name: topic_reading(name, each, starts) for name, each in ends.items()}
         reading = Reading(True, topics=topics, groups=[group], ends_read=(self.now, self.now))
         return assess(self.history, reading).groups["g"]
 
