@@ -43,6 +43,8 @@ class Members:
     empty_since: float = inf
 
     def observe(self, group: GroupReading, now: float, *, committed: bool) -> None:
+        if not group.members and self.occupied_since == NEVER and self.empty_since < now and not group.epoch:
+            return  # It never joins.
         sizes = {member.id: sum(map(len, member.assignment.values())) for member in group.members or ()}
         before = sizes if self.seats is None else {id_: size for id_, (size, _) in self.seats.items()}
         if group.epoch is not None and self.epoch is not None:

@@ -131,7 +131,7 @@ class Progress:
         is_a_step = len(marks) <= 3 or marks[-3].taken - marks[-4].taken >= _MARKS_APART * window
         if not is_a_step:
             del marks[-3]
-        reach = min(marks[-1].times) - span
+        reach = (min(marks[-1].times) if False in which else now) - span
         while len(marks) > _MOST_MARKS or (len(marks) > 3 and marks[1].taken <= reach):
             del marks[0]
         self.marks = tuple(marks)
@@ -163,9 +163,10 @@ class Progress:
         self.moved_at = _stamped(self.moved_at, step.moved, now)
         if row.within_log or max(compress(row.commits, step.moved)) >= 0:
             self.last_used = now  # But nobody moved a commit that Kafka expired.
-        if any(map(lt, row.commits, self.commits)) or max(self.commits) == NO_COMMIT:
+        uncommitted = self.commits.count(NO_COMMIT)
+        if uncommitted == len(self.commits) or any(map(lt, row.commits, self.commits)):
             self.marks = ()
-        elif min(self.commits) == NO_COMMIT:
+        elif uncommitted:
             self._follow_first_commits(row)
 
     def _follow_first_commits(self, row: TopicOffsets) -> None:
@@ -209,7 +210,7 @@ def _merged(which: bytes, new: Offsets, old: Offsets) -> Offsets:
 
 def _standing(was: Times, moved: bytes, backlogs: list[int], tolerance: int, now: float) -> Times:
     """Since when each commit has stood still with more backlog than the tolerance."""
-    if max(backlogs) <= tolerance:
+    if not any(backlogs):
         return _all_at(NOT_STUCK, len(backlogs))
     if False not in moved:  # What came before does not matter.
         return [now if backlog > tolerance else NOT_STUCK for backlog in backlogs]

@@ -6,7 +6,7 @@ from typing import Literal
 
 from lagexporter.model.policies import Entry
 
-_LONGEST_USUAL_COMMIT_INTERVAL = 60.0
+_RAREST_COMMITS = 60.0  # Seconds. Of the common clients, Kafka Connect commits least often.
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,4 +34,4 @@ class Rules:
     @property
     def soonest(self) -> float:
         """After how long a commit may count as stuck. A group can be late long before a window has passed."""
-        return min(self.window, max(self.objective or self.window, _LONGEST_USUAL_COMMIT_INTERVAL))
+        return min(self.window, max(self.objective, _RAREST_COMMITS)) if self.objective else self.window
