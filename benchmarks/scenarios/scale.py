@@ -64,9 +64,10 @@ def sizes(bench: Bench) -> None:
 
 
 def _size(bench: Bench, fleet: Fleet, detail: str) -> dict[str, Cell]:
-    """Of the first poll that needs no look-up, through the proxy, which counts the requests."""
+    """Of the first steady poll that needs no look-up, through the proxy, which counts the requests."""
     with bench.exporter(f"--metrics.detail={detail}", proxied=True) as exporter:
         exporter.start_probe_worker()
+        exporter.poll()  # The second poll proves the first tails, and opens the connections for that.
         lookups = Exposition(exporter.refresh()).total("lagexporter_timestamp_lookups_total")
         for _ in range(_MOST_POLLS):
             bench.proxy.requests = bench.proxy.connections = 0

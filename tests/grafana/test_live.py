@@ -273,10 +273,13 @@ def test_graphs_count_everything_once(stack, job):
         ) < 30  # at most 25 a second
 
     eventually(draining, (0, True))
+    drainer = stack.view("group", job=job, group="draining")
+    eventually(lambda: list(drainer.lines("Time to catch up, or to lose records")), ["backfill caught up in"])
 
 
 NEEDS_A_POLICY = [("Lateness", "A"), ("Age of the oldest unread record", "C")]
-NEEDS_BUSY_MEMBERS = [("Members", "C")]  # test_kinds.py has them
+# The test above has a group that catches up, and test_kinds.py one that needs members.
+NEEDS_BUSY_MEMBERS = [("Time to catch up, or to lose records", "A"), ("Members", "C")]
 
 
 @pytest.mark.parametrize(
