@@ -18,7 +18,7 @@ def status_of(facts: Facts) -> Status:
         ownerless = group.owners_known and stuck.isdisjoint(owners(group, facts.name))
         # A crash loop is one trouble, whether or not this poll happened to see a member.
         return Status.STOPPED if ownerless and unsettled_since(facts) is None else Status.STALLED
-    if facts.overdue or _is_uncommitted_at_sight(facts):
+    if facts.overdue or row.lag is None or _looks_uncommitted(facts):
         return Status.UNCOMMITTED
     if progress.first_stalled == NOT_STUCK:
         return Status.CAUGHT_UP
@@ -33,11 +33,8 @@ def status_of(facts: Facts) -> Status:
     return Status.FALLING_BEHIND if slope > 0 else Status.STEADY
 
 
-def _is_uncommitted_at_sight(facts: Facts) -> bool:
-    """A daemon gives a new consumer time for its first commits, unless it keeps crashing. A single read cannot."""
-    never_committed = facts.row.offsets.lag is None
-    if facts.uncommitted_age is None:
-        return never_committed
-    if facts.progress.turns or (facts.rules.periodic and unsettled_since(facts) is None):
+def _looks_uncommitted(facts: Facts) -> bool:
+    """A daemon sees whether a partition waits its turn. A single read has only the records' age to go by."""
+    if facts.uncommitted_age is None or facts.rules.periodic or facts.progress.turns:
         return False
-    return never_committed or facts.uncommitted_age.least >= facts.rules.window
+    return facts.uncommitted_age.least >= facts.rules.window

@@ -74,7 +74,8 @@ def test_one_record_an_hour_and_then_a_million(lab, group, watch, million, commi
 
     scrape = assert_brackets(watch(), now - hours * HOUR)
 
-    assert gauge(scrape, "retention_left_seconds") == pytest.approx(48 * HOUR - gauge(scrape, "lag_seconds"))
+    oldest = gauge(scrape, "lag_seconds") + gauge(scrape, "lag_uncertainty_seconds")
+    assert gauge(scrape, "retention_left_seconds") == pytest.approx(48 * HOUR - oldest)
 
 
 @pytest.fixture(scope="module")
