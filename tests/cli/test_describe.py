@@ -63,10 +63,10 @@ def test_a_filter_that_leaves_no_group_is_named(lab, group_at):
 @pytest.mark.parametrize("command", ["describe", "wait"])
 def test_falling_back_to_the_admin_client_is_said_in_one_line(lab, group_at, command):
     group, _ = group_at(2, [2])
-    not_honoured = "--kafka.property=broker.address.family=v4"
+    not_honoured = "--kafka.property=enable.sasl.oauthbearer.unsecure.jwt=true"
 
     ended = run(command, group, "--kafka.server", lab.bootstrap, not_honoured)
 
     (line,) = (line for line in ended.stderr.splitlines() if "through the AdminClient" in line)
-    assert "cannot honour the property broker.address.family" in line
+    assert "cannot honour the property enable.sasl.oauthbearer.unsecure.jwt" in line
     assert (ended.returncode, "Total lag: 0" in ended.stdout) == (0, True)

@@ -39,7 +39,10 @@ def find_flows(rows: Mapping[str, Facts]) -> None:
     """For one group's topics. Where all members keep up, or a commit is overdue, it is no matter who does what."""
     if all(False not in facts.step.level or facts.overdue for facts in rows.values()):
         for facts in rows.values():
-            flow = _between(facts, range(len(facts.step.level)), facts.progress.marks)
+            marks = facts.progress.marks
+            while len(marks) > 2 and marks[1].taken <= marks[-1].taken - facts.rules.window:
+                marks = marks[1:]
+            flow = _between(facts, range(len(facts.step.level)), marks)
             is_steady = flow.growth <= flow.noise and flow.seconds >= _TREND * facts.rules.window
             facts.flows = [Flow(*flow[:7], slope=0.0) if is_steady else flow]
         return

@@ -110,7 +110,7 @@ def test_unknown_is_never_zero(page, stage):
         ["Unknown", "unknown"],
         ["Stopped No members", "50"],
         ["Uncommitted Cause unclear", "no commits"],
-        ["Falling behind Too few members", "30"],
+        ["Falling behind Hot partition", "30"],
         ["Caught up", "0"],
     ]
     assert cells(page, "groups")[1][3:5] == ["unknown", "unknown"]
