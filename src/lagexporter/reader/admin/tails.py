@@ -52,6 +52,8 @@ _CONSUMER = {
     "fetch.wait.max.ms": 10,
     "topic.metadata.propagation.max.ms": 0,
     "socket.timeout.ms": 300_000,  # A byte quota can hold a connection for minutes. Silence is watched here.
+    # Never more, and never passed on: poll() does not return while lines come faster than they are handled.
+    "debug": "fetch,msg",
     "log_level": 7,
 }
 
@@ -141,11 +143,9 @@ class _Fetcher:
         self.throttled_until: dict[int, float] = {}
         self._versions: dict[_Place, int] = {}
         self._log: Callable[..., None] = config["logger"].log
-        self._debugging = bool(config.get("debug"))
         own = {
             "bootstrap.servers": ",".join(servers),
             "group.id": group,
-            "debug": f"fetch,msg,{config.get('debug', '')}".rstrip(","),
             "logger": self,
             "throttle_cb": self._on_throttle,
         }
@@ -167,7 +167,7 @@ class _Fetcher:
             fetches = self.assigned.get((line[1], int(line[2])))
             if fetches and fetches.version == int(line[4]):
                 fetches.blocked = int(line[3]) < fetches.position
-        if level > logging.DEBUG or self._debugging:
+        if level > logging.DEBUG:
             self._log(level, template, *arguments)
 
     def _on_fetch(self, place: _Place, offset: int, version: int) -> None:
