@@ -11,6 +11,7 @@ import pytest
 
 from lagexporter.lab.ports import HOST, free_port
 from tests.support.exporter import COMMAND, Scrape, environment, get
+from tests.support.kafka import commit, create_topic, unique
 from tests.support.waiting import until
 
 DROPPED = "lagexporter_log_lines_dropped_total"
@@ -129,3 +130,14 @@ def test_a_filter_that_leaves_nothing_is_warned_of(lab, exporter, group_at, tmp_
     }
     until(lambda: expected <= warnings(), timeout=30)
     assert {cluster for cluster, event in warnings() if " leave no " in event} == {"a", "b"}
+
+
+def test_polls_end_while_librdkafka_tells_all_about_many_tails(lab, exporter):
+    group, topic = unique(), create_topic(lab, ends=[5] * 200)
+    commit(lab, group, topic, [1] * 200)
+
+    daemon = exporter(
+        "--kafka.server", lab.bootstrap, f"--group.filter={group}", *TALKATIVE, "--log.format=json"
+    )
+
+    assert daemon.scrape_until(lambda scrape: scrape.polls >= 4).value("kafka_consumergroup_total_lag") == 800
