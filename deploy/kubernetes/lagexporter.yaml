@@ -7,7 +7,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: lagexporter
     app.kubernetes.io/name: lagexporter
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 automountServiceAccountToken: false
 ---
 apiVersion: v1
@@ -17,7 +17,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: lagexporter
     app.kubernetes.io/name: lagexporter
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 data:
   lagexporter.yml: |
     kafka:
@@ -31,7 +31,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: lagexporter
     app.kubernetes.io/name: lagexporter
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   type: ClusterIP
   selector:
@@ -49,7 +49,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: lagexporter
     app.kubernetes.io/name: lagexporter
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   replicas: 1
   selector:
@@ -61,7 +61,7 @@ spec:
       labels:
         app.kubernetes.io/instance: lagexporter
         app.kubernetes.io/name: lagexporter
-        app.kubernetes.io/version: 0.2.0
+        app.kubernetes.io/version: 0.3.0
     spec:
       serviceAccountName: "lagexporter"
       automountServiceAccountToken: false
@@ -75,7 +75,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: lagexporter
-          image: "registry.example.com/lagexporter:0.2.0"
+          image: "registry.example.com/lagexporter:0.3.0"
           imagePullPolicy: IfNotPresent
           args:
             - --web.listen-address=:9308
