@@ -20,7 +20,7 @@ MARKER = (
 
 SCALAR = ["string", "number", "boolean", "null"]
 NUMBER = r"([0-9]+\.?[0-9]*|\.[0-9]+)"
-UNITS = "ns|us|\u00b5s|\u03bcs|ms|s|m|h"
+UNITS = "ns|us|\u00b5s|\u03bcs|ms|s|m|h|d"
 BOUNDS = {"ge": "minimum", "le": "maximum"}
 OTHER_SPELLINGS = {"warn": ["warning"], "awsiam": ["aws_msk_iam"]}
 

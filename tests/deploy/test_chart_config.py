@@ -28,7 +28,7 @@ pytestmark = pytest.mark.tool
         ("config.clusters[0].name=a,config.clusters[0].sasl.user=x", "user"),
         ("config.clusters[0].name=a,config.clusters[0].poll.interval=1s", "poll"),
         ("config.policies[0].objectiv=30s", "objectiv"),
-        ("config.policies[0].objective=1d", "objective"),
+        ("config.policies[0].objective=1y", "objective"),
         ("config.policies[0].alerts=some", "alerts"),
     ],
 )

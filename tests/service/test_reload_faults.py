@@ -48,6 +48,7 @@ def test_a_bad_file_changes_nothing_and_says_why(exporter, nowhere, tmp_path):
         assert (response.status, reason in response.text) == (500, True), response.text
         assert SECRET not in response.text
         assert (daemon.scrape().value(GOOD), window(daemon)) == (0, 120)
+        assert daemon.get("/api/v1/status").json()["reload_failed"] is True
         until(lambda reason=reason: reason in daemon.log())
 
     write(file, good)

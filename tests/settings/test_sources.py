@@ -183,8 +183,13 @@ def test_durations(text, seconds):
     assert parse_duration(text) == pytest.approx(seconds)
 
 
+def test_days_are_a_duration(load):
+    settings = load(SERVER, "--status.window=1d12h", yaml="policies: [{objective: 1d}]")
+    assert (settings.status.window, settings.policies[0].objective) == (129_600, 86_400)
+
+
 @pytest.mark.parametrize(
-    "text", ["", "s", "-1s", "1d", "nan", "inf", "1e3", "1m30", "5 s", "9" * 30, "9" * 9999]
+    "text", ["", "s", "-1s", "1y", "nan", "inf", "1e3", "1m30", "5 s", "9" * 30, "9" * 9999]
 )
 def test_not_durations(text):
     with pytest.raises(ValueError, match="duration"):

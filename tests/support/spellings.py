@@ -11,7 +11,7 @@ from lagexporter.settings.load import settings_from
 VALUES = [
     *(None, "", "\n", True, False, 0, 1, 2, -1, 1.5, 10_000, 10_001),
     *("1", " 1 ", "+1", "-1", "1.0", "1_000", "007", ".5", "5.", "2\n", "YES", "Off", "t", "true\n"),
-    *("1m30s", "+1.5h", "1500\u00b5s", "1500\u03bcs", " 500ms "),
+    *("1m30s", "1d", "+1.5h", "1500\u00b5s", "1500\u03bcs", " 500ms "),
     *("a", "a:1,b:2", "a=b", ":1", "/a", "https://a.invalid/"),
     *(
         "Warning",

@@ -76,7 +76,8 @@ def test_the_exposition_is_the_golden_one(snapshot):
 
 def test_the_metrics_page_lists_exactly_what_is_exported(snapshot):
     published = Published(None, snapshot, last_success=1.0, errors=Counter({("ends", "timed_out"): 1}))
-    samples = Scrape(GOLDEN.read_text() + own_metrics([ClusterState(published, 0, 0, 0)]))
+    own = own_metrics([ClusterState(published, 0, 0, 0)], policy_files={"teams/a.yaml": None})
+    samples = Scrape(GOLDEN.read_text() + own)
     exported = {s.name: set(s.labels) for s in samples if not s.name.startswith("process_")}
 
     rows = re.findall(

@@ -9,7 +9,7 @@ from lagexporter.settings.errors import quoted
 from lagexporter.settings.options import OPTIONS
 
 _CLUSTER = frozenset(ClusterSettings.model_fields)
-_LIVE = frozenset({"policies", "poll", "lag", "status", "metrics", "offset", "probe"})
+_LIVE = frozenset({"policies", "policy_files", "poll", "lag", "status", "metrics", "offset", "probe"})
 _FIXED = Settings.model_fields.keys() - _CLUSTER - _LIVE - {"clusters", "notes"}
 """A new section takes a restart until it is listed above."""
 

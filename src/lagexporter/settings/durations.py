@@ -1,10 +1,11 @@
-"""Go-style durations: 1m30s, 500ms. A bare number is seconds."""
+"""Go-style durations, and days: 500ms, 1m30s, 1d. A bare number is seconds."""
 
 import re
 
 from lagexporter.settings.errors import quoted
 
 _UNITS = {"ns": 1e-9, "us": 1e-6, "\u00b5s": 1e-6, "\u03bcs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
+_UNITS["d"] = 24 * _UNITS["h"]
 _NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
 _PART = re.compile(rf"({_NUMBER})({'|'.join(_UNITS)})")
 _LONGEST_TEXT = 64
@@ -20,7 +21,7 @@ def parse_duration(text: str) -> float:
     elif len(body) <= _LONGEST_TEXT and re.fullmatch(_NUMBER, body):
         seconds = float(body)
     else:
-        raise ValueError(f"{quoted(text)} is not a duration such as 500ms, 15s, 1m30s or 2h")
+        raise ValueError(f"{quoted(text)} is not a duration such as 500ms, 15s, 1m30s, 2h or 1d")
     if seconds > _LONGEST_SECONDS:
         raise ValueError(f"{quoted(text)} is too long a duration")
     return float(seconds)

@@ -258,6 +258,7 @@ class Settings(ClusterSettings, BaseSettings):
 
     # Filled by load.py: the `clusters:` list with what each entry inherits, `policies:`, and lines to log once.
     policies: list[Policy] = Field(default_factory=list)
+    policy_files: dict[str, str | None] = Field(default_factory=dict)  # Included ones, and what is wrong.
     clusters: list[ClusterSettings] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)
 

@@ -1,7 +1,7 @@
 """The exporter's metrics about itself."""
 
 import platform
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -69,6 +69,7 @@ def _samples(state: ClusterState) -> Iterator[tuple[str, dict[str, str], float]]
 class _Collector:
     clusters: Sequence[ClusterState]
     last_reload_successful: bool
+    policy_files: Mapping[str, str | None]
 
     def collect(self) -> Iterator[Metric]:
         metrics = {
@@ -90,6 +91,10 @@ class _Collector:
         )
         reloaded.add_sample(reloaded.name, {}, self.last_reload_successful)
         yield reloaded
+        valid = Metric("lagexporter_policy_file_valid", "0 for an included policy file that is bad.", "gauge")
+        for file, fault in self.policy_files.items():
+            valid.add_sample(valid.name, {"file": file}, fault is None)
+        yield valid
         dropped = Metric(
             "lagexporter_log_lines_dropped", "Lines that standard error did not take.", "counter"
         )
@@ -99,5 +104,10 @@ class _Collector:
         yield from max((state.published.process for state in self.clusters), key=lambda taken: taken[0])[1]
 
 
-def own_metrics(clusters: Sequence[ClusterState], *, last_reload_successful: bool = True) -> str:
-    return generate_latest(_Collector(clusters, last_reload_successful)).decode()
+def own_metrics(
+    clusters: Sequence[ClusterState],
+    *,
+    last_reload_successful: bool = True,
+    policy_files: Mapping[str, str | None] | None = None,
+) -> str:
+    return generate_latest(_Collector(clusters, last_reload_successful, policy_files or {})).decode()

@@ -61,6 +61,8 @@ class Api:
             "metrics_path": self._settings.web.telemetry_path,
             "poll_interval_seconds": self._settings.poll.interval,
             "status_window_seconds": self._settings.status.window,
+            "reload_failed": not self._fleet.last_reload_successful,
+            "bad_policy_files": [file for file, fault in self._settings.policy_files.items() if fault],
             "shard": shard_document(self._shard),
             "clusters": [poll_document(each.cluster.name, each.current().snapshot) for each in self._pollers],
         }
