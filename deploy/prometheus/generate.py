@@ -95,7 +95,7 @@ def _alert(rule: Alert, exporter_url: str, runbook_url: str) -> Iterator[str]:
     yield "  annotations:"
     yield f"    summary: {quoted(rule.summary)}"
     yield f"    description: {quoted(f'{rule.description} {link}' if link else rule.description)}"
-    yield f"    runbook: docs/alerts.md#{rule.name.lower()}"
+    yield f"    runbook: docs/runbooks.md#{rule.name.lower()}"
     if runbook_url:
         yield f"    runbook_url: {quoted(f'{runbook_url}#{rule.name.lower()}')}"
     if link:

@@ -146,7 +146,7 @@ groups:
         annotations:
           summary: "No lagexporter is being scraped."
           description: "Prometheus gets no lagexporter metrics for {{ or $labels.kafka_cluster $labels.job \"Kafka\" }}{{ with $labels.shard }} (shard {{ . }}){{ end }}, so nothing watches its consumers."
-          runbook: docs/alerts.md#kafkalagexporterabsent
+          runbook: docs/runbooks.md#kafkalagexporterabsent
 
       - alert: KafkaLagExporterTargetDown
         expr: |-
@@ -158,7 +158,7 @@ groups:
         annotations:
           summary: "One of several lagexporters cannot be scraped."
           description: "Prometheus cannot scrape {{ $labels.instance }}, one of the exporters for {{ or $labels.kafka_cluster $labels.job \"Kafka\" }}{{ with $labels.shard }} (shard {{ . }}){{ end }}."
-          runbook: docs/alerts.md#kafkalagexportertargetdown
+          runbook: docs/runbooks.md#kafkalagexportertargetdown
 
       - alert: KafkaLagExporterDown
         expr: |-
@@ -178,7 +178,7 @@ groups:
         annotations:
           summary: "lagexporter cannot reach Kafka."
           description: "No exporter for {{ or $labels.kafka_cluster $labels.job \"Kafka\" }}{{ with $labels.shard }} (shard {{ . }}){{ end }} has reached the cluster for 300 s."
-          runbook: docs/alerts.md#kafkalagexporterdown
+          runbook: docs/runbooks.md#kafkalagexporterdown
 
       - alert: KafkaLagExporterStale
         expr: |-
@@ -197,7 +197,7 @@ groups:
         annotations:
           summary: "lagexporter serves old numbers."
           description: "The last good poll of {{ or $labels.kafka_cluster $labels.job \"Kafka\" }}{{ with $labels.shard }} (shard {{ . }}){{ end }} is more than 600 s old, yet none has failed."
-          runbook: docs/alerts.md#kafkalagexporterstale
+          runbook: docs/runbooks.md#kafkalagexporterstale
 
       - alert: KafkaLagExporterIncomplete
         expr: |-
@@ -221,7 +221,7 @@ groups:
         annotations:
           summary: "lagexporter reads only a part of the cluster."
           description: "For 600 s, many polls of {{ or $labels.kafka_cluster $labels.job \"Kafka\" }}{{ with $labels.shard }} (shard {{ . }}){{ end }} have failed in part or in whole."
-          runbook: docs/alerts.md#kafkalagexporterincomplete
+          runbook: docs/runbooks.md#kafkalagexporterincomplete
 
       - alert: KafkaConsumerLate
         expr: |-
@@ -248,7 +248,7 @@ groups:
         annotations:
           summary: "A consumer group misses its objective."
           description: "Group {{ printf \"%q\" $labels.consumergroup }}{{ with $labels.team }} of team {{ . }}{{ end }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has unread records that are older than its objective.{{ $m := \"\" }}{{ range $k, $v := $labels }}{{ if match `^[a-zA-Z]\\w*$` $k }}{{ $m = printf \"%s%s=%q,\" $m $k $v }}{{ end }}{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_sum{%s})\" $m) }} Lag: {{ printf \"%.0f\" .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_seconds{%s})\" $m) }} Age: at least {{ humanizeDuration .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_objective_seconds{%s})\" $m) }} Objective: {{ humanizeDuration .Value }}.{{ end }}{{ with query (printf \"kafka_consumergroup_cause{%s}\" $m) }} Cause: {{ sortByLabel \"cause\" . | first | label \"cause\" }}.{{ end }}"
-          runbook: docs/alerts.md#kafkaconsumerlate
+          runbook: docs/runbooks.md#kafkaconsumerlate
 
       - alert: KafkaConsumerLagRising
         expr: |-
@@ -276,7 +276,7 @@ groups:
         annotations:
           summary: "A consumer group keeps falling behind."
           description: "Group {{ printf \"%q\" $labels.consumergroup }}{{ with $labels.team }} of team {{ . }}{{ end }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} is falling behind: the troughs of its lag rose through three windows of 300 s.{{ $m := \"\" }}{{ range $k, $v := $labels }}{{ if match `^[a-zA-Z]\\w*$` $k }}{{ $m = printf \"%s%s=%q,\" $m $k $v }}{{ end }}{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_sum{%s})\" $m) }} Lag: {{ printf \"%.0f\" .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_seconds{%s})\" $m) }} Age: at least {{ humanizeDuration .Value }}.{{ end }}{{ with query (printf \"kafka_consumergroup_cause{%s}\" $m) }} Cause: {{ sortByLabel \"cause\" . | first | label \"cause\" }}.{{ end }}"
-          runbook: docs/alerts.md#kafkaconsumerlagrising
+          runbook: docs/runbooks.md#kafkaconsumerlagrising
 
       - alert: KafkaConsumerStalled
         expr: |-
@@ -301,7 +301,7 @@ groups:
         annotations:
           summary: "A consumer owns a partition and makes no progress on it."
           description: "Group {{ printf \"%q\" $labels.consumergroup }}{{ with $labels.team }} of team {{ . }}{{ end }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has a member that owns a partition with backlog, and its commit does not move.{{ $m := \"\" }}{{ range $k, $v := $labels }}{{ if match `^[a-zA-Z]\\w*$` $k }}{{ $m = printf \"%s%s=%q,\" $m $k $v }}{{ end }}{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_sum{%s})\" $m) }} Lag: {{ printf \"%.0f\" .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_seconds{%s})\" $m) }} Age: at least {{ humanizeDuration .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lost_offsets{%s}) > 0\" $m) }} Offsets deleted unread: {{ printf \"%.0f\" .Value }}.{{ end }}{{ with query (printf \"kafka_consumergroup_cause{%s}\" $m) }} Cause: {{ sortByLabel \"cause\" . | first | label \"cause\" }}.{{ end }}"
-          runbook: docs/alerts.md#kafkaconsumerstalled
+          runbook: docs/runbooks.md#kafkaconsumerstalled
 
       - alert: KafkaConsumerStopped
         expr: |-
@@ -326,7 +326,7 @@ groups:
         annotations:
           summary: "Nothing consumes a topic that was in use."
           description: "Group {{ printf \"%q\" $labels.consumergroup }}{{ with $labels.team }} of team {{ . }}{{ end }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has backlog on a partition that no member owns, and its commit does not move.{{ $m := \"\" }}{{ range $k, $v := $labels }}{{ if match `^[a-zA-Z]\\w*$` $k }}{{ $m = printf \"%s%s=%q,\" $m $k $v }}{{ end }}{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_sum{%s})\" $m) }} Lag: {{ printf \"%.0f\" .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_seconds{%s})\" $m) }} Age: at least {{ humanizeDuration .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lost_offsets{%s}) > 0\" $m) }} Offsets deleted unread: {{ printf \"%.0f\" .Value }}.{{ end }}{{ with query (printf \"kafka_consumergroup_cause{%s}\" $m) }} Cause: {{ sortByLabel \"cause\" . | first | label \"cause\" }}.{{ end }}"
-          runbook: docs/alerts.md#kafkaconsumerstopped
+          runbook: docs/runbooks.md#kafkaconsumerstopped
 
       - alert: KafkaConsumerLeftTopic
         expr: |-
@@ -344,7 +344,7 @@ groups:
         annotations:
           summary: "A consumer group no longer subscribes to a topic."
           description: "Group {{ printf \"%q\" $labels.consumergroup }}{{ with $labels.team }} of team {{ . }}{{ end }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has members, but none subscribes to this topic any more. If that is intended, delete its offsets for the topic with kafka-consumer-groups.sh --delete-offsets.{{ $m := \"\" }}{{ range $k, $v := $labels }}{{ if match `^[a-zA-Z]\\w*$` $k }}{{ $m = printf \"%s%s=%q,\" $m $k $v }}{{ end }}{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_sum{%s})\" $m) }} Lag: {{ printf \"%.0f\" .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_seconds{%s})\" $m) }} Age: at least {{ humanizeDuration .Value }}.{{ end }}{{ with query (printf \"kafka_consumergroup_cause{%s}\" $m) }} Cause: {{ sortByLabel \"cause\" . | first | label \"cause\" }}.{{ end }}"
-          runbook: docs/alerts.md#kafkaconsumerlefttopic
+          runbook: docs/runbooks.md#kafkaconsumerlefttopic
 
       - alert: KafkaConsumerNeverCommits
         expr: |-
@@ -372,7 +372,7 @@ groups:
         annotations:
           summary: "A consumer has never committed, and its backlog grows."
           description: "Group {{ printf \"%q\" $labels.consumergroup }}{{ with $labels.team }} of team {{ . }}{{ end }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has partitions without any commit, and their backlog grows.{{ $m := \"\" }}{{ range $k, $v := $labels }}{{ if match `^[a-zA-Z]\\w*$` $k }}{{ $m = printf \"%s%s=%q,\" $m $k $v }}{{ end }}{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_sum{%s})\" $m) }} Lag: {{ printf \"%.0f\" .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_seconds{%s})\" $m) }} Age: at least {{ humanizeDuration .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_uncommitted_backlog{%s})\" $m) }} Records without a commit: {{ printf \"%.0f\" .Value }}.{{ end }}{{ with query (printf \"kafka_consumergroup_cause{%s}\" $m) }} Cause: {{ sortByLabel \"cause\" . | first | label \"cause\" }}.{{ end }}"
-          runbook: docs/alerts.md#kafkaconsumernevercommits
+          runbook: docs/runbooks.md#kafkaconsumernevercommits
 
       - alert: KafkaConsumerBacklogOld
         expr: |-
@@ -402,7 +402,7 @@ groups:
         annotations:
           summary: "A consumer's backlog is old."
           description: "Group {{ printf \"%q\" $labels.consumergroup }}{{ with $labels.team }} of team {{ . }}{{ end }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has unread records older than 900 s, and is not about to drain them.{{ $m := \"\" }}{{ range $k, $v := $labels }}{{ if match `^[a-zA-Z]\\w*$` $k }}{{ $m = printf \"%s%s=%q,\" $m $k $v }}{{ end }}{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_sum{%s})\" $m) }} Lag: {{ printf \"%.0f\" .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_seconds{%s})\" $m) }} Age: at least {{ humanizeDuration .Value }}.{{ end }}{{ with query (printf \"kafka_consumergroup_cause{%s}\" $m) }} Cause: {{ sortByLabel \"cause\" . | first | label \"cause\" }}.{{ end }}"
-          runbook: docs/alerts.md#kafkaconsumerbacklogold
+          runbook: docs/runbooks.md#kafkaconsumerbacklogold
 
       - alert: KafkaConsumerRetentionAtRisk
         expr: |-
@@ -427,7 +427,7 @@ groups:
         annotations:
           summary: "Retention will soon delete unread records."
           description: "Group {{ printf \"%q\" $labels.consumergroup }}{{ with $labels.team }} of team {{ . }}{{ end }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has unread records that have used over 80% of the topic's retention time.{{ $m := \"\" }}{{ range $k, $v := $labels }}{{ if match `^[a-zA-Z]\\w*$` $k }}{{ $m = printf \"%s%s=%q,\" $m $k $v }}{{ end }}{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_sum{%s})\" $m) }} Lag: {{ printf \"%.0f\" .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_seconds{%s})\" $m) }} Age: at least {{ humanizeDuration .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_retention_seconds{%s})\" $m) }} Retention: {{ humanizeDuration .Value }}.{{ end }}{{ with query (printf \"kafka_consumergroup_cause{%s}\" $m) }} Cause: {{ sortByLabel \"cause\" . | first | label \"cause\" }}.{{ end }}"
-          runbook: docs/alerts.md#kafkaconsumerretentionatrisk
+          runbook: docs/runbooks.md#kafkaconsumerretentionatrisk
 
       - alert: KafkaConsumerRecordsLost
         expr: |-
@@ -448,7 +448,7 @@ groups:
         annotations:
           summary: "Records were deleted before a consumer read them."
           description: "Group {{ printf \"%q\" $labels.consumergroup }}{{ with $labels.team }} of team {{ . }}{{ end }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has a commit below the start of the log: records were deleted before it read them.{{ $m := \"\" }}{{ range $k, $v := $labels }}{{ if match `^[a-zA-Z]\\w*$` $k }}{{ $m = printf \"%s%s=%q,\" $m $k $v }}{{ end }}{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_sum{%s})\" $m) }} Lag: {{ printf \"%.0f\" .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_seconds{%s})\" $m) }} Age: at least {{ humanizeDuration .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lost_offsets{%s}) > 0\" $m) }} Offsets deleted unread: {{ printf \"%.0f\" .Value }}.{{ end }}{{ with query (printf \"kafka_consumergroup_cause{%s}\" $m) }} Cause: {{ sortByLabel \"cause\" . | first | label \"cause\" }}.{{ end }}"
-          runbook: docs/alerts.md#kafkaconsumerrecordslost
+          runbook: docs/runbooks.md#kafkaconsumerrecordslost
 
       - alert: KafkaConsumerCommitAhead
         expr: |-
@@ -473,7 +473,7 @@ groups:
         annotations:
           summary: "A commit is beyond the end of the log."
           description: "Group {{ printf \"%q\" $labels.consumergroup }}{{ with $labels.team }} of team {{ . }}{{ end }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has a commit beyond the end of the log, so records will be skipped or the position reset.{{ $m := \"\" }}{{ range $k, $v := $labels }}{{ if match `^[a-zA-Z]\\w*$` $k }}{{ $m = printf \"%s%s=%q,\" $m $k $v }}{{ end }}{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_sum{%s})\" $m) }} Lag: {{ printf \"%.0f\" .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_seconds{%s})\" $m) }} Age: at least {{ humanizeDuration .Value }}.{{ end }}{{ with query (printf \"kafka_consumergroup_cause{%s}\" $m) }} Cause: {{ sortByLabel \"cause\" . | first | label \"cause\" }}.{{ end }}"
-          runbook: docs/alerts.md#kafkaconsumercommitahead
+          runbook: docs/runbooks.md#kafkaconsumercommitahead
 
       - alert: KafkaConsumerAbandoned
         expr: |-
@@ -493,7 +493,7 @@ groups:
         annotations:
           summary: "A consumer group seems to be abandoned."
           description: "Group {{ printf \"%q\" $labels.consumergroup }}{{ with $labels.team }} of team {{ . }}{{ end }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has backlog, and no member or new commit was seen on it, or none in the last 86400 s.{{ $m := \"\" }}{{ range $k, $v := $labels }}{{ if match `^[a-zA-Z]\\w*$` $k }}{{ $m = printf \"%s%s=%q,\" $m $k $v }}{{ end }}{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_sum{%s})\" $m) }} Lag: {{ printf \"%.0f\" .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_seconds{%s})\" $m) }} Age: at least {{ humanizeDuration .Value }}.{{ end }}{{ with query (printf \"kafka_consumergroup_cause{%s}\" $m) }} Cause: {{ sortByLabel \"cause\" . | first | label \"cause\" }}.{{ end }}"
-          runbook: docs/alerts.md#kafkaconsumerabandoned
+          runbook: docs/runbooks.md#kafkaconsumerabandoned
 
       - alert: KafkaTransactionHanging
         expr: |-
@@ -518,4 +518,4 @@ groups:
         annotations:
           summary: "A producer's open transaction blocks a consumer."
           description: "Group {{ printf \"%q\" $labels.consumergroup }}{{ with $labels.team }} of team {{ . }}{{ end }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} cannot read past a transaction that a producer has left open. Find it with kafka-transactions.sh find-hanging.{{ $m := \"\" }}{{ range $k, $v := $labels }}{{ if match `^[a-zA-Z]\\w*$` $k }}{{ $m = printf \"%s%s=%q,\" $m $k $v }}{{ end }}{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_sum{%s})\" $m) }} Lag: {{ printf \"%.0f\" .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_seconds{%s})\" $m) }} Age: at least {{ humanizeDuration .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_blocked_offsets{%s})\" $m) }} Offsets held back: {{ printf \"%.0f\" .Value }}.{{ end }}{{ with query (printf \"kafka_consumergroup_cause{%s}\" $m) }} Cause: {{ sortByLabel \"cause\" . | first | label \"cause\" }}.{{ end }}"
-          runbook: docs/alerts.md#kafkatransactionhanging
+          runbook: docs/runbooks.md#kafkatransactionhanging

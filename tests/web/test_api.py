@@ -63,7 +63,7 @@ def test_the_fields_are_pinned(mixed, path):
 
 
 def test_every_field_is_documented():
-    manual = "".join((ROOT / "docs" / page).read_text() for page in ("status-page.md", "causes.md"))
+    manual = "".join((ROOT / "docs" / page).read_text() for page in ("api.md", "statuses.md", "causes.md"))
     fields = field_names([each["body"] for each in GOLDEN.values()])
     assert {field for field in fields if f"`{field}`" not in manual} == set()
 

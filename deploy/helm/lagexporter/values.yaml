@@ -172,7 +172,7 @@ prometheusRule:
   disabled: []
   # Another severity for an alert, such as KafkaConsumerBacklogOld: critical.
   severity: {}
-  # Where your copy of docs/alerts.md is served. Each alert gets a runbook_url into it.
+  # Where your copy of docs/runbooks.md is served. Each alert gets a runbook_url into it.
   runbookUrl: ""
   # Where people reach the status page, such as https://lag.example.com. Each consumer alert links to its group there.
   exporterUrl: ""

@@ -1,4 +1,4 @@
-"""The status of a group on a topic: the first rule that fits. docs/lag-in-seconds.md has them in this order."""
+"""The status of a group on a topic: the first rule that fits. docs/statuses.md has them in this order."""
 
 from lagexporter.lag.facts import Facts
 from lagexporter.lag.offsets import owners

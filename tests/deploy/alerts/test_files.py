@@ -8,7 +8,8 @@ from lagexporter.lag.snapshot import CauseName, Status
 from tests.support.prometheus import promtool
 from tests.support.tools import ROOT
 
-RUNBOOKS = ROOT / "docs/alerts.md"
+ALERTS = ROOT / "docs/alerts.md"
+RUNBOOKS = ROOT / "docs/runbooks.md"
 
 
 def test_the_committed_rules_are_current():
@@ -30,8 +31,10 @@ def test_each_alert_has_a_runbook_and_its_severity_is_documented():
     alerts = {rule["alert"]: rule for rule in group["rules"] if "alert" in rule}
     assert re.findall(r"^### (Kafka\w+)$", text, re.MULTILINE) == list(alerts)
     for name, rule in alerts.items():
-        assert rule["annotations"]["runbook"] == f"docs/alerts.md#{name.lower()}"
-        assert f"| [{name}](#{name.lower()}) | {rule['labels']['severity']} |" in text
+        assert rule["annotations"]["runbook"] == f"docs/runbooks.md#{name.lower()}"
+        # The anchor serves a `runbookUrl` that names alerts.md.
+        link = f'<a id="{name.lower()}"></a>[{name}](runbooks.md#{name.lower()})'
+        assert f"| {link} | {rule['labels']['severity']} |" in ALERTS.read_text()
 
 
 def test_each_cause_has_a_runbook_and_the_rules_name_only_real_ones():
@@ -43,7 +46,7 @@ def test_each_cause_has_a_runbook_and_the_rules_name_only_real_ones():
 
 
 def test_the_thresholds_are_documented_with_their_defaults():
-    documented = re.findall(r"^\| `(\w+)` \| (\d+) \|", RUNBOOKS.read_text(), re.MULTILINE)
+    documented = re.findall(r"^\| `(\w+)` \| (\d+) \|", ALERTS.read_text(), re.MULTILINE)
     assert {name: int(default) for name, default in documented} == generate.THRESHOLDS
 
 

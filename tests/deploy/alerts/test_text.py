@@ -13,7 +13,7 @@ STALLED = "has a member that owns a partition with backlog, and its commit does 
 
 def says(name, minute, labels, summary, description, severity="critical", **more):
     subject = {"job": "lagexporter", "consumergroup": "billing", "topic": "orders", "severity": severity}
-    runbook = f"docs/alerts.md#kafka{name.lower()}"
+    runbook = f"docs/runbooks.md#kafka{name.lower()}"
     annotations = {"summary": summary, "description": description, "runbook": runbook, **more}
     alerts = [{"exp_labels": subject | labels, "exp_annotations": annotations}]
     return {"alertname": f"Kafka{name}", "eval_time": f"{minute}m", "exp_alerts": alerts}
