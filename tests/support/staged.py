@@ -75,7 +75,10 @@ class Stage:
         snapshot = replace(
             assess(self._history, reading), explanation="broker 2 is silent" if problems else None
         )
-        self.poller.published = Published(self.poller.cluster.name, snapshot)
+        self.poller.journal.note(snapshot)
+        self.poller.published = Published(
+            self.poller.cluster.name, snapshot, changes=self.poller.journal.changes
+        )
 
     def get(self, path):
         return get(self.url + path)

@@ -57,7 +57,7 @@ def snapshot():
         catch_up_seconds=42.0,
     )
     rules = replace(rows[0].rules, objective=60.0, alerts="late")
-    rows[0] = replace(rows[0], rules=rules, late=True, cause=UNCLEAR)
+    rows[0] = replace(rows[0], rules=rules, late=True, late_seconds=60.5, cause=UNCLEAR)
     snapshot.groups["billing"].members_needed = 2
     return snapshot
 

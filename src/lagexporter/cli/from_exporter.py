@@ -40,11 +40,11 @@ class FromExporter:
             )
         # From flags alone: the variables and the settings file hold the certificates for Kafka.
         tls = {name: getattr(settings.tls, name) for name in _TLS_FLAGS if f"tls.{name}" in flags}
-        self._client, self._cluster = (
+        self.client, self._cluster = (
             ExporterClient(args.exporter, Tls().model_copy(update=tls)),
             args.cluster,
         )
-        self.url = self._client.url
+        self.url = self.client.url
 
     def report(self, names: Sequence[str]) -> Report:
         """On the named groups, or all."""
@@ -91,11 +91,11 @@ class FromExporter:
         return report
 
     def _list(self) -> Answer:
-        return self._client.get("groups", {"cluster": self._cluster, "sort": "name"})
+        return self.client.get("groups", {"cluster": self._cluster, "sort": "name"})
 
     def _ask_about(self, names: Sequence[str]) -> dict[str, Answer]:
         def ask(name: str) -> Answer:
-            return self._client.get("group", {"cluster": self._cluster, "name": name})
+            return self.client.get("group", {"cluster": self._cluster, "name": name})
 
         if len(names) == 1:  # On this thread, Ctrl-C need not wait for the answer.
             return {names[0]: ask(names[0])}

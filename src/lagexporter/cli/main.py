@@ -25,13 +25,14 @@ _COMMANDS = {
     "serve": ("", "Export consumer lag to Prometheus. This is what runs without a command."),
     "describe": (" [GROUP ...]", "Print the table of kafka-consumer-groups.sh --describe, and the total."),
     "explain": (" GROUP", "Say why a group is behind, and what to do."),
+    "changes": (" [GROUP]", "List the troubles that a daemon has seen begin and end."),
     "wait": (" GROUP", "Block until a group has reached a target."),
     "replay": (" FILE", "Judge a recording of describe --watch --json, as the daemon would."),
     "check": ("", "Find out why Kafka cannot be read, and what to change."),
     "demo": ("", "Run an embedded Kafka, sample consumers and the exporter."),
 }
 _DAEMONS = (None, "serve", "demo")
-_ONE_CLUSTER = ("describe", "explain", "wait", "check")
+_ONE_CLUSTER = ("describe", "explain", "changes", "wait", "check")
 _EXIT_CODES = "Exit codes: 0 done or reached; 1 not reached, or no such group; 2 wrong usage; 3 cannot tell."
 
 

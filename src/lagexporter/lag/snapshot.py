@@ -143,6 +143,8 @@ class TopicLag:
     """Epoch seconds."""
     cause: Cause | None = None
     past: Past | None = None
+    late_seconds: float | None = None
+    """Since the daemon started."""
 
     @property
     def blocked_offsets(self) -> int | None:

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import structlog
 
+from lagexporter.lag.journal import Journal
 from lagexporter.lag.rules import Rules
 from lagexporter.lag.snapshot import Snapshot
 from lagexporter.logs import Repeats, Seldom
@@ -17,6 +18,7 @@ from lagexporter.model.selection import Shard
 from lagexporter.service.cluster import Cluster
 from lagexporter.service.filters import empty_filters
 from lagexporter.service.freshness import Freshness
+from lagexporter.service.journal_log import JournalLog
 from lagexporter.service.monitor import Monitor, rules_of
 from lagexporter.service.waits import Waits
 from lagexporter.settings import Settings
@@ -52,6 +54,7 @@ class Poller:
         self.worker_restarts = 0
         self._settings = settings
         self._log = structlog.get_logger(**({"kafka_cluster": cluster.name} if cluster.name else {}))
+        self.journal, self._journal_log = Journal(), JournalLog(self._log)
         self._repeats = Repeats()
         self._complaining = False
         self._fallback_told: str | None = None
@@ -134,6 +137,8 @@ class Poller:
         try:
             snapshot = self._monitor.read_all(self._options.shard)
             self._freshness.progress()
+            if not self._freshness.stood_still:
+                self._journal_log.tell(self.journal.note(snapshot))
             segments = render(snapshot, self._options)
         except Exception as error:  # A bug of ours must show as a failed poll, not as old numbers.
             if self._repeats.count(type(error).__name__):
@@ -152,6 +157,7 @@ class Poller:
             last,
             snapshot=snapshot,
             segments=segments,
+            changes=self.journal.changes,
             polls=last.polls + 1,
             duration=time.monotonic() - began,
             last_success=time.time() if snapshot.up else last.last_success,

@@ -186,6 +186,11 @@ PER_GROUP_TOPIC: list[Family[TopicLag, float | None]] = [
         lambda row: None if row.late is None else int(row.late),
     ),
     Family(
+        "kafka_consumergroup_late_seconds_total",
+        "Time that the group was provably late.",
+        lambda row: row.late_seconds,
+    ),
+    Family(
         "kafka_consumergroup_last_used_timestamp_seconds",
         "When this exporter last saw a member own a partition of the topic, or a commit move.",
         lambda row: row.last_used,

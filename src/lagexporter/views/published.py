@@ -8,6 +8,7 @@ from functools import cached_property
 
 from prometheus_client import Metric, ProcessCollector
 
+from lagexporter.lag.journal import Changes
 from lagexporter.lag.snapshot import Snapshot
 from lagexporter.model.reading import DENIED, Reading
 from lagexporter.views.deflate import Segment
@@ -28,6 +29,7 @@ class Published:
     snapshot: Snapshot | None = None
     """None until the first poll has ended."""
     segments: Mapping[str, Segment] = field(default_factory=dict)
+    changes: Changes = field(default_factory=dict)
     polls: int = 0
     duration: float = 0.0
     last_success: float | None = None

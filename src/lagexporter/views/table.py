@@ -60,7 +60,7 @@ def _lines(group: Document, wide: bool) -> Iterator[str]:
         rest = ", and its members could not be read" if group["members"] is None else " and no assignment"
         yield f"Consumer group '{name}' has no commits{rest}."
         return
-    yield from _aligned([_COLUMNS + _WIDE_COLUMNS * wide, *_rows(group, wide)])
+    yield from aligned([_COLUMNS + _WIDE_COLUMNS * wide, *_rows(group, wide)])
     if wide:
         yield from _details(group)
     for topic in topics:
@@ -71,7 +71,7 @@ def _lines(group: Document, wide: bool) -> Iterator[str]:
 
 def _details(group: Document) -> Iterator[str]:
     if group["topics"]:
-        yield from ("", *_aligned(_topic_rows(group["topics"])))
+        yield from ("", *aligned(_topic_rows(group["topics"])))
     for topic in group["topics"]:
         if cause := topic["cause"]:
             heading = f"Cause on {topic['topic']}: {cause.replace('_', ' ')}."
@@ -127,7 +127,7 @@ def _cell(value: object) -> str:
     return "-" if value is None or value == "" else printable(str(value))
 
 
-def _aligned(rows: Sequence[Sequence[object]]) -> Iterator[str]:
+def aligned(rows: Sequence[Sequence[object]]) -> Iterator[str]:
     cells = [[_cell(value) for value in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:

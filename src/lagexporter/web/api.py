@@ -16,6 +16,7 @@ from lagexporter.service.poller import Poller
 from lagexporter.settings import Settings
 from lagexporter.views.answers import Answer, Answers, shard_document
 from lagexporter.views.documents import poll_document
+from lagexporter.views.journal import Wanted, changes_answer
 from lagexporter.web.clusters import ClusterChoiceError, choose
 from lagexporter.web.parameters import ParameterError, parse
 from lagexporter.web.streaming import stream
@@ -51,6 +52,7 @@ class Api:
             web.get(r"/api/v1/groups/{name:[\s\S]+}", partial(_respond, self._group)),
             # Browsers and proxies rewrite paths, so some names, such as "..", arrive only in a query.
             web.get("/api/v1/group", partial(_respond, self._group)),
+            web.get("/api/v1/changes", partial(_respond, self._changes)),
         ]
 
     async def _status(self, request: web.Request) -> Answer:
@@ -84,6 +86,13 @@ class Api:
                 poller.current(), poller.cluster.selection(), name, asked.topic, asked.page
             )
         )
+
+    async def _changes(self, request: web.Request) -> Answer:
+        asked = parse(request.query, (*_PAGED, "group", "topic", "label", "since"))
+        wanted = Wanted(asked.group, asked.topic, asked.wanted.labels, asked.earliest(time.time()))
+        published = choose(self._pollers, asked.cluster).current()
+        poll = poll_document(published.cluster, published.snapshot) | {"shard": shard_document(self._shard)}
+        return await self._off_loop(lambda: changes_answer(poll, published, wanted, asked.page))
 
     async def _off_loop(self, work: Callable[[], Answer]) -> Answer:
         return await asyncio.get_running_loop().run_in_executor(self._thread, work)

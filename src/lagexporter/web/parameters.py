@@ -1,12 +1,15 @@
 """The query parameters of the JSON routes. A mistyped one is refused: ignoring it would answer another question."""
 
+import re
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Annotated
 
 from multidict import MultiMapping
 from pydantic import BaseModel, Field, ValidationError
 
 from lagexporter.lag.snapshot import Status
+from lagexporter.settings.durations import parse_duration
 from lagexporter.views.ranking import ORDERS, Search
 
 _COUNT = Field(None, pattern="^[0-9]{1,9}$", description="a whole number from 0 to 999999999")
@@ -28,6 +31,8 @@ class Parameters(BaseModel, defer_build=True):
         max_length=100, description="NAME=VALUE, at most 100 times"
     )
     topic: str | None = Field(None, min_length=1, description="a topic's name")
+    group: str | None = Field(None, min_length=1, description="a group's name")
+    since: str = "0"
     offset: str | None = _COUNT
     limit: str | None = _COUNT
 
@@ -37,6 +42,14 @@ class Parameters(BaseModel, defer_build=True):
         for name, _, value in (label.partition("=") for label in self.label):
             labels.setdefault(name, set()).add(value)
         return Search(self.search, labels, set(self.status), self.sort)
+
+    def earliest(self, now: float) -> float:
+        if re.fullmatch(r"[0-9]{1,11}(\.[0-9]{1,9})?", self.since):
+            return float(self.since)
+        with suppress(ValueError):
+            if self.since[-1:].isalpha():
+                return now - parse_duration(self.since)
+        raise ParameterError("since must be a duration such as 12h, or seconds since the epoch")
 
     @property
     def page(self) -> slice:
