@@ -11,6 +11,7 @@ from lagexporter.lag.snapshot import GroupLag
 from lagexporter.service.oneshot import DEFAULT_TIMEOUT, Ending, Inspector, inspector
 from lagexporter.settings import Settings, SettingsError
 from lagexporter.settings.load import settings_from
+from lagexporter.text import exact_duration
 from lagexporter.views.documents import group_document
 from lagexporter.views.sentences import reason_of
 from lagexporter.views.table import table
@@ -239,7 +240,8 @@ def _reached(target: Target, ending: Ending) -> Group:
         return last
     reason, rows = "; ".join(filter(None, [reason_of(verdict), ending.hint])), last.table if last else ""
     error = WaitTimeoutError(
-        f"group {target.group!r} did not reach its target in {target.timeout:g} s: {reason}\n\n{rows}".rstrip()
+        f"group {target.group!r} did not reach its target in {exact_duration(target.timeout)}: "
+        f"{reason}\n\n{rows}".rstrip()
     )
     error.result, error.reason, error.group, error.table = verdict.result.value, reason, last, rows
     raise error

@@ -1,10 +1,11 @@
-"""Text from outside, such as a group's name, must neither break a line nor steer a terminal or a shell."""
+"""Names and durations as people read them. A name must neither break a line nor steer a terminal or a shell."""
 
 import re
 import shlex
 
 _BLANK_LETTERS = "\u115f\u1160\u3164\uffa0"  # Hangul's fillers, which the page spells out.
 _NO_ARGUMENT = re.compile(r"[\0\ud800-\udfff]|\n\Z")  # A shell drops the line breaks that end a $(...).
+_UNITS = {"d": 86400, "h": 3600, "m": 60}
 
 
 def printable(text: str) -> str:
@@ -33,3 +34,18 @@ def _is_letter_or_digit(character: str) -> bool:
 
 def _in_octal(character: str) -> str:
     return "".join(f"\\{byte:03o}" for byte in character.encode())
+
+
+def exact_duration(seconds: float) -> str:
+    """One word that a setting would take: 0.25s, 1m30s, 1d12h30s."""
+    text = ""
+    for unit, size in _UNITS.items():
+        count, seconds = divmod(seconds, size)
+        text += f"{count:.0f}{unit}" if count else ""
+    return f"{text}{seconds:g}s" if seconds or not text else text
+
+
+def duration(seconds: float) -> str:
+    """For what was measured. Two units at most, rounded down: 45s, 3m20s, 5h10m, 2d4h."""
+    step = 3600 if seconds >= _UNITS["d"] else 60 if seconds >= _UNITS["h"] else 1
+    return exact_duration(max(seconds, 0) // step * step)

@@ -39,7 +39,7 @@ def test_two_wait_side_by_side_and_one_times_out(lab, group_at):
     async def main():
         times = {"timeout": timedelta(minutes=2), "hold": timedelta(milliseconds=200)}
         reaching = asyncio.create_task(lagexporter.wait_async(soon, **times, **servers))
-        with pytest.raises(lagexporter.WaitTimeoutError, match=r"in 0\.25 s: .* is 499 behind"):
+        with pytest.raises(lagexporter.WaitTimeoutError, match=r"in 0\.25s: .* is 499 behind"):
             await lagexporter.wait_async(never, timeout=timedelta(milliseconds=250), **servers)
         assert not reaching.done()
         commit(lab, soon, topic, 3)

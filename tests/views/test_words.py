@@ -1,9 +1,16 @@
 """What the table, the explanation and the JSON say where a plain answer would be false."""
 
+import re
+
+import pytest
+
 from lagexporter.model.reading import Member
+from lagexporter.settings.durations import parse_duration
+from lagexporter.text import duration, exact_duration
 from lagexporter.views.documents import group_document
 from lagexporter.views.explanation import explain
 from lagexporter.views.table import table
+from tests.support.tools import ROOT
 from tests.support.world import group_reading, snapshot_of, topic_reading
 
 
@@ -36,3 +43,25 @@ def test_a_group_without_a_commit_is_not_behind_on_aborted_records():
 
     assert (outcome, lines[0]) == ("not_behind", "g has no commit on t, and nothing to read.")
     assert "5 records" not in " ".join(lines)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "short", "exact"),
+    [
+        (0, "0s", "0s"),
+        (0.25, "0s", "0.25s"),
+        (60, "1m", "1m"),
+        (102.5, "1m42s", "1m42.5s"),
+        (3630, "1h", "1h30s"),
+        (2 * 86400 + 4 * 3600 + 60, "2d4h", "2d4h1m"),
+    ],
+)
+def test_a_duration_is_one_word_that_a_setting_would_take(seconds, short, exact):
+    assert (duration(seconds), exact_duration(seconds)) == (short, exact)
+    assert parse_duration(exact) == seconds
+
+
+def test_no_message_writes_a_duration_in_a_way_of_its_own():
+    by_hand = re.compile(r"\{[^{}]*(:[.\d]*[fg]\} ?s|\} s)\b")
+    sources = [file for file in (ROOT / "src").rglob("*.py") if "lab" not in file.parts[-2:]]
+    assert [file.name for file in sources if by_hand.search(file.read_text())] == ["text.py"]

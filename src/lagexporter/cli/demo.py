@@ -19,6 +19,7 @@ from lagexporter.model.connection import join_address
 from lagexporter.settings import Settings, SettingsError
 from lagexporter.settings.addresses import listen_address
 from lagexporter.settings.policies import read_policies
+from lagexporter.text import exact_duration
 from lagexporter.web.listen import open_port
 from lagexporter.web.policy import read_policy
 
@@ -107,7 +108,7 @@ def _print_guide(url: str, bootstrap: str, settings: Settings) -> None:
     live = "\n".join(f"  {group:<18}{story}" for group, story in stories.items())
     print(
         f"""
-These consumers are live. Their statuses settle within {settings.status.window:g} s.
+These consumers are live. Their statuses settle within {exact_duration(settings.status.window)}.
 {live}
 
 Kafka        {bootstrap}

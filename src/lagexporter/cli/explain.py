@@ -14,9 +14,8 @@ from lagexporter.lag.snapshot import Snapshot
 from lagexporter.service.oneshot import Inspector, connect
 from lagexporter.settings import Settings, SettingsError
 from lagexporter.settings.flags import flag_layer
-from lagexporter.text import printable
+from lagexporter.text import duration, printable
 from lagexporter.views.explanation import Outcome, explain, limits_of_a_watch
-from lagexporter.views.sentences import duration
 
 _USUAL_SPAN, _SHORTEST_SPAN = 30.0, 5.0
 _READ_EVERY = 1.0
@@ -61,7 +60,9 @@ def _span(args: Namespace) -> float:
         raise SettingsError("--status.window has no effect on explain, which judges over --for")
     span: float = _USUAL_SPAN if args.span is None else args.span
     if span < _SHORTEST_SPAN:
-        raise SettingsError(f"--for: must be at least {_SHORTEST_SPAN:g}s, as a rate takes several reads")
+        raise SettingsError(
+            f"--for: must be at least {duration(_SHORTEST_SPAN)}, as a rate takes several reads"
+        )
     return span
 
 

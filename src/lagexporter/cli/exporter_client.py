@@ -15,6 +15,7 @@ from urllib.parse import SplitResult, unquote_to_bytes, urlencode, urlsplit
 
 from lagexporter.settings import SettingsError, pem
 from lagexporter.settings.cluster import Tls
+from lagexporter.text import exact_duration
 from lagexporter.views.documents import Document
 
 _TIMEOUT = 15.0
@@ -83,7 +84,7 @@ class ExporterClient:
         if isinstance(reason, ssl.SSLCertVerificationError):
             return f"has a certificate that is not trusted ({reason.verify_message}); check --tls.ca-file"
         if isinstance(reason, TimeoutError):
-            return f"gave no answer within {_TIMEOUT:g} s"
+            return f"gave no answer within {exact_duration(_TIMEOUT)}"
         if isinstance(reason, ssl.SSLError) and reason.reason in _NOT_TLS:
             return "does not speak TLS; try http://"
         if isinstance(reason, ssl.SSLError | ConnectionResetError | BrokenPipeError):

@@ -11,7 +11,7 @@ from lagexporter.cli import exits
 from lagexporter.service.oneshot import DEFAULT_TIMEOUT, Ending, connect
 from lagexporter.settings import Settings
 from lagexporter.settings.durations import parse_duration
-from lagexporter.text import printable
+from lagexporter.text import duration, exact_duration, printable
 from lagexporter.views.documents import group_document, verdict_document
 from lagexporter.views.sentences import reason_of
 from lagexporter.views.table import table
@@ -85,7 +85,7 @@ def _print_ending(target: Target, ending: Ending, *, as_json: bool) -> None:
         return
     if verdict.group:
         print(table(group_document(verdict.group)), end="\n\n", flush=True)
-    said = f"{_ENDINGS[verdict.result][0]} after {ending.waited:.1f} s"
+    said = f"{_ENDINGS[verdict.result][0]} after {exact_duration(round(ending.waited, 1))}"
     if verdict.result is Result.REACHED:
         print(f"{said}.")
     else:
@@ -105,7 +105,8 @@ class _Progress:
 
     def show(self, verdict: Verdict) -> None:
         now = time.monotonic()
-        line = printable(f"Waiting ({now - self._began:.0f} of {self._timeout:g} s): {reason_of(verdict)}")
+        waited = f"{duration(now - self._began)} of {exact_duration(self._timeout)}"
+        line = printable(f"Waiting ({waited}): {reason_of(verdict)}")
         if self._on_terminal:
             print(
                 _ERASE_LINE + line[: shutil.get_terminal_size().columns - 1],

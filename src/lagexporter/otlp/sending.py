@@ -19,6 +19,7 @@ from lagexporter.connect.oauth import pause_asked_for
 from lagexporter.otlp.destination import Destination
 from lagexporter.otlp.messages import rejected_points
 from lagexporter.settings import SettingsError
+from lagexporter.text import exact_duration
 
 _LONGEST_PUSH = 120.0  # Seconds. A collector that is slow over every request must still get a newer poll.
 _LONGEST_ANSWER = 4 * 1024 * 1024
@@ -113,7 +114,7 @@ class Sender:
             return Outcome("rejected" if response.status == HTTPStatus.BAD_REQUEST else "refused", cause)
         if pause := pause_asked_for(response.headers.get("Retry-After", ""), time.time()):
             self._quiet_until = time.monotonic() + pause
-            cause += f" and asked for a pause of {pause:.0f} s"
+            cause += f" and asked for a pause of {exact_duration(round(pause))}"
         return Outcome("refused", cause, may_pass=True)
 
 

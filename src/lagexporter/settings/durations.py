@@ -25,10 +25,3 @@ def parse_duration(text: str) -> float:
     if seconds > _LONGEST_SECONDS:
         raise ValueError(f"{quoted(text)} is too long a duration")
     return float(seconds)
-
-
-def format_duration(seconds: float) -> str:
-    for unit in ("h", "m"):
-        if seconds and seconds % _UNITS[unit] == 0:
-            return f"{seconds / _UNITS[unit]:g}{unit}"
-    return f"{seconds:g}s"

@@ -7,9 +7,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from lagexporter.settings.compatibility import IGNORED, REFUSED
-from lagexporter.settings.durations import format_duration
 from lagexporter.settings.fields import Section
 from lagexporter.settings.model import ENV_PREFIX, Log, Settings
+from lagexporter.text import exact_duration
 
 COMPATIBILITY_HEADING = "Only for kafka_exporter's sake"
 
@@ -38,7 +38,7 @@ class Option:
 
 def _shown(default: object, metavar: str) -> str:
     if isinstance(default, float) and metavar == "DURATION":
-        return format_duration(default)
+        return exact_duration(default)
     return str(default).lower() if isinstance(default, str | int) else ""
 
 

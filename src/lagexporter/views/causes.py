@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from lagexporter.lag.snapshot import Cause, CauseName, GroupLag, Status, TopicLag
-from lagexporter.text import shell_word
-from lagexporter.views.sentences import duration
+from lagexporter.text import duration, shell_word
 
 _MOST_NAMED = 5
 _BROKER = "--bootstrap-server HOST:PORT"

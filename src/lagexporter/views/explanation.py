@@ -5,9 +5,9 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from lagexporter.lag.snapshot import SEVERITY, CauseName, Status
+from lagexporter.text import duration, exact_duration
 from lagexporter.views.causes import count, rates_in_words
 from lagexporter.views.documents import Document
-from lagexporter.views.sentences import duration
 from lagexporter.views.table import age_text, table
 
 Paragraph = list[str]
@@ -138,7 +138,7 @@ def _figures(topic: Document, *, with_rates: bool = False) -> str:
     if topic["uncommitted_backlog"]:
         said.append(f"Partitions without a commit hold {count(topic['uncommitted_backlog'], 'offset')}.")
     if topic["late"]:
-        said.append(f"Its objective is {duration(topic['objective_seconds'])}.")
+        said.append(f"Its objective is {exact_duration(topic['objective_seconds'])}.")
     if with_rates and (topic["input_rate"] or topic["output_rate"]):
         said.append(rates_in_words(topic))
     if topic.get("overtaken"):

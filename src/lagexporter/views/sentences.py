@@ -4,6 +4,7 @@ from math import inf
 
 from lagexporter.lag.snapshot import Age
 from lagexporter.model.reading import Problem
+from lagexporter.text import duration
 from lagexporter.waiting.reached import Shortfall, Verdict, Why
 from lagexporter.waiting.targets import Target
 
@@ -15,16 +16,6 @@ _STARTED_AT_THE_END = (
 )
 _MOST_NAMED = 5
 _FEW_OFFSETS = 100
-
-
-def duration(seconds: float) -> str:
-    """Two units at most, rounded down: 45s, 3m20s, 5h10m, 2d4h."""
-    whole = int(seconds)
-    for large, size, small, part in (("d", 86400, "h", 3600), ("h", 3600, "m", 60), ("m", 60, "s", 1)):
-        if whole >= size:
-            rest = whole % size // part
-            return f"{whole // size}{large}" + (f"{rest}{small}" if rest else "")
-    return f"{whole}s"
 
 
 def age_range(age: Age | None) -> str:

@@ -8,9 +8,9 @@ from math import inf
 
 from lagexporter.lag.snapshot import Age
 from lagexporter.model.reading import GroupReading
-from lagexporter.text import printable
+from lagexporter.text import exact_duration, printable
 from lagexporter.views.documents import Document
-from lagexporter.views.sentences import age_range, duration
+from lagexporter.views.sentences import age_range
 
 _COLUMNS = (
     "GROUP",
@@ -93,7 +93,7 @@ def _topic_rows(topics: Sequence[Document]) -> list[Sequence[object]]:
 def _lateness(topic: Document) -> tuple[str | None, str | None]:
     if not (objective := topic["objective_seconds"]):
         return None, None
-    return duration(objective), {True: "yes", False: "no", None: None}[topic["late"]]
+    return exact_duration(objective), {True: "yes", False: "no", None: None}[topic["late"]]
 
 
 def _coordinating_group(name: str, protocol: str, members: int) -> str:

@@ -11,6 +11,7 @@ from lagexporter.lag import offsets
 from lagexporter.lag.measure import Measured, measure_topic
 from lagexporter.lag.snapshot import GroupLag, Snapshot, TopicLag
 from lagexporter.model.reading import DENIED, GroupReading, Member
+from lagexporter.text import exact_duration
 from lagexporter.waiting.goals import Goals
 from lagexporter.waiting.targets import At, Target, TargetError
 
@@ -107,7 +108,7 @@ class Wait:
             self._reached_since = read_ended if self._reached_since is None else self._reached_since
             if (held := max(read_began - self._reached_since, 0)) < hold:
                 verdict.holding = True
-                verdict.unmet.append(f"the target has held for {held:.1f} s of {hold:g} s")
+                verdict.unmet.append(f"the target has held for {_to_a_tenth(held)} of {exact_duration(hold)}")
         return verdict
 
     def _through_stages(self, judge: Callable[[], Verdict]) -> Verdict:
@@ -291,8 +292,9 @@ class _Judgement:
         if row.age is None or (row.age.most == inf and row.age.least <= limit):
             self._verdict.unreadable.append(f"the age of the backlog on {name} could not be told")
             return False
-        span = f"up to {row.age.most:.1f}" if row.age.most < inf else f"at least {row.age.least:.1f}"
-        self._verdict.unmet.append(f"the backlog on {name} is {span} s old, and max_lag_seconds is {limit:g}")
+        bound, age = ("up to", row.age.most) if row.age.most < inf else ("at least", row.age.least)
+        span = f"{bound} {_to_a_tenth(age)}"
+        self._verdict.unmet.append(f"the backlog on {name} is {span} old, and max_lag_seconds is {limit:g}")
         return True
 
     def _is_sound(self, row: TopicLag, partition: int) -> bool:
@@ -334,3 +336,7 @@ def _cannot_read(what: str, reason: str) -> str:
     if reason == DENIED:
         return f"{what} could not be read: access is denied, and Describe on it is needed"
     return f"{what} could not be read: {reason.replace('_', ' ')}"
+
+
+def _to_a_tenth(seconds: float) -> str:
+    return exact_duration(round(seconds, 1))

@@ -9,7 +9,8 @@ from multidict import MultiMapping
 from lagexporter.service.fleet import Fleet
 from lagexporter.service.waits import BusyError
 from lagexporter.settings import Settings
-from lagexporter.settings.durations import format_duration, parse_duration
+from lagexporter.settings.durations import parse_duration
+from lagexporter.text import exact_duration
 from lagexporter.views.documents import verdict_document
 from lagexporter.views.sentences import hint_for
 from lagexporter.waiting.reached import Result, Verdict
@@ -63,7 +64,7 @@ def _target(query: MultiMapping[str], settings: Settings) -> Target:
     for name, seconds in ("timeout", target.timeout), ("hold", target.hold):
         if seconds > limits.max_timeout:
             raise TargetError(
-                f"{name} must be at most {format_duration(limits.max_timeout)} (--probe.max-timeout)"
+                f"{name} must be at most {exact_duration(limits.max_timeout)} (--probe.max-timeout)"
             )
     return target
 

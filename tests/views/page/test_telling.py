@@ -28,9 +28,9 @@ def test_the_list_has_causes_lateness_and_labels(page, troubled):
 def test_a_stuck_partition_says_which_and_since_when(page, troubled):
     visit(page, f"{troubled.url}/?group=payments-cards")
     assert column(page, "partitions", "Partition") == ["0", "1 Stuck", "2"]
-    assert column(page, "partitions", "Age") == ["0s", "≥ 2m 15s ≤ 2m 30s", "0s"]
+    assert column(page, "partitions", "Age") == ["0s", "≥ 2m15s ≤ 2m30s", "0s"]
     since = page.evaluate("time => clock(time)", troubled.poller.published.snapshot.time - 135)
-    assert column(page, "partitions", "Unmoved for") == [DASH, f"2m 15s since {since}", DASH]
+    assert column(page, "partitions", "Unmoved for") == [DASH, f"2m15s since {since}", DASH]
     assert cells(page, "topics")[0][4:] == ["30s missed", "12", "8"]
     row = troubled.get("/api/v1/groups/payments-cards").json()["topics"][0]
     expect(page.locator(".cause > *")).to_have_text(
@@ -94,9 +94,9 @@ def test_words_agree_with_numbers(page, troubled):
         "([least, doubt]) => h('p', ageOf({lag_seconds: least, lag_uncertainty_seconds: doubt})).textContent"
     )
     for bounds, said in [
-        ((12 * 3600 + 180, 30 * 60 + 1), "≥ 12h 3m ≤ 12h 34m"),
-        ((12 * 3600 + 180, 15), "12h 3m"),
-        ((90, None), "≥ 1m 30s"),
+        ((12 * 3600 + 180, 30 * 60 + 1), "≥ 12h3m ≤ 12h34m"),
+        ((12 * 3600 + 180, 15), "12h3m"),
+        ((90, None), "≥ 1m30s"),
         ((0, 14.2), "≤ 15s"),
         ((0, None), "unknown"),
         ((0, 0), "0s"),

@@ -154,7 +154,7 @@ function topicColumns({ topics }) {
 
 function objectiveOf({ objective_seconds: objective, late }) {
   if (objective === null) return none("No objective");
-  return [setting(objective), " ", aside(late === null ? "cannot tell" : late ? "missed" : "met")];
+  return [exactDuration(objective), " ", aside(late === null ? "cannot tell" : late ? "missed" : "met")];
 }
 
 function topicNotes(topic) {

@@ -150,12 +150,10 @@ function clusterTab({ cluster, up, complete, timestamp }, current) {
 
 function footer(exporter, cluster) {
   const json = here().get("group") ? `group${query(groupFields(cluster))}` : `groups${query({ cluster })}`;
-  const { poll_interval_seconds: interval, status_window_seconds: windowSeconds } = exporter;
+  const interval = exactDuration(exporter.poll_interval_seconds);
+  const span = exactDuration(exporter.status_window_seconds);
   return [
-    h(
-      "span",
-      `Polls every ${setting(interval)}, and judges status over a window of ${setting(windowSeconds)}.`,
-    ),
+    h("span", `Polls every ${interval}, and judges status over a window of ${span}.`),
     h("a", { href: ROOT + exporter.metrics_path.slice(1) }, "Metrics"),
     h("a", { href: `${ROOT}api/v1/${json}` }, "JSON"),
     h("span", `Version ${exporter.version}`),

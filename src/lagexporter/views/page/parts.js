@@ -31,7 +31,7 @@ function ageOf({ lag_seconds: least, lag_uncertainty_seconds: doubt, status, pro
   if (least === null) return status === "uncommitted" ? none("No commits") : unknown();
   if (doubt === null) return least < 1 ? unknown() : `≥ ${duration(least)}`;
   if (doubt < 1 || duration(least) === duration(least + doubt)) return duration(least);
-  const most = `≤ ${durationAtMost(least + doubt)}`;
+  const most = `≤ ${duration(least + doubt, Math.ceil)}`;
   return least < 1 ? most : [`≥ ${duration(least)}`, " ", h("small.most", most)];
 }
 

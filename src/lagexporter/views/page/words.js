@@ -34,27 +34,20 @@ function clock(seconds) {
   return time.toLocaleString([], { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
 }
 
-/** Two units at most, rounded down, as `describe` prints them. */
-function duration(seconds) {
-  const whole = Math.floor(Math.max(seconds, 0));
-  for (const [large, size, small, part] of [
-    ["d", 86400, "h", 3600],
-    ["h", 3600, "m", 60],
-    ["m", 60, "s", 1],
-  ]) {
-    const rest = Math.floor((whole % size) / part);
-    if (whole >= size) return `${Math.floor(whole / size)}${large}${rest ? ` ${rest}${small}` : ""}`;
+/** One word that a setting would take, as the commands print it: 0.25s, 1m30s, 1d12h30s. */
+function exactDuration(seconds) {
+  let text = "";
+  for (const [unit, size] of Object.entries({ d: 86400, h: 3600, m: 60 })) {
+    if (seconds >= size) text += Math.floor(seconds / size) + unit;
+    seconds %= size;
   }
-  return `${whole}s`;
+  return seconds || !text ? `${text}${Number(seconds.toPrecision(6))}s` : text;
 }
 
-/** A setting may be shorter than a second. */
-const setting = (seconds) => (seconds < 1 ? `${seconds}s` : duration(seconds));
-
-/** Rounded up, so that an upper bound stays one. */
-function durationAtMost(seconds) {
-  const unit = seconds >= 86400 ? 3600 : seconds >= 3600 ? 60 : 1;
-  return duration(Math.ceil(seconds / unit) * unit);
+/** Two units at most. An upper bound is rounded up, so that it stays one. */
+function duration(seconds, round = Math.floor) {
+  const step = seconds >= 86400 ? 3600 : seconds >= 3600 ? 60 : 1;
+  return exactDuration(round(Math.max(seconds, 0) / step) * step);
 }
 
 // Joiners and selectors belong to the spelling of emoji and of scripts such as Persian. Elsewhere they only hide.
