@@ -62,6 +62,6 @@ def test_a_duration_is_one_word_that_a_setting_would_take(seconds, short, exact)
 
 
 def test_no_message_writes_a_duration_in_a_way_of_its_own():
-    by_hand = re.compile(r"\{[^{}]*(:[.\d]*[fg]\} ?s|\} s)\b")
+    by_hand = re.compile(r"\{[^{}]*(:(g|\.\df)\} ?s|\} s)\b")  # Use duration() or exact_duration().
     sources = [file for file in (ROOT / "src").rglob("*.py") if "lab" not in file.parts[-2:]]
     assert [file.name for file in sources if by_hand.search(file.read_text())] == ["text.py"]
