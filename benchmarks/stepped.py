@@ -8,12 +8,11 @@ import signal
 import sys
 import time
 
-from lagexporter.cli.main import main
-from lagexporter.service import freshness
-from lagexporter.service.poller import Poller
+from lagexporter import lean
+from lagexporter.__main__ import main
 
 
-def _poll_on_request(poller: Poller) -> None:
+def _poll_on_request(poller) -> None:
     with open(0, "rb", buffering=0, closefd=False) as requests:  # A buffer's lock would block the exit.
         for _ in requests:
             poller._poll(time.monotonic())
@@ -22,6 +21,10 @@ def _poll_on_request(poller: Poller) -> None:
 
 
 def run() -> None:
+    lean.prepare_main_process()  # As in the real daemon, it comes before these imports.
+    from lagexporter.service import freshness
+    from lagexporter.service.poller import Poller
+
     Poller._run = _poll_on_request  # type: ignore[method-assign, assignment]
     freshness.now = lambda: 0.0  # No poll is ever overdue.
     sys.exit(main())

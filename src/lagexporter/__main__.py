@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 
+from lagexporter import __version__, lean
 from lagexporter.cli import hangup
 
 
@@ -13,8 +14,12 @@ def main() -> int:
     if os.getpid() == 1:
         signal.signal(signal.SIGTERM, _end)
     _replace_closed_streams()
+    if sys.argv[1:] == ["--version"]:
+        print(f"lagexporter {__version__}")
+        return 0
 
     usual = signal.signal(signal.SIGINT, _end)  # Within an import, Ctrl-C would print a traceback.
+    lean.prepare_main_process()
     from lagexporter.cli.main import main as run_command
 
     signal.signal(signal.SIGINT, usual)

@@ -38,9 +38,7 @@ _EXIT_CODES = "Exit codes: 0 done or reached; 1 not reached, or no such group; 2
 
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, TextIOWrapper):
-        sys.stdout.reconfigure(
-            errors="backslashreplace"
-        )  # A group's name may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")  # A group's name may not fit the encoding.
     try:
         return _run(list(sys.argv[1:] if argv is None else argv))
     except (SettingsError, TargetError) as error:

@@ -1,31 +1,28 @@
-"""`lagexporter [serve]`: the daemon."""
+"""`lagexporter [serve]`: the daemon.
+
+What a setting turns on is imported under that setting's `if`, so that the others do not pay for it.
+"""
 
 import asyncio
 import gc
-import logging
 import signal
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, contextmanager, nullcontext
 from functools import partial
+from importlib.util import find_spec
 
 import structlog
-from aiohttp import web
 
-from lagexporter import __version__, logs, otlp
+from lagexporter import __version__, lean, logs
 from lagexporter.cli import exits, hangup
 from lagexporter.service.fleet import Fleet
 from lagexporter.service.reloader import Reloader
-from lagexporter.settings import Settings
+from lagexporter.settings import Settings, SettingsError
 from lagexporter.settings.load import load_settings
-from lagexporter.web.app import make_app
-from lagexporter.web.listen import listen
-from lagexporter.web.malformed import OneLine
 
 OnReady = Callable[[list[str]], None]
-
-_IDLE_LIMIT = 150  # Seconds. Longer than the usual scrape intervals, so that scrapers keep their connections.
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -46,10 +43,8 @@ def serve(
     reloader = Reloader(fleet, load) if load else None
     # A scrape waits for the interpreter once per slice, while a poll is being computed on another thread.
     sys.setswitchinterval(0.0005)
-    gc.freeze()
     gc.set_threshold(50_000)  # A poll makes tens of thousands of objects, and hardly a cycle.
     _raise_file_limit()
-    logging.getLogger("aiohttp.server").addFilter(OneLine())
     with _reloading_on_hangup(reloader) if reloader else nullcontext():
         asyncio.run(_serve(fleet, reloader, on_ready))
 
@@ -74,38 +69,46 @@ def _raise_file_limit() -> None:
 
 
 async def _serve(fleet: Fleet, reloader: Reloader | None, on_ready: OnReady | None) -> None:
-    pollers, workers, settings = fleet.pollers, fleet.workers, fleet.settings
     log = structlog.get_logger()
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
-    pushing = otlp.pushing(fleet)
-    runner = web.AppRunner(
-        make_app(fleet, reloader),
-        handler_cancellation=True,
-        shutdown_timeout=0.2,
-        keepalive_timeout=_IDLE_LIMIT,
-        access_log=None,
-    )
-    with workers.running():
-        for poller in pollers:
-            poller.start_worker()
-        await runner.setup()
-        try:
-            urls = await listen(runner, settings, lambda: len(fleet.pollers))
-            for poller in pollers:
-                await asyncio.to_thread(poller.validate)
-            for poller in pollers:
-                poller.start()
-            if reloader:
-                reloader.start()
-            log.info("listening", url=" ".join(urls), version=__version__)
-            if on_ready:
-                on_ready(urls)
-            async with pushing:
-                await stop.wait()
-                log.info("stopping")
-        finally:
-            for number in signal.SIGINT, signal.SIGTERM:  # A second one might find the loop closed.
-                signal.signal(number, signal.SIG_IGN)
-            await runner.cleanup()
+    async with AsyncExitStack() as running:
+        running.enter_context(fleet.workers.running())
+        for poller in fleet.pollers:
+            poller.start_worker()  # It loads its libraries while we load ours.
+        pushing = _pushing(fleet)  # Before the server, as its client needs the root certificates.
+        lean.load_http_server()
+        from lagexporter.web.app import serving
+
+        gc.freeze()
+        urls = await running.enter_async_context(serving(fleet, reloader))
+        running.callback(_ignore_further_signals)
+        for poller in fleet.pollers:
+            await asyncio.to_thread(poller.validate)
+        for poller in fleet.pollers:
+            poller.start()
+        if reloader:
+            reloader.start()
+        log.info("listening", url=" ".join(urls), version=__version__)
+        if on_ready:
+            on_ready(urls)
+        async with pushing:
+            await stop.wait()
+            log.info("stopping")
+
+
+def _pushing(fleet: Fleet) -> AbstractAsyncContextManager[None]:
+    if not fleet.settings.otlp.endpoint:
+        return nullcontext()
+    if not (find_spec("opentelemetry") and find_spec("opentelemetry.proto")):
+        raise SettingsError("--otlp.endpoint needs the extra `otlp`: pip install 'lagexporter[otlp]'")
+    from lagexporter.otlp.pusher import pushing
+
+    return pushing(fleet)
+
+
+def _ignore_further_signals() -> None:
+    """A second one might find the loop closed."""
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, signal.SIG_IGN)

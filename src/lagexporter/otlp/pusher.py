@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from itertools import chain
 
 import structlog
@@ -13,9 +13,10 @@ from prometheus_client.core import CounterMetricFamily
 
 from lagexporter.logs import Repeats
 from lagexporter.otlp import messages, samples, sending
-from lagexporter.otlp.destination import Destination
+from lagexporter.otlp.destination import Destination, read_destination
 from lagexporter.otlp.samples import Page
-from lagexporter.service.served import Served
+from lagexporter.service.fleet import Fleet
+from lagexporter.service.served import Served, served_by
 from lagexporter.views.own_metrics import OPTIONAL
 from lagexporter.views.published import Published
 
@@ -26,6 +27,12 @@ _MILLISECOND = 1_000_000
 _OWN = object()
 
 log = structlog.get_logger()
+
+
+def pushing(fleet: Fleet) -> AbstractAsyncContextManager[None]:
+    """Checks the settings at once, and pushes for the length of the `async with` block."""
+    destination = read_destination(fleet.settings.otlp.endpoint or "", fleet.settings.web.listen_address)
+    return Pusher(destination, lambda: served_by(fleet)).running()
 
 
 class Pusher:

@@ -1,14 +1,12 @@
 """Settings from environment variables: our own, kafka_exporter's and Strimzi's."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from pydantic_settings import EnvSettingsSource
-
 from lagexporter.settings.errors import SettingsError, suggestion
-from lagexporter.settings.layers import Given, Layer, flatten, layer_of
-from lagexporter.settings.model import ENV_PREFIX, Settings
+from lagexporter.settings.layers import Given, Layer, layer_of
+from lagexporter.settings.model import ENV_PREFIX
 from lagexporter.settings.options import OPTIONS
 
 AMBIENT = {"AWS_REGION": "sasl.aws_region"}
@@ -31,18 +29,17 @@ STRIMZI_FOLDER = Path("/etc/kafka-exporter")
 _STRIMZI_VERBOSITY = {"debug": 1, "trace": 2, "1": 1, "2": 2}  # Some releases pass the number.
 
 
-def named_layer(variables: Mapping[str, str]) -> Layer:
+def named_layer(paths: Mapping[str, str], variables: Mapping[str, str] = os.environ) -> Layer:
     layer: Layer = {}
-    for name, path in variables.items():
-        layer |= layer_of(path, os.environ.get(name) or None, name)
+    for name, path in paths.items():
+        layer |= layer_of(path, variables.get(name) or None, name)
     return layer
 
 
 def own_layer() -> Layer:
-    _refuse_unknown_variables()
-    sections = {path.partition(".")[0] for path in OPTIONS}
-    tree = {name: value for name, value in EnvSettingsSource(Settings)().items() if name in sections}
-    layer = flatten(tree, lambda key: ENV_PREFIX + key.replace(".", "__").replace("-", "_").upper())
+    variables = {name.upper(): value for name, value in os.environ.items()}
+    _refuse_unknown(variables)
+    layer = named_layer({option.variable: path for path, option in OPTIONS.items()}, variables)
     # A variable cannot be repeated. Property values may hold commas, so those go one to a line.
     for path, separator in (("group.name", ","), ("kafka.property", "\n")):
         if given := layer.get(path):
@@ -51,10 +48,10 @@ def own_layer() -> Layer:
     return layer
 
 
-def _refuse_unknown_variables() -> None:
+def _refuse_unknown(names: Iterable[str]) -> None:
     known = {option.variable for option in OPTIONS.values()}
     single_underscores = {name.replace("__", "_") for name in known}
-    for name in map(str.upper, os.environ):
+    for name in names:
         # Other names with the prefix are left alone: Kubernetes sets LAGEXPORTER_PORT for a Service.
         if name.startswith(ENV_PREFIX) and name not in known and ("__" in name or name in single_underscores):
             raise SettingsError(f"{name}: no such setting{suggestion(name, known)}")

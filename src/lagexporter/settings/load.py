@@ -18,7 +18,6 @@ from lagexporter.settings.model import Settings
 from lagexporter.settings.notes import notes_on
 from lagexporter.settings.policies import Policy, read_policies, refuse_clashes
 from lagexporter.settings.properties_file import read_properties
-from lagexporter.settings.yaml_file import read_yaml
 
 MOST_CLUSTERS = 100
 _MOST_TEXT = MIB
@@ -46,6 +45,8 @@ def _build(
 ) -> Settings:
     from_file: Layer = {}
     if (file := given.get("config.file")) and isinstance(file.value, str | Path) and file.value:
+        from lagexporter.settings.yaml_file import read_yaml  # Only here, as it loads PyYAML.
+
         path = Path(str(file.value))
         from_file, file_entries, file_policies = _read_tree(read_yaml(path, file.origin), f"{path}: ")
         if "config.file" in from_file:

@@ -7,7 +7,6 @@ import re
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from lagexporter.settings.addresses import WEB_URL, listen_address
 from lagexporter.settings.cluster import ClusterSettings
@@ -231,12 +230,8 @@ class Zookeeper(Section):
     server: Names = setting([], "", "HOST:PORT", repeated=True)
 
 
-class Settings(ClusterSettings, BaseSettings):
+class Settings(ClusterSettings):
     """The whole process's settings. Its own cluster sections are the one cluster, or what several inherit."""
-
-    model_config = SettingsConfigDict(
-        env_prefix=ENV_PREFIX, env_nested_delimiter="__", env_ignore_empty=True, enable_decoding=False
-    )
 
     poll: Poll = Field(default_factory=Poll)
     lag: Lag = Field(default_factory=Lag)
@@ -261,18 +256,6 @@ class Settings(ClusterSettings, BaseSettings):
     policy_files: dict[str, str | None] = Field(default_factory=dict)  # Included ones, and what is wrong.
     clusters: list[ClusterSettings] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)
-
-    @classmethod
-    def settings_customise_sources(
-        cls,
-        settings_cls: type[BaseSettings],
-        init_settings: PydanticBaseSettingsSource,
-        env_settings: PydanticBaseSettingsSource,
-        dotenv_settings: PydanticBaseSettingsSource,
-        file_secret_settings: PydanticBaseSettingsSource,
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        # load.py merges the sources, so that an error can say which of them was wrong.
-        return (init_settings,)
 
     def each_cluster(self) -> list[ClusterSettings]:
         sections = {name: getattr(self, name) for name in ClusterSettings.model_fields}

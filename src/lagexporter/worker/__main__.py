@@ -1,10 +1,8 @@
 """The child process's entry point."""
 
-import sys
+from lagexporter import lean
 
-# kio imports hypothesis wherever that is installed, which would cost a third of a second and 10 MB.
-sys.modules["hypothesis"] = None  # type: ignore[assignment]
+with lean.without("hypothesis"):  # kio imports it wherever it is installed: a third of a second, and 10 MB.
+    from lagexporter.worker.child import main
 
-from lagexporter.worker.child import main  # noqa: E402
-
-main()
+    main()
