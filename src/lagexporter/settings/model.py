@@ -48,16 +48,14 @@ class Lag(Section):
 
     read_tail: bool = Field(
         default_factory=bool,
-        description="Fetch past a commit that stands still, to see whether only transaction markers or aborted "
-        "records remain. Needs Read on the topics. If not given, that is done for short tails, on the topics "
-        "where Kafka grants Read. --no-lag.read-tail never fetches.",
+        description="Fetch past a commit that stands still, to see whether only transaction markers or "
+        "aborted records remain. By default, only on topics where the exporter has Read.",
         json_schema_extra={"metavar": ""},
     )
     tolerance: int = Field(
         default_factory=lambda lag: 0 if lag.get("read_tail") else 1,
-        description="Backlog per partition that counts as none for status and lag in seconds, as a "
-        "transaction marker leaves 1 for ever. If not given, it is 1, or 0 where a fetch has found a record, "
-        "and 0 everywhere with --lag.read-tail.",
+        description="Backlog per partition that status and age always ignore. By default, they ignore "
+        "only a single offset that may be a transaction marker.",
         json_schema_extra={"metavar": "N"},
         ge=0,
         lt=2**63,
