@@ -6,12 +6,14 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
+from operator import methodcaller
 
+from confluent_kafka import KafkaError
 from confluent_kafka.admin import NewTopic  # type: ignore[attr-defined]
 
 from benchmarks import wire
 from benchmarks.errors import BenchmarkError
-from lagexporter.lab.clients import admin
+from lagexporter.lab.clients import admin, change, retried
 
 _OFFSETS_TOPIC = "__consumer_offsets"
 _NOT_READY = {3, 5, 6, 14, 15, 16}  # No such topic, leader or coordinator yet: nothing was written.
@@ -31,11 +33,10 @@ class Writer:
         self._find_leaders([_OFFSETS_TOPIC])
 
     def create(self, topics: Sequence[str], partitions: int) -> None:
-        with admin(self._bootstrap) as client:
-            for start in range(0, len(topics), 20):  # The controller limits the records of one request.
-                new = [NewTopic(name, partitions, 1) for name in topics[start : start + 20]]
-                for created in client.create_topics(new, request_timeout=_PATIENCE).values():
-                    created.result()
+        for start in range(0, len(topics), 20):  # The controller limits the records of one request.
+            new = [NewTopic(name, partitions, 1) for name in topics[start : start + 20]]
+            create = methodcaller("create_topics", new, request_timeout=_PATIENCE)
+            change(self._bootstrap, "create topics", create, done_if=KafkaError.TOPIC_ALREADY_EXISTS)
         self._find_leaders(topics)
 
     def append(self, topics: Iterable[str], times: Sequence[float]) -> None:
@@ -88,7 +89,7 @@ class Writer:
                 if time.monotonic() > deadline:
                     raise BenchmarkError(f"new topics had no leaders after {_PATIENCE} s")
                 time.sleep(0.1)
-                cluster = client.list_topics(timeout=_PATIENCE)
+                cluster = retried(lambda: client.list_topics(timeout=_PATIENCE), "list topics")
                 addresses = {each.id: f"{each.host}:{each.port}" for each in cluster.brokers.values()}
                 for name, topic in cluster.topics.items():
                     leaders = [partition.leader for _, partition in sorted(topic.partitions.items())]

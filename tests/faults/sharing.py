@@ -20,8 +20,12 @@ def create_state_topic(lab):
     Kafka's hash sends a topic's partitions to the two in turn, so that one node takes half a group's state with it.
     """
     kafka.create_topic(lab, STATE_TOPIC, replicas=[[LONE_COORDINATOR, 1, 2], [1, 2, 3]])
-    wire.reassign(lab.nodes[0], STATE_TOPIC, 0, [LONE_COORDINATOR])  # A new topic must be even.
-    until(lambda: health.in_sync(lab)[STATE_TOPIC, 0][1] == [LONE_COORDINATOR])
+
+    def reassigned():  # A new topic must be even.
+        wire.reassign(lab.nodes[0], STATE_TOPIC, 0, [LONE_COORDINATOR])
+        return health.in_sync(lab)[STATE_TOPIC, 0][1] == [LONE_COORDINATOR]
+
+    until(reassigned)
 
 
 def acknowledge_some(lab, group, partitions):

@@ -15,7 +15,7 @@ from lagexporter.reader.connections import Connections
 from lagexporter.reader.read import read
 from lagexporter.reader.session import Session
 from tests.support.exporter import run
-from tests.support.kafka import admin
+from tests.support.kafka import change
 from tests.support.pki import replace
 from tests.support.relay import OFFSET_FETCH
 from tests.support.relayed import PATHS, after_polls, errors, is_whole, probe, through
@@ -73,9 +73,8 @@ def test_the_wait_command_logs_in_once_with_one_token(relay, endpoint):
 def test_a_rotated_password_replaces_every_connection(cluster, relay, exporter, tmp_path, path):
     def rotate(password):
         how = ScramCredentialInfo(ScramMechanism.SCRAM_SHA_256, 4096)
-        with admin(cluster) as client:
-            change = UserScramCredentialUpsertion(path, how, password.encode())
-            client.alter_user_scram_credentials([change])[path].result()
+        new = UserScramCredentialUpsertion(path, how, password.encode())
+        change(cluster, lambda client: client.alter_user_scram_credentials([new]))
         return replace(tmp_path / "password", password)
 
     login = [*sasl("scram-sha256", user=path, password=None), f"--sasl.password-file={rotate('first')}"]

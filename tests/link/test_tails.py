@@ -3,13 +3,14 @@
 import os
 
 import pytest
+from confluent_kafka import KafkaError
 from confluent_kafka.admin import NewPartitions
 
 from lagexporter.lab import clients
 from lagexporter.model.questions import ReadTails
 from lagexporter.model.reading import TailQuery
 from lagexporter.worker.supervisor import Worker
-from tests.support.kafka import admin, commit, create_topic, delete_records, delete_topic, produce, unique
+from tests.support.kafka import change, commit, create_topic, delete_records, delete_topic, produce, unique
 from tests.support.quotas import set_quota
 from tests.support.relay import FETCH, OFFSET_FETCH
 from tests.support.relayed import after_polls, errors, through
@@ -44,7 +45,7 @@ def read(connector, relay):
 def write_batch(lab, topic, keys, codec):
     """One batch, from a producer of its own."""
     writer = clients.producer(lab.bootstrap, {"compression.type": codec, "linger.ms": 60_000})
-    writer.list_topics(topic, timeout=60)
+    clients.retried(lambda: writer.list_topics(topic, timeout=10), "find the topic")
     for key in keys:
         writer.produce(topic, bytes(200), key=key, partition=0)
     assert writer.flush(60) == 0
@@ -132,8 +133,8 @@ def test_a_kept_consumer_follows_what_becomes_of_a_topic(cluster, read):
     transact(cluster, topic, 3, abort=True)
     until(lambda: read(topic, [2], 4) == {2: (4, False)})
 
-    with admin(cluster) as client:
-        client.create_partitions([NewPartitions(topic, 2)])[topic].result()
+    wider = [NewPartitions(topic, 2)]
+    change(cluster, lambda client: client.create_partitions(wider), done_if=KafkaError.INVALID_PARTITIONS)
     produce(cluster, topic, partition=1)
     until(lambda: read(topic, [0], 1, partition=1) == {0: (0, True)})
 

@@ -129,9 +129,12 @@ def test_a_group_that_two_brokers_list_appears_once(twins, exporter):
     for number in range(6):  # one for each partition of the offsets topic
         commit(twins, f"group-{number}", topic, 4)
     address = twins.advertised["TWIN"][0]
-    with clients.admin(address) as client:
+
+    def list_groups(client):
         client.list_topics(timeout=60)
-        listed = [each.id for each in client.list_groups(timeout=60)]
+        return [each.id for each in client.list_groups(timeout=60)]
+
+    listed = clients.ask(address, "list the groups", list_groups)
     assert len(listed) == 2 * len(set(listed)) > 0
 
     for scrape in next_polls(daemons(exporter, address, f"--topic.filter={topic}")).values():

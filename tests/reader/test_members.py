@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from tests.support.both_paths import agreed, daemons
-from tests.support.kafka import Member, admin, commit, create_topic, produce, settled, unique
+from tests.support.kafka import Member, ask, commit, create_topic, produce, settled, unique
 from tests.support.tables import kafka_describe, memberless, our_describe, rows
 
 G = "kafka_consumergroup_"
@@ -78,8 +78,7 @@ def test_cooperative_members_own_all_that_they_took_over(lab, exporter, group):
     )
 
     def names_a_topic_twice():
-        with admin(lab) as client:
-            (found,) = client.list_groups(group, timeout=60)
+        (found,) = ask(lab, lambda client: client.list_groups(group, timeout=60))
         return any(each.assignment.count(name.encode()) > 1 for each in found.members for name in topics)
 
     with contextlib.ExitStack() as stack:

@@ -1,17 +1,26 @@
-"""The real daemon and the real commands, as subprocesses."""
+"""The real daemon and the real commands."""
 
+import contextlib
+import io
+import logging
 import os
 import subprocess
 import sys
+import threading
 import urllib.error
 import urllib.request
 from email.message import Message
 from json import loads
 from typing import NamedTuple
+from unittest import mock
 
 import psutil
+import pytest
+import structlog
 from prometheus_client.parser import text_string_to_metric_families
 
+from lagexporter.cli import exits
+from lagexporter.cli.main import main
 from lagexporter.lab.ports import HOST, free_port
 from tests.support.waiting import until
 
@@ -25,8 +34,54 @@ def environment(extra=None):
     return inherited | {name: str(value) for name, value in (extra or {}).items()}
 
 
+def call(*args, env=None):
+    """Run a command such as `describe` to its end in this process, which spares a start of Python.
+
+    The result is like that of `run`. A command that reads Kafka still starts its real worker.
+    """
+    assert threading.current_thread() is threading.main_thread(), "the streams are shared: use run() here"
+    words = [str(each) for each in args]
+    stdout, stderr = (io.TextIOWrapper(io.BytesIO(), "utf-8", "backslashreplace") for _ in range(2))
+    with (
+        _variables(environment(env)),
+        contextlib.redirect_stdout(stdout),
+        contextlib.redirect_stderr(stderr),
+        _own_logging(),
+    ):
+        try:
+            code = main(words)
+        except SystemExit as ending:  # as after --help
+            code = ending.code or 0
+    if code == exits.INTERRUPTED:
+        raise KeyboardInterrupt  # It was meant for the test run.
+    written = (each.detach().getvalue().decode() for each in (stdout, stderr))
+    return subprocess.CompletedProcess(words, code, *written)
+
+
+@contextlib.contextmanager
+def _variables(wanted):
+    """Only what differs is touched, as other threads read the environment meanwhile."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in os.environ.keys() - wanted.keys():
+            patch.delenv(name)
+        for name, value in wanted.items() - os.environ.items():
+            patch.setenv(name, value)
+        yield
+
+
+@contextlib.contextmanager
+def _own_logging():
+    """A command sets logging up for its whole process."""
+    root, before = logging.getLogger(), structlog.get_config()
+    with mock.patch.object(root, "handlers", []), mock.patch.object(root, "level", root.level):
+        try:
+            yield
+        finally:
+            structlog.configure(**before)
+
+
 def run(*args, env=None, timeout=120):
-    """Run a command such as `describe` to its end."""
+    """Like `call`, in a new process: on a thread, for what only a new process shows, and once for each command."""
     return subprocess.run(
         [*COMMAND, *map(str, args)],
         env=environment(env),

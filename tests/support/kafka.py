@@ -4,7 +4,7 @@ import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
-from confluent_kafka import TopicPartition
+from confluent_kafka import KafkaError, TopicPartition
 from confluent_kafka.admin import (
     AclBinding,
     AclBindingFilter,
@@ -24,8 +24,18 @@ def unique(stem="name"):
 
 
 def admin(lab):
-    """For a `with` block. Its calls about groups can crash the test run: use `committed` instead."""
+    """For a `with` block. Prefer `ask` and `change`, which retry. Calls about groups can crash the test run."""
     return clients.admin(lab.bootstrap)
+
+
+def ask(lab, call):
+    """What `call` gives on an AdminClient, tried until Kafka answers."""
+    return clients.ask(lab.bootstrap, "ask Kafka", call)
+
+
+def change(lab, call, done_if=None):
+    """As in `change(lab, lambda client: client.delete_topics([topic]))`, tried until Kafka has done it."""
+    clients.change(lab.bootstrap, "change Kafka", call, done_if)
 
 
 def create_topic(lab, name=None, partitions=1, *, ends=None, **options):
@@ -41,15 +51,13 @@ def create_topic(lab, name=None, partitions=1, *, ends=None, **options):
 
 
 def delete_topic(lab, topic):
-    with admin(lab) as client:
-        client.delete_topics([topic])[topic].result()
+    change(lab, lambda client: client.delete_topics([topic]), done_if=KafkaError.UNKNOWN_TOPIC_OR_PART)
     until(lambda: topic not in topics(lab))
 
 
 def topics(lab):
     """Each topic's metadata, by name."""
-    with admin(lab) as client:
-        return client.list_topics(timeout=60).topics
+    return ask(lab, lambda client: client.list_topics(timeout=10).topics)
 
 
 def produce(lab, topic, count=1, **options):
@@ -75,9 +83,7 @@ def committed(lab, group, topic, partitions=1):
 
 def delete_records(lab, topic, before, partition=0):
     """Move the log start, as retention would."""
-    with admin(lab) as client:
-        for future in client.delete_records([TopicPartition(topic, partition, before)]).values():
-            future.result()
+    change(lab, lambda client: client.delete_records([TopicPartition(topic, partition, before)]))
 
 
 def _by_partition(offsets):
@@ -177,7 +183,5 @@ def allow(lab, user, operation, kind, name="*", *, prefixed=False):
         AclOperation[operation.upper()],
         AclPermissionType.ALLOW,
     )
-    with admin(lab) as client:
-        for future in client.create_acls([AclBinding(*rule)]).values():
-            future.result()
-        until(lambda: client.describe_acls(AclBindingFilter(*rule)).result())
+    change(lab, lambda client: client.create_acls([AclBinding(*rule)]))
+    until(lambda: ask(lab, lambda client: client.describe_acls(AclBindingFilter(*rule)).result()))

@@ -12,7 +12,7 @@ from kio.serial import entity_reader, entity_writer
 
 from lagexporter.lab.ports import HOST, free_port
 
-DESCRIBE_GROUPS, LIST_GROUPS, API_VERSIONS = 15, 16, 18
+DESCRIBE_GROUPS, LIST_GROUPS, API_VERSIONS, DESCRIBE_CONFIGS = 15, 16, 18, 32
 
 
 @contextlib.contextmanager

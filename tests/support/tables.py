@@ -1,6 +1,6 @@
 """The table of kafka-consumer-groups.sh, from Kafka's own tool and from `lagexporter describe`."""
 
-from tests.support.exporter import run
+from tests.support.exporter import call
 
 COLUMNS = "GROUP TOPIC PARTITION CURRENT-OFFSET LOG-END-OFFSET LAG CONSUMER-ID HOST CLIENT-ID"
 
@@ -18,7 +18,7 @@ def kafka_describe(lab, *groups):
 
 
 def our_describe(lab, *args):
-    result = run("describe", *args, "--kafka.server", lab.bootstrap, "--kafka.timeout=30s")
+    result = call("describe", *args, "--kafka.server", lab.bootstrap, "--kafka.timeout=30s")
     assert result.returncode == 0, result.stderr
     return result.stdout + result.stderr
 

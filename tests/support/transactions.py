@@ -10,7 +10,7 @@ def begin(lab, topic, count):
     producer = clients.producer(
         lab.bootstrap, {"transactional.id": unique(), "transaction.timeout.ms": 600_000}
     )
-    producer.init_transactions(clients.TIMEOUT)
+    clients.retried(lambda: producer.init_transactions(30), "begin a transaction")
     producer.begin_transaction()
     for _ in range(count):
         producer.produce(topic, b"record", partition=0)
@@ -21,7 +21,8 @@ def begin(lab, topic, count):
 def finish(lab, topic, producer, *, abort=False):
     """Returns once the marker, which the broker writes afterwards, is in the log."""
     before = clients.log_ends(lab.bootstrap, topic, 1)
-    (producer.abort_transaction if abort else producer.commit_transaction)(clients.TIMEOUT)
+    end = producer.abort_transaction if abort else producer.commit_transaction
+    clients.retried(lambda: end(30), "end a transaction")
     until(lambda: clients.log_ends(lab.bootstrap, topic, 1) > before)
 
 

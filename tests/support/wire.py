@@ -11,6 +11,7 @@ from tests.support.waiting import until
 
 _OFFSET_COMMIT, _DELETE_GROUPS, _ELECT_LEADERS, _STREAMS_GROUP_HEARTBEAT = 8, 42, 43, 88
 _ALTER_PARTITION_REASSIGNMENTS, _DESCRIBE_SHARE_GROUP_OFFSETS = 45, 90
+_GONE = struct.pack(">h", 0), struct.pack(">h", 69)  # no error, or GROUP_ID_NOT_FOUND
 _NULL = _NO_TAGS = b"\0"
 
 
@@ -23,8 +24,9 @@ def commit(node, group, topic, offset, *, member="", epoch=-1):
 
 
 def delete_group(lab, group):
+    """A group that is not found counts, as an earlier try may have done it and lost the answer."""
     body = _array(_text(group))
-    until(lambda: any(_ask(node, _DELETE_GROUPS, 2, body)[-4:-2] == b"\0\0" for node in lab.nodes))
+    until(lambda: any(_ask(node, _DELETE_GROUPS, 2, body)[-4:-2] in _GONE for node in lab.nodes))
 
 
 def elect_preferred_leaders(node):
@@ -65,14 +67,16 @@ def join_streams_group(node, group, topic):
 
 
 def _ask(node, api, version, body):
-    """The body of the answer to a request of a flexible version."""
+    """The body of the answer to a request of a flexible version. A lost connection is "not yet" to `until`."""
     request = struct.pack(">hhih", api, version, 1, -1) + _NO_TAGS + body + _NO_TAGS
     host, port = node.address.split(":")
-    with socket.create_connection((host, int(port)), timeout=60) as connection:
-        connection.sendall(struct.pack(">i", len(request)) + request)
-        with connection.makefile("rb") as stream:
+    try:
+        with socket.create_connection((host, int(port)), timeout=60) as link, link.makefile("rb") as stream:
+            link.sendall(struct.pack(">i", len(request)) + request)
             (size,) = struct.unpack(">i", stream.read(4))
             return stream.read(size)[5:]
+    except (OSError, struct.error) as error:
+        raise AssertionError(f"no answer from {node.address}: {error}") from None
 
 
 def _text(text):

@@ -1,7 +1,9 @@
 """The daemon's own processes: a worker that is lost, and a daemon that is told to stop."""
 
+import math
 import signal
 import socket
+from concurrent.futures import Future
 
 import psutil
 import pytest
@@ -10,6 +12,9 @@ from lagexporter.lab.ports import HOST, free_port
 from tests.faults.workers import stopped_in_mid_poll
 from tests.support.exporter import alive
 from tests.support.kafka import commit, create_topic, unique
+from tests.support.relay import OFFSET_FETCH
+from tests.support.relayed import errors
+from tests.support.rewriting import DESCRIBE_CONFIGS, rewriting
 from tests.support.waiting import until
 
 LAG = "kafka_consumergroup_total_lag"
@@ -24,18 +29,54 @@ def start(lab, exporter):
     return lambda *args: exporter("--kafka.server", lab.bootstrap, "--kafka.timeout=30s", *filters, *args)
 
 
-def test_killing_the_worker_in_mid_poll_loses_no_scrape(start):
+@pytest.fixture
+def doomed(lab, exporter, group_at):
+    """What starts a daemon whose group lags by 6, and a list. A request that is put there kills its worker, once."""
+    group, topic = group_at(4, [10])
+    fatal, started = [], Future()
+
+    def kill_before_answering(api_key, _version, frame):
+        if api_key in fatal:
+            (worker,) = started.result().children()
+            worker.kill()
+            fatal.clear()
+        return frame
+
+    with rewriting(lab, kill_before_answering) as address:
+
+        def start():
+            filters = f"--group.filter={group}", f"--topic.filter={topic}"
+            started.set_result(exporter("--kafka.server", address, "--kafka.timeout=30s", *filters))
+            return started.result()
+
+        yield start, fatal
+
+
+def test_killing_the_worker_in_mid_poll_loses_no_scrape(doomed):
+    start, fatal = doomed
     daemon = start()
     daemon.next_poll()
     for kills in 1, 2, 3:
-        worker = stopped_in_mid_poll(daemon)
-        later = daemon.scrape().polls + 2
-        worker.kill()
+        fatal.append(OFFSET_FETCH)
+        later = math.inf
         while (scrape := daemon.scrape()).polls < later:
             assert scrape.value(LAG) == 6
             assert scrape.value("lagexporter_poll_complete") == 1
+            if later == math.inf and not fatal:
+                later = daemon.scrape().polls + 2
         assert scrape.value(LAG) == 6
         assert scrape.value("lagexporter_worker_restarts_total") == kills
+
+
+def test_a_worker_that_is_lost_after_the_reading_leaves_the_lag_and_is_counted(doomed):
+    """The questions that follow are not asked again: what the worker had to tell of them went with it."""
+    start, fatal = doomed
+    fatal.append(DESCRIBE_CONFIGS)
+    daemon = start()
+    first = daemon.scrape_until(lambda scrape: scrape.polls)
+    assert first.value(LAG) == 6
+    assert errors(first) == {("topic_facts", "worker_failed"): 1}
+    assert daemon.next_poll().value("lagexporter_poll_complete") == 1
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT], ids=lambda number: number.name)

@@ -3,13 +3,14 @@
 Nothing here makes an AdminClient call about a group: those can crash the calling process.
 """
 
+import itertools
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import confluent_kafka
-from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import (  # type: ignore[attr-defined]
     AdminClient,
     AlterConfigOpType,
@@ -48,6 +49,33 @@ def admin(bootstrap: str) -> AdminClient:
     return AdminClient(client_config(bootstrap))
 
 
+def ask(bootstrap: str, what: str, call: Callable[[AdminClient], T]) -> T:
+    """What `call` gives on an AdminClient, which is a new one for each try."""
+
+    def attempt() -> T:
+        with admin(bootstrap) as client:
+            return call(client)
+
+    return retried(attempt, what)
+
+
+def change(
+    bootstrap: str, what: str, call: Callable[[AdminClient], Mapping[Any, Any]], done_if: int | None = None
+) -> None:
+    """Wait for the futures of `call`. The error `done_if`, after a try whose answer was lost, is success."""
+    tries = itertools.count()
+
+    def attempt(client: AdminClient) -> None:
+        again = next(tries)
+        for future in call(client).values():
+            if (error := future.exception()) and error.args[0].code() != done_if:
+                raise error
+            if error and not again:
+                raise LabError(f"cannot {what}: {error}")
+
+    ask(bootstrap, what, attempt)
+
+
 def producer(bootstrap: str, config: Mapping[str, Any] | None = None) -> Producer:
     return Producer(client_config(bootstrap, {"enable.idempotence": True, "linger.ms": 1, **(config or {})}))
 
@@ -69,8 +97,7 @@ def share_consumer(
     """A subscribed member of a share group that starts at the beginning, which is the group's setting."""
     earliest = ConfigEntry("share.auto.offset.reset", "earliest", incremental_operation=AlterConfigOpType.SET)
     resource = ConfigResource(ResourceType.GROUP, group, incremental_configs=[earliest])
-    with admin(bootstrap) as client:
-        client.incremental_alter_configs([resource], request_timeout=TIMEOUT)[resource].result()
+    change(bootstrap, f"set up {group}", lambda client: client.incremental_alter_configs([resource]))
     settings = client_config(bootstrap, {"group.id": group, **(config or {})})
     del settings["allow.auto.create.topics"]  # A share consumer refuses it.
     member = confluent_kafka.ShareConsumer(settings)
@@ -94,8 +121,8 @@ def create_topic(
         new = NewTopic(topic, partitions, replica_assignment=[list(ids) for ids in replicas], config=settings)
     else:
         new = NewTopic(topic, partitions, copies, config=settings)
-    with admin(bootstrap) as client:
-        client.create_topics([new], request_timeout=TIMEOUT)[topic].result()
+    exists = KafkaError.TOPIC_ALREADY_EXISTS
+    change(bootstrap, f"create {topic}", lambda client: client.create_topics([new]), done_if=exists)
     log_ends(bootstrap, topic, partitions)
     return topic
 
@@ -103,17 +130,16 @@ def create_topic(
 def log_ends(bootstrap: str, topic: str, partitions: int) -> list[int]:
     latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
 
-    def read() -> list[int]:
-        with admin(bootstrap) as client:
-            client.list_topics(topic, timeout=5)  # finds the leaders sooner than the next call would
-            questions = {TopicPartition(topic, each): latest for each in range(partitions)}
-            answers = client.list_offsets(questions, request_timeout=5)
-            ends = {key.partition: answer.result().offset for key, answer in answers.items()}
+    def read(client: AdminClient) -> list[int]:
+        client.list_topics(topic, timeout=5)  # finds the leaders sooner than the next call would
+        questions = {TopicPartition(topic, each): latest for each in range(partitions)}
+        answers = client.list_offsets(questions, request_timeout=5)
+        ends = {key.partition: answer.result().offset for key, answer in answers.items()}
         if min(ends.values()) < 0:
             raise KafkaException("a leader did not answer")
         return [ends[each] for each in range(partitions)]
 
-    return retried(read, f"read the ends of {topic}")
+    return ask(bootstrap, f"read the ends of {topic}", read)
 
 
 def produce(
@@ -142,7 +168,8 @@ def _send(
     """A record for each timestamp in milliseconds, by partition. The timestamp 0 stands for now."""
     failures = []
     client = producer(bootstrap, {"queue.buffering.max.messages": 0, **(config or {})})
-    client.list_topics(topic, timeout=TIMEOUT)  # or the first record waits a second for its leader
+    # Or the first record waits a second for its leader. Records are retried by the producer itself.
+    retried(lambda: client.list_topics(topic, timeout=10), f"find {topic}")
     for partition, each in stamps.items():
         for number, stamp in enumerate(each, 1):
             client.produce(
@@ -177,7 +204,7 @@ def commit_once(client: Consumer, topic: str, offsets: Mapping[int, int]) -> Non
 
 
 def retried(attempt: Callable[[], T], what: str) -> T:
-    """Ride out the errors of a leader or a coordinator that is not ready yet."""
+    """Ride out the errors of a broker, a leader or a coordinator that is not ready yet."""
     deadline = time.monotonic() + TIMEOUT
     while True:
         try:
