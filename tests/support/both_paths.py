@@ -39,6 +39,7 @@ def series(scrape, **labels):
         _identity(each): "there" if each.name.endswith(_TIMED) else each.value
         for each in scrape.find(**labels)
         if each.name.startswith("kafka_") or each.name == "lagexporter_poll_complete"
+        if each.name != "kafka_consumergroup_stuck_offset"  # It comes and goes with the cause.
     }
 
 

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lagexporter.lag.snapshot import UNCLEAR, Age
+from lagexporter.lag.snapshot import UNCLEAR, Age, Cause, CauseName
 from lagexporter.model.reading import NO_LEADER, UNREADABLE, GroupReading, Member
 from lagexporter.model.selection import Shard
 from lagexporter.views import deflate
@@ -59,6 +59,8 @@ def snapshot():
     rules = replace(rows[0].rules, objective=60.0, alerts="late")
     rows[0] = replace(rows[0], rules=rules, late=True, late_seconds=60.5, cause=UNCLEAR)
     snapshot.groups["billing"].members_needed = 2
+    stuck = Cause(CauseName.STUCK_PARTITION, {"partitions": [0], "offsets": [40]})
+    snapshot.groups["billing"].topics[0].cause = stuck
     return snapshot
 
 
@@ -75,6 +77,7 @@ def test_the_exposition_is_the_golden_one(snapshot):
 
 
 def test_the_metrics_page_lists_exactly_what_is_exported(snapshot):
+    snapshot.reading.cluster_id = "abc"
     published = Published(None, snapshot, last_success=1.0, errors=Counter({("ends", "timed_out"): 1}))
     own = own_metrics([ClusterState(published, 0, 0, 0)], policy_files={"teams/a.yaml": None})
     samples = Scrape(GOLDEN.read_text() + own)
@@ -121,11 +124,28 @@ def test_without_show_all_only_kafka_exporters_families_are_narrowed(snapshot):
     }  # fmt: skip
 
 
-def test_topic_detail_drops_exactly_the_per_partition_series(snapshot):
+def test_only_a_few_stuck_partitions_are_named_each_with_its_owner():
+    members = (Member("1", 'a "b"', "/one", {"t": [4]}), Member("2", "c", "/two", {"t": [0, 7]}))
+    snapshot = snapshot_of(
+        [topic_reading("t", [99] * 9)], [group_reading("g", {"t": [9] * 9}, members=members)]
+    )
+    evidence = {"partitions": [7, 4, 5, 6, 8], "offsets": [17, 14, 15, 16, 18]}
+    snapshot.groups["g"].topics[0].cause = Cause(CauseName.REBALANCING, evidence)
+
+    stuck = scrape_of(snapshot, partitions=False).find("kafka_consumergroup_stuck_offset")
+
+    assert [(s.labels["partition"], s.value, s.labels["client_id"], s.labels["host"]) for s in stuck] == [
+        ("7", 17, "c", "/two"),
+        ("4", 14, 'a "b"', "/one"),
+        ("5", 15, "", ""),
+    ]
+
+
+def test_topic_detail_drops_the_per_partition_series_but_for_stuck_ones(snapshot):
     everything = scrape_of(snapshot, owners=True)
 
     assert scrape_of(snapshot, partitions=False, owners=True) == [
-        s for s in everything if "partition" not in s.labels
+        s for s in everything if "partition" not in s.labels or s.name == "kafka_consumergroup_stuck_offset"
     ]
 
 
@@ -135,6 +155,7 @@ def test_chosen_groups_keep_their_partitions_and_the_log_ends(snapshot):
     assert {(s.name, s.labels.get("consumergroup")) for s in scrape if "partition" in s.labels} == {
         ("kafka_consumergroup_lag", "billing"),
         ("kafka_consumergroup_current_offset", "billing"),
+        ("kafka_consumergroup_stuck_offset", "billing"),
         ("kafka_topic_partition_current_offset", None),
     }
 

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from lagexporter.lag.snapshot import Cause, CauseName
 from lagexporter.model.reading import Member
 from lagexporter.settings.durations import parse_duration
 from lagexporter.text import duration, exact_duration
@@ -65,3 +66,25 @@ def test_no_message_writes_a_duration_in_a_way_of_its_own():
     by_hand = re.compile(r"\{[^{}]*(:(g|\.\df)\} ?s|\} s)\b")  # Use duration() or exact_duration().
     sources = [file for file in (ROOT / "src").rglob("*.py") if "lab" not in file.parts[-2:]]
     assert [file.name for file in sources if by_hand.search(file.read_text())] == ["text.py"]
+
+
+@pytest.mark.parametrize(
+    ("stuck", "kind", "ending"),
+    [
+        ([0, 1], "classic", "read. Client app at /host owns partitions 0, 1."),
+        (
+            [0, 2, 3],
+            "classic",
+            "read. Client app at /host owns partition 0. Client app at /host owns partition 2.",
+        ),
+        ([0], "share", "nothing to read."),
+    ],
+)
+def test_explain_names_the_clients_of_stuck_partitions(stuck, kind, ending):
+    group = group_of([9] * 4, [5] * 4, [0, 1], [2], type=kind)
+    evidence = {"partitions": stuck, "offsets": [5] * len(stuck), "stalled_seconds": 360}
+    group.topics[0].cause = Cause(CauseName.STUCK_PARTITION, evidence)
+
+    _, (lines,) = explain(group_document(group))
+
+    assert lines[1].endswith(ending)

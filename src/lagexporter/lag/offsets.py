@@ -117,6 +117,11 @@ def owners(group: GroupReading, topic: str) -> dict[int, Member]:
     return {p: member for member in group.members or () for p in member.assignment.get(topic, ())}
 
 
+def sole_owners(group: GroupReading, topic: str) -> dict[int, Member]:
+    """None in a share group, where no one member is to blame for a partition."""
+    return {} if group.type == "share" else owners(group, topic)
+
+
 def is_stage_topic(group: str, topic: str) -> bool:
     """Whether a Streams application writes this topic for itself to read. It deletes what it has read there."""
     return topic.endswith(_BETWEEN_STAGES) and topic.startswith(f"{group}-")

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from lagexporter.lag.offsets import sole_owners
 from lagexporter.lag.snapshot import Cause, CauseName, GroupLag, Status, TopicLag
 from lagexporter.text import duration, shell_word
 
@@ -84,7 +85,7 @@ def _words_for(cause: Cause, group: GroupLag, row: TopicLag) -> Words:
         case CauseName.STUCK_PARTITION:
             return Words(
                 f"The commit has not moved{_for(seen)} on {_partitions(seen)}, "
-                "while the others move or have nothing to read.",
+                f"while the others move or have nothing to read.{_whose(seen, group, topic)}",
                 f"Look at the record at {_records(seen)}. To see it: kafka-console-consumer.sh {_BROKER} "
                 f"--topic {topic} --partition {seen['partitions'][0]} --offset {seen['offsets'][0]} "
                 "--max-messages 1",
@@ -161,6 +162,16 @@ def _more_members(group: GroupLag) -> str:
 def _who(seen: Evidence, otherwise: str) -> str:
     member = seen["member"]
     return f"Client {member.client_id} at {member.host}" if member else otherwise
+
+
+def _whose(seen: Evidence, group: GroupLag, topic: str) -> str:
+    owners = sole_owners(group.reading, topic)
+    named = [partition for partition in seen["partitions"][:_MOST_NAMED] if partition in owners]
+    said = ""
+    for member in {owners[partition].id: owners[partition] for partition in named}.values():
+        theirs = {"partitions": [partition for partition in named if owners[partition] is member]}
+        said += f" Client {member.client_id} at {member.host} owns {_partitions(theirs)}."
+    return said
 
 
 def _partitions(seen: Evidence) -> str:

@@ -11,6 +11,7 @@ from math import inf
 from typing import TypeVar
 
 from lagexporter.lag.measure import assigned_part
+from lagexporter.lag.offsets import sole_owners
 from lagexporter.lag.snapshot import GroupLag, Labels, Snapshot, TopicLag, TopicOffsets
 from lagexporter.model.reading import TopicReading
 from lagexporter.model.selection import NameFilter, Shard
@@ -21,6 +22,7 @@ _Subject = TypeVar("_Subject")
 _Families = Iterator[tuple[str, Iterable[bytes]]]
 
 _LINES_AT_ONCE = 500
+_MOST_STUCK = 3
 _HEADERS = {
     name: compress([f"# HELP {name} {text}\n# TYPE {name} {families.kind_of(name)}\n".encode()])
     for name, text in families.HELP.items()
@@ -94,6 +96,7 @@ class _Lines:
         yield from self._topics()
         yield from self._whole_groups()
         yield from self._group_topics()
+        yield families.STUCK_OFFSET, map(str.encode, self._stuck_offsets())
         if self._options.owners:
             yield families.OWNER, map(str.encode, self._owners())
 
@@ -190,6 +193,21 @@ class _Lines:
         ]
         self._formats[log.name] = formats
         return formats
+
+    def _stuck_offsets(self) -> Iterator[str]:
+        """At any level of detail, since an alert's text quotes them."""
+        for label, group in self._groups:
+            for row in group.topics:
+                if not (row.cause and "offsets" in (seen := row.cause.evidence)):
+                    continue
+                owners = sole_owners(group.reading, row.log.name)
+                for partition, offset in zip(seen["partitions"][:_MOST_STUCK], seen["offsets"], strict=False):
+                    owner = owners.get(partition)
+                    client_id, host = (owner.client_id, owner.host) if owner else ("", "")
+                    yield (
+                        f'{families.STUCK_OFFSET}{{client_id="{escape(client_id)}",{label},host="{escape(host)}",'
+                        f'partition="{partition}",{self._topic_labels[row.log.name]}}} {offset}\n'
+                    )
 
     def _owners(self) -> Iterator[str]:
         for label, group in self._groups:

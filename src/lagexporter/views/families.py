@@ -25,6 +25,7 @@ INFO = "kafka_consumergroup_info"
 STATUS = "kafka_consumergroup_status"
 CAUSE = "kafka_consumergroup_cause"
 ALERTS = "kafka_consumergroup_alerts"
+STUCK_OFFSET = "kafka_consumergroup_stuck_offset"
 OWNER = "kafka_consumergroup_partition_owner"
 
 PER_PARTITION: list[Family[TopicReading, Sequence[int | None]]] = [
@@ -210,6 +211,7 @@ HELP = {
     STATUS: "1 for the current status of the group on the topic.",
     CAUSE: "1 for the reason why the group is behind on the topic.",
     ALERTS: "1 where a policy limits the alerts: to those of late and lost records, or to none.",
+    STUCK_OFFSET: "Where a commit stands, and who owns the partition. For the first few that the cause names.",
     OWNER: "Which member owns the partition.",
 }
 """Every family, in the order of the exposition."""

@@ -28,6 +28,7 @@ _FAMILIES = {
         "1 if the last poll reached the cluster and nothing failed. A denial is no failure.",
     ),
     "groups": ("gauge", "Groups in the last poll, by what became of them."),
+    "cluster_info": ("gauge", "1 for the id of the cluster that the last poll reached."),
     "last_success_timestamp_seconds": ("gauge", "When the last poll that reached the cluster ended."),
     "poll_duration_seconds": ("gauge", "How long the last poll took."),
     "polls_total": ("counter", "Polls that have ended."),
@@ -50,6 +51,8 @@ def _samples(state: ClusterState) -> Iterator[tuple[str, dict[str, str], float]]
     yield "poll_complete", {}, bool(snapshot and snapshot.complete)
     for result, count in published.group_counts.items():
         yield "groups", {"result": result}, count
+    if snapshot and snapshot.up and snapshot.reading.cluster_id:
+        yield "cluster_info", {"cluster_id": snapshot.reading.cluster_id}, 1
     if published.last_success is not None:
         yield "last_success_timestamp_seconds", {}, published.last_success
     if snapshot and snapshot.explanation != OVERDUE:
