@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from lagexporter.check.checkup import Checkup, Line
 from lagexporter.cli import exits
+from lagexporter.cli.policies import review
 from lagexporter.service.cluster import Cluster
 from lagexporter.settings import Settings
 from lagexporter.text import printable
@@ -32,7 +33,21 @@ def run(args: Namespace, settings: Settings) -> int:
             for line in _lines(cluster, worker, settings, offline=args.offline):
                 _print(line)
                 failed |= line.outcome == "failed"
+    if settings.policies:
+        for line in _on_policies(
+            settings, [] if args.offline or failed else [each.name for each in clusters]
+        ):
+            _print(line)
+            failed |= line.outcome == "failed"
+    if any(settings.policy_files.values()):
+        return exits.USAGE
     return exits.CANNOT_TELL if failed else exits.DONE
+
+
+def _on_policies(settings: Settings, readable: list[str | None]) -> Iterator[Line]:
+    for file, fault in settings.policy_files.items():
+        yield Line("failed" if fault else "ok", "policies", fault or file)
+    yield from review(settings, readable, {})[1]
 
 
 def _print(line: Line) -> None:

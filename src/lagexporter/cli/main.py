@@ -28,11 +28,12 @@ _COMMANDS = {
     "changes": (" [GROUP]", "List the troubles that a daemon has seen begin and end."),
     "wait": (" GROUP", "Block until a group has reached a target."),
     "replay": (" FILE", "Judge a recording of describe --watch --json, as the daemon would."),
+    "policies": (" [GROUP ...]", "Print each group's policy, with the file and line that set each key."),
     "check": ("", "Find out why Kafka cannot be read, and what to change."),
     "demo": ("", "Run an embedded Kafka, sample consumers and the exporter."),
 }
 _DAEMONS = (None, "serve", "demo")
-_ONE_CLUSTER = ("describe", "explain", "changes", "wait", "check")
+_ONE_CLUSTER = ("describe", "explain", "changes", "wait", "policies", "check")
 _EXIT_CODES = "Exit codes: 0 done or reached; 1 not reached, or no such group; 2 wrong usage; 3 cannot tell."
 
 
@@ -60,6 +61,7 @@ def _run(words: list[str]) -> int:
     command = import_module(f"lagexporter.cli.{name or 'serve'}")
     args = _parser(name, command).parse_args(words)
     reads_kafka = name not in ("demo", "replay") and getattr(args, "exporter", None) is None
+    reads_kafka &= not (name == "policies" and args.groups)
     settings = load_settings(args, require_server=reads_kafka)
     logs.configure(settings.log.level, settings.log.format)
     # The other commands write their results there too, which must neither be dropped nor come late.

@@ -6,7 +6,7 @@ from weakref import WeakValueDictionary
 
 from lagexporter.lag.rules import Rules
 from lagexporter.lag.snapshot import Labels
-from lagexporter.model.policies import Matcher, captured, matcher_for
+from lagexporter.model.policies import Entry, Matchers, captured
 
 _MOST_CACHED = 10_000
 
@@ -14,9 +14,9 @@ _MOST_CACHED = 10_000
 class GroupPolicy:
     """Shared by the groups that match the same entries and get the same labels."""
 
-    def __init__(self, defaults: Rules, places: Sequence[int], labels: Labels, topics: Matcher) -> None:
-        self.labels = labels
-        self._defaults, self._places, self._topics = defaults, set(places), topics
+    def __init__(self, defaults: Rules, places: Sequence[int], labels: Labels, topics: Matchers) -> None:
+        self.labels, self.places = labels, places
+        self._defaults, self._topics = defaults, topics
         by_topic = any(defaults.policies[at].topic for at in places)
         self._for_all = None if by_topic else _applied(defaults, places)
         self._by_topic: dict[str, Rules] = {}
@@ -27,9 +27,16 @@ class GroupPolicy:
         if topic not in self._by_topic:
             if len(self._by_topic) > _MOST_CACHED:
                 self._by_topic.clear()
-            matching = [at for at in self._topics.matching(topic) if at in self._places]
-            self._by_topic[topic] = _applied(self._defaults, matching)
+            self._by_topic[topic] = _applied(self._defaults, self.places_on(topic))
         return self._by_topic[topic]
+
+    def places_on(self, topic: str | None) -> list[int]:
+        """The entries that count on a topic. For None, those that count on every topic."""
+        return sorted(set(self.places).intersection(self._topics.matching(topic)))
+
+
+def labels_from(entry: Entry, cluster: str, group: str) -> dict[str, str]:
+    return captured(entry.cluster, cluster) | captured(entry.group, group) | dict(entry.labels)
 
 
 def _applied(defaults: Rules, places: Sequence[int]) -> Rules:
@@ -46,9 +53,11 @@ class Policies:
 
     def __init__(self, defaults: Rules, cluster: str) -> None:
         self.defaults, self._cluster = defaults, cluster
-        self._here = frozenset(matcher_for(tuple(e.cluster for e in defaults.policies)).matching(cluster))
-        self._groups = matcher_for(tuple(entry.group for entry in defaults.policies))
-        self._topics = matcher_for(tuple(entry.topic for entry in defaults.policies))
+        self._here = frozenset(Matchers(defaults.policies, "cluster").matching(cluster))
+        self._groups, self._topics = (
+            Matchers(defaults.policies, "group"),
+            Matchers(defaults.policies, "topic"),
+        )
         self._known: dict[str, GroupPolicy] = {}
         self._shared: WeakValueDictionary[object, GroupPolicy] = WeakValueDictionary()
 
@@ -61,9 +70,7 @@ class Policies:
     def _match(self, group: str) -> GroupPolicy:
         places = tuple(at for at in self._groups.matching(group) if at in self._here)
         labels: dict[str, str] = {}
-        for entry in (self.defaults.policies[at] for at in reversed(places)):
-            labels |= (
-                captured(entry.cluster, self._cluster) | captured(entry.group, group) | dict(entry.labels)
-            )
+        for at in reversed(places):
+            labels |= labels_from(self.defaults.policies[at], self._cluster, group)
         policy = GroupPolicy(self.defaults, places, tuple(sorted(labels.items())), self._topics)
         return self._shared.setdefault((places, policy.labels), policy)

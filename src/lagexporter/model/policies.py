@@ -1,9 +1,9 @@
 """The `policies:` list, and which of its entries match a name."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any
+from weakref import WeakValueDictionary
 
 import re2
 
@@ -20,6 +20,8 @@ class Entry:
     labels: Mapping[str, str] = field(default_factory=dict)
     values: Mapping[str, Any] = field(default_factory=dict)
     """The other keys that it sets."""
+    file: str | None = None
+    """The included file that it is from. It then counts only where the last entry without one matches."""
 
 
 class Matcher:
@@ -35,16 +37,43 @@ class Matcher:
             self._set.Add(patterns[at])
         self._set.Compile()
 
-    def matching(self, name: str) -> list[int]:
-        """The places of the patterns that match, in order."""
-        found = self._set.Match(name) if self._places else None
+    def matching(self, name: str | None) -> list[int]:
+        """The places of the patterns that match, in order. Only a missing pattern matches None."""
+        found = self._set.Match(name) if self._places and name is not None else None
         return sorted([*self._always, *(self._places[number] for number in found or ())])
 
 
-@lru_cache(maxsize=3)  # A settings file's `group`, `topic` and `cluster` patterns.
+_compiled: WeakValueDictionary[tuple[str | None, ...], Matcher] = WeakValueDictionary()
+
+
 def matcher_for(patterns: tuple[str | None, ...]) -> Matcher:
-    """Compiled once, for the polls and the probes of every cluster."""
-    return Matcher(patterns)
+    """Compiled once, for the polls and the probes of every cluster. The settings keep it for as long as they last."""
+    return _compiled.get(patterns) or _compiled.setdefault(patterns, Matcher(patterns))
+
+
+class Matchers:
+    """All entries' patterns for one key. Each file's are compiled apart, so that no file's size harms another."""
+
+    def __init__(self, entries: Sequence[Entry], key: str) -> None:
+        places: dict[int | None, dict[str | None, list[int]]] = {None: {None: []}}
+        including = None
+        for at, entry in enumerate(entries):
+            places.setdefault(including if entry.file else None, {}).setdefault(entry.file, []).append(at)
+            including = including if entry.file else at
+        self._lists = {
+            under: [
+                (each, matcher_for(tuple(getattr(entries[at], key) for at in each)))
+                for each in files.values()
+            ]
+            for under, files in places.items()
+        }
+
+    def matching(self, name: str | None, under: int | None = None) -> Iterator[int]:
+        """The places of the entries that match, in order."""
+        for places, matcher in self._lists.get(under, ()):
+            for number in matcher.matching(name):
+                yield places[number]
+                yield from self.matching(name, places[number])
 
 
 def captured(pattern: str | None, name: str) -> dict[str, str]:

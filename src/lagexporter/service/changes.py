@@ -31,7 +31,7 @@ def of_process(old: Settings, new: Settings) -> list[str]:
         names.append("lag.read-tail")
     if old.lag.tolerates_records != new.lag.tolerates_records:
         names.append("lag.tolerance")
-    if old.policies != new.policies:
+    if (old.policies, old.policy_files) != (new.policies, new.policy_files):
         names.append("policies")
     return list(dict.fromkeys(names))
 

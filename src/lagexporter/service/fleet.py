@@ -51,6 +51,14 @@ class Fleet:
             logs.say(note for note in (*settings.notes, *self.connection_notes) if note not in told)
         return Outcome(changed, held_back)
 
+    def apply_policies(self, settings: Settings) -> Outcome:
+        """For settings that differ from those in force only by included files, which no cluster can refuse."""
+        if changed := changes.of_process(self.settings, settings):
+            told = self.settings.notes
+            self._switch(settings, [poller.cluster for poller in self.pollers])
+            logs.say(note for note in settings.notes if note not in told)
+        return Outcome(changed, [])
+
     def _checked(self, wanted: ClusterSettings, worker: Worker, held_back: list[str]) -> Cluster:
         former = next((p.cluster for p in self.pollers if p.cluster.name == wanted.kafka.name), None)
         if former and not changes.of_connection(former.settings, wanted):

@@ -1,4 +1,4 @@
-"""Reloads the settings when asked to, and when their file changes. It runs on a thread, as reading may block."""
+"""Reloads the settings when asked to, and when their files change. It runs on a thread, as reading may block."""
 
 import threading
 import time
@@ -7,12 +7,16 @@ from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from math import inf
 from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING
 
 import structlog
 
 from lagexporter.service.fleet import Fleet, Outcome
 from lagexporter.service.settings_file import SettingsFile
 from lagexporter.settings import Settings, SettingsError
+
+if TYPE_CHECKING:
+    from lagexporter.service.policy_files import PolicyFiles
 
 _LOOK_EVERY = 1.0
 _FIRST_RETRY, _LAST_RETRY = 2.0, 60.0
@@ -30,6 +34,7 @@ class Reloader:
         path = fleet.settings.config.file
         self._fleet = fleet
         self._file = SettingsFile(path, load) if path else None
+        self._included = _policy_files(fleet.settings, fleet.settings)
         self._requests: SimpleQueue[_Request] = SimpleQueue()
         self._complaint: str | None = None
         self._retry_at, self._retry_after = inf, _FIRST_RETRY
@@ -53,6 +58,8 @@ class Reloader:
                 self._reload(self._file, asked=bool(requests))
             elif time.monotonic() >= self._retry_at:
                 self._reload(self._file, retry=True)
+            if self._included:  # Also while the settings file is bad, which is no team's fault.
+                self._follow(self._included)
             for request in requests:
                 with suppress(InvalidStateError):  # The client has hung up.
                     request.set_result(self._complaint)
@@ -68,7 +75,9 @@ class Reloader:
 
     def _reload(self, file: SettingsFile, *, asked: bool = False, retry: bool = False) -> None:
         try:
-            outcome = self._fleet.apply(file.settings())
+            wanted, running = file.settings(), self._fleet.settings
+            included = self._included or _policy_files(wanted, running)
+            outcome = self._fleet.apply(included.added_to(wanted, running) if included else wanted)
         except SettingsError as error:
             self._failed(str(error), retry=retry)
         except Exception:  # A bug of ours must not end all later reloads.
@@ -77,7 +86,20 @@ class Reloader:
             self._failed("an internal error; see the log", retry=retry)
         else:
             file.accept()
+            if included:
+                included.accept(self._fleet.settings)
+            self._included = included
             self._succeeded(outcome, asked=asked)
+
+    def _follow(self, included: "PolicyFiles") -> None:
+        try:
+            if (settings := included.news(self._fleet.settings)) is None:
+                return
+            if self._fleet.apply_policies(settings).changed:
+                log.info("reloaded the included policy files")
+        except Exception:  # As above. Accepting them all the same keeps it to one line.
+            log.exception("internal error")
+        included.accept(self._fleet.settings)
 
     def _failed(self, reason: str, *, retry: bool) -> None:
         if not (retry and reason == self._complaint) and not self._fleet.workers.stopping.is_set():
@@ -93,6 +115,14 @@ class Reloader:
             log.info("reloaded the settings", changed=_listed(outcome.changed) or "nothing")
         self._complaint, self._fleet.last_reload_successful = None, True
         self._retry_at = inf
+
+
+def _policy_files(wanted: Settings, running: Settings) -> "PolicyFiles | None":
+    if not any(policy.include for policy in wanted.policies):
+        return None
+    from lagexporter.service.policy_files import PolicyFiles
+
+    return PolicyFiles(running)
 
 
 def _listed(names: list[str]) -> str:

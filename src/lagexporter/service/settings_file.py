@@ -10,7 +10,7 @@ from lagexporter.settings import Settings, SettingsError
 from lagexporter.settings.files import read_bytes
 
 _SETTING = "--config.file"
-_STILL_FOR = 1.0
+STILL_FOR = 1.0
 """Seconds for which the file must not have changed, before it is believed."""
 _MOST_TRIES = 5
 _NO_CONTENT = re.compile(rb"\s*(---|\.\.\.)?\s*(#.*)?")
@@ -40,7 +40,7 @@ class SettingsFile:
         """Blocks until the file stands still. Raises SettingsError."""
         for _ in range(_MOST_TRIES):
             look = self._tried = self._look()
-            time.sleep(max(self._since + _STILL_FOR - time.monotonic(), 0))
+            time.sleep(max(self._since + STILL_FOR - time.monotonic(), 0))
             if self._look() != look:
                 continue
             self._refuse_unfinished(look.content)
@@ -55,14 +55,8 @@ class SettingsFile:
         self._in_force = self._tried.content or b""
 
     def _refuse_unfinished(self, content: bytes | None) -> None:
-        if content is None:  # `load` says why.
-            return
-        if _is_empty(content) and not _is_empty(self._in_force):
-            raise SettingsError(f"{_SETTING}: {self._path} is empty; to drop all its settings, write {{}}")
-        if _is_cut_from(self._in_force, content):
-            raise SettingsError(
-                f"{_SETTING}: {self._path} is cut off within a line; end it with a line break"
-            )
+        if content is not None and (lack := unfinished(self._in_force, content)):  # Of None, `load` says why.
+            raise SettingsError(f"{_SETTING}: {self._path} {lack}")
 
     def _look(self) -> _Look:
         if (look := self._read()) != self._last:
@@ -75,6 +69,13 @@ class SettingsFile:
         except (SettingsError, OSError):
             return _Look(None)
         return _Look(content, (status.st_ino, status.st_mtime_ns))
+
+
+def unfinished(in_force: bytes, content: bytes) -> str | None:
+    """Why the content is not what its writer meant, valid though it may be."""
+    if _is_empty(content) and not _is_empty(in_force):
+        return "is empty; to drop all its settings, write {}"
+    return "is cut off within a line; end it with a line break" if _is_cut_from(in_force, content) else None
 
 
 def _is_empty(content: bytes) -> bool:

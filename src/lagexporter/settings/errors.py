@@ -6,6 +6,8 @@ from difflib import get_close_matches
 
 from lagexporter.text import printable
 
+CURLY_QUOTES = "\u2018\u2019\u201a\u201c\u201d\u201e"
+
 
 class SettingsError(Exception):
     """A setting is wrong. The message is one printable line that names it, and holds no secret."""
@@ -27,6 +29,13 @@ def key_only(text: str) -> str:
 def suggestion(unknown: str, known: Iterable[str]) -> str:
     close = get_close_matches(unknown, list(known), n=1, cutoff=0.8)
     return f"; did you mean {close[0]}?" if close else ""
+
+
+def curly_hint(text: object) -> str:
+    """Word processors and chat programs put them in."""
+    return "; curly quotes are not quotes to YAML, so use straight ones" * bool(
+        set(CURLY_QUOTES) & set(str(text))
+    )
 
 
 def reason_of(message: str) -> str:

@@ -64,7 +64,14 @@ def _build(
     else:
         settings = _with_server(settings, top, required=require_server)
     refuse_clashes(policies, {name for cluster in settings.each_cluster() for name in cluster.kafka.labels})
-    return settings.model_copy(update={"policies": policies, "notes": notes_on(settings, [top, *entries])})
+    settings = settings.model_copy(
+        update={"policies": policies, "notes": notes_on(settings, [top, *entries])}
+    )
+    if any(policy.include for policy in policies):
+        from lagexporter.settings.includes import find_files, with_files
+
+        return with_files(settings, find_files(settings))
+    return settings
 
 
 def _refuse_bloated(layers: list[Layer]) -> None:

@@ -3,19 +3,20 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, Self
 
 import re2
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, PrivateAttr, ValidationError, model_validator
 
-from lagexporter.model.policies import Entry, matcher_for
+from lagexporter.model.policies import Entry, Matcher, matcher_for
 from lagexporter.settings.cluster import OWN_LABELS
-from lagexporter.settings.errors import SettingsError, key_only, quoted, reason_of, suggestion
+from lagexporter.settings.errors import SettingsError, curly_hint, key_only, quoted, reason_of, suggestion
 from lagexporter.settings.fields import AnyCase, Pattern, Period, Section, Text, compiled
 from lagexporter.settings.line_ends import without_line_end
 
 _MATCHED = ("group", "topic", "cluster")
-_MOST_INSTRUCTIONS = 600_000
+_MOST_INSTRUCTIONS, _MOST_INCLUDED_INSTRUCTIONS = 600_000, 100_000
 _TAKEN_LABELS = OWN_LABELS | {"alerts", "cause", "kafka_cluster"}
 _ALERTS_LABELS = {
     "alertname",
@@ -30,6 +31,23 @@ _ALERTS_LABELS = {
 }
 
 
+@dataclass(slots=True)
+class Origin:
+    """Where an entry was written. An entry that has only moved within its file has not changed."""
+
+    file: str | None = None
+    """None for the settings file itself."""
+    where: str = field(default="", compare=False)
+    lines: Mapping[str, int] = field(default_factory=dict, compare=False)
+    matchers: Sequence[Matcher] = field(default=(), compare=False)
+    """Those of its whole file, which stay compiled for as long as something holds them."""
+
+    def line_of(self, key: str) -> int:
+        """A label that has no line of its own comes from a pattern. No key gives the entry's first line."""
+        pattern = self.lines.get("group") or self.lines.get("cluster") if key else None
+        return self.lines.get(key) or pattern or next(iter(self.lines.values()), 0)
+
+
 class Policy(Section):
     group: Pattern | None = None
     topic: Pattern | None = None
@@ -40,6 +58,12 @@ class Policy(Section):
     tolerance: int | None = Field(None, ge=0, lt=2**63)
     detail: Annotated[Literal["partition", "topic"] | None, AnyCase] = None
     alerts: Annotated[Literal["all", "late", "none"] | None, AnyCase] = None
+    include: Text | None = None
+    _origin: Origin = PrivateAttr(default_factory=Origin)
+
+    @property
+    def origin(self) -> Origin:
+        return self._origin
 
     @property
     def patterns(self) -> dict[str, Any]:
@@ -65,54 +89,78 @@ class Policy(Section):
                 raise ValueError(f"the label {quoted(name)} is set twice")
         if empty := [name for name, value in self.labels.items() if not value]:
             raise ValueError(f"the label {quoted(empty[0])} is empty, and Prometheus drops an empty label")
-        if not (names or self.entry().values):
+        if not (names or self.include or self.entry().values):
             raise ValueError("sets nothing; give it labels, objective, window, tolerance, detail or alerts")
+        if self.include == "" or "**" in (self.include or ""):
+            raise ValueError("`include` must be a path or a glob, with one * for each level of folders")
         return self
 
     def entry(self) -> Entry:
-        values = self.model_dump(exclude={*_MATCHED, "labels"}, exclude_none=True)
-        return Entry(self.group, self.topic, self.cluster, self.labels, values)
+        values = self.model_dump(exclude={*_MATCHED, "labels", "include"}, exclude_none=True)
+        return Entry(self.group, self.topic, self.cluster, self.labels, values, self.origin.file)
 
 
-def read_policies(listed: object, where: str) -> list[Policy]:
+def read_policies(listed: object, where: str, file: str | None = None) -> list[Policy]:
+    """`file` names an included file, which has a smaller limit of its own."""
     if not isinstance(listed, list | None):
         raise SettingsError(f"{where}policies: must be a list whose entries look like `- group: REGEX`")
+    limit = _MOST_INCLUDED_INSTRUCTIONS if file else _MOST_INSTRUCTIONS
     policies, sizes = [], Counter[str]()
+    matchers: list[Matcher] = []
     for at, entry in enumerate(listed or ()):
-        policies.append(policy := _read_entry(entry, f"{where}policies[{at}]"))
+        lines = _lines(entry)
+        line = f"line {next(iter(lines.values()))}, " if file and lines else ""
+        origin = Origin(file, f"{where}{line}policies[{at}]", lines, matchers)
+        policies.append(policy := _read_entry(entry, origin))
         # Counted as they are read, since compiling all of them could take minutes.
         for key, pattern in policy.patterns.items():
-            sizes[key] += pattern.programsize
-            if sizes[key] > _MOST_INSTRUCTIONS:
+            # RE2 leaves a leading literal out of its count, and aliases can repeat a long one.
+            sizes[key] += max(pattern.programsize, len(pattern.pattern) if file else 0)
+            if sizes[key] > limit:
                 raise SettingsError(
-                    f"{where}policies[{at}].{key}: the patterns up to here pass the limit of "
-                    f"{_MOST_INSTRUCTIONS:,} RE2 instructions; write + in place of a count such as {{1,64}}"
+                    f"{origin.where}.{key}: the patterns up to here pass the limit of "
+                    f"{limit:,} RE2 instructions; write + in place of a count such as {{1,64}}"
                 )
     for key in _MATCHED:
         try:
-            matcher_for(tuple(getattr(policy, key) for policy in policies))
+            matchers.append(matcher_for(tuple(getattr(policy, key) for policy in policies)))
         except re2.error:
             raise SettingsError(f"{where}policies: the `{key}` patterns are too large together") from None
     return policies
 
 
 def refuse_clashes(policies: Sequence[Policy], cluster_labels: Collection[str]) -> None:
-    for at, policy in enumerate(policies if cluster_labels else ()):
+    for policy in policies if cluster_labels else ():
         for name in policy.label_names:
             if name in cluster_labels:
-                raise SettingsError(f"policies[{at}]: the label {quoted(name)} clashes with --kafka.labels")
+                raise SettingsError(
+                    f"{policy.origin.where}: the label {quoted(name)} clashes with --kafka.labels"
+                )
 
 
-def _read_entry(entry: object, where: str) -> Policy:
+def _read_entry(entry: object, origin: Origin) -> Policy:
     if not isinstance(entry, Mapping):
-        raise SettingsError(f"{where}: must have keys, as in `- group: REGEX`")
-    fields = _tidied(entry.items(), where)
+        raise SettingsError(f"{origin.where}: must have keys, as in `- group: REGEX`")
+    fields = _tidied(entry.items(), origin.where)
     try:
-        return Policy.model_validate(fields)
+        policy = Policy.model_validate(fields)
     except ValidationError as failure:
         error = failure.errors(include_input=False)[0]
         key = f".{error['loc'][0]}" if error["loc"] else ""
-        raise SettingsError(f"{where}{key}: {reason_of(error['msg'])}") from None
+        hint = curly_hint(fields.get(key[1:], fields))
+        raise SettingsError(f"{origin.where}{key}: {reason_of(error['msg'])}{hint}") from None
+    policy._origin = origin
+    return policy
+
+
+def _lines(entry: object) -> dict[str, int]:
+    """By key, with `labels.NAME` for each label. Only what was read from YAML has any."""
+    lines: dict[str, int] = {}
+    for key, line in getattr(entry, "lines", {}).items():
+        name = str(key).strip().lower()
+        labels = getattr(entry.get(key), "lines", {}) if isinstance(entry, Mapping) else {}
+        lines |= {name: line} | {f"{name}.{label}": below for label, below in labels.items()}
+    return lines
 
 
 def _tidied(items: Iterable[tuple[Any, Any]], where: str) -> dict[str, Any]:
@@ -121,7 +169,8 @@ def _tidied(items: Iterable[tuple[Any, Any]], where: str) -> dict[str, Any]:
     for written, value in items:
         key = str(written).strip().lower()
         if key not in Policy.model_fields:
-            raise SettingsError(f"{where}.{key_only(key)}: no such key{suggestion(key, Policy.model_fields)}")
+            hint = curly_hint(key) or suggestion(key, Policy.model_fields)
+            raise SettingsError(f"{where}.{key_only(key)}: no such key{hint}")
         if key in fields:
             raise SettingsError(f"{where}.{key}: given twice")
         if key in _MATCHED and not _one_line(value):

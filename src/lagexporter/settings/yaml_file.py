@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import yaml
 
-from lagexporter.settings.errors import SettingsError, key_only
+from lagexporter.settings.errors import SettingsError, curly_hint, key_only
 from lagexporter.settings.files import MIB, read_text
 
 MOST_VALUES = 20_000
@@ -24,8 +24,26 @@ class _Loader(yaml.SafeLoader):
     }
 
 
+class Lined(dict[Any, Any]):
+    """A mapping that knows on which line each of its keys was written."""
+
+    lines: dict[Any, int]
+
+
+def _lined(loader: _Loader, node: yaml.MappingNode) -> Lined:
+    mapping = Lined(loader.construct_mapping(node, deep=True))
+    mapping.lines = {key.value: key.start_mark.line + 1 for key, _ in node.value}
+    return mapping
+
+
+_Loader.add_constructor(_Loader.DEFAULT_MAPPING_TAG, _lined)
+
+
 def read_yaml(path: Path, setting: str) -> dict[Any, Any]:
-    text = read_text(path, setting)
+    return parse_yaml(read_text(path, setting), f"{setting}: {path}")
+
+
+def parse_yaml(text: str, where: str) -> dict[Any, Any]:
     try:
         _check_size(text)
         loader = _Loader(text)
@@ -38,13 +56,13 @@ def read_yaml(path: Path, setting: str) -> dict[Any, Any]:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = "; indent with spaces, not tabs" if r"'\t'" in problem else ""
         hint += "; the file holds a no-break space, which is not a space to YAML" if "\xa0" in text else ""
-        raise SettingsError(f"{setting}: {path}{line} is not valid YAML: {problem}{hint}") from None
+        raise SettingsError(f"{where}{line} is not valid YAML: {problem}{hint}{curly_hint(text)}") from None
     except yaml.YAMLError:
-        raise SettingsError(f"{setting}: {path} is not valid YAML: it holds a control character") from None
+        raise SettingsError(f"{where} is not valid YAML: it holds a control character") from None
     except ValueError as error:
-        raise SettingsError(f"{setting}: {path} {error}") from None
+        raise SettingsError(f"{where} {error}") from None
     if not isinstance(document, dict | None):
-        raise SettingsError(f"{setting}: {path} must hold `key: value` lines, with a space after the colon")
+        raise SettingsError(f"{where} must hold `key: value` lines, with a space after the colon")
     return document or {}
 
 

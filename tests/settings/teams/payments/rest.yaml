@@ -1,0 +1,2 @@
+policies:
+  - {objective: 5m, window: 2m}

@@ -1,0 +1,2 @@
+policies:
+  - {group: nightly, objective: 26h, alerts: late}
