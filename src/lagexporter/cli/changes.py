@@ -12,9 +12,8 @@ from lagexporter.cli.from_exporter import FromExporter
 from lagexporter.lag.journal import MOST_CHANGES
 from lagexporter.model.selection import Shard
 from lagexporter.settings import Settings
-from lagexporter.text import printable
+from lagexporter.text import duration, printable
 from lagexporter.views.documents import Document
-from lagexporter.views.sentences import duration
 from lagexporter.views.table import aligned
 
 _COLUMNS = ("TIME", "GROUP", "TOPIC", "STATUS", "CAUSE", "LASTED", "LAG", "AGE")
