@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 
 from lagexporter.cli import exits
 from lagexporter.cli.arguments import duration_argument
-from lagexporter.cli.exporter_client import NoAnswerError
+from lagexporter.service.exporter_client import NoAnswerError
 from lagexporter.cli.from_exporter import FromExporter
 from lagexporter.lag.journal import MOST_CHANGES
 from lagexporter.model.selection import Shard

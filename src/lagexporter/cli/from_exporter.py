@@ -7,7 +7,7 @@ from contextlib import suppress
 from difflib import get_close_matches
 from http import HTTPStatus
 
-from lagexporter.cli.exporter_client import POLL_FIELDS, Answer, ExporterClient, NoAnswerError
+from lagexporter.service.exporter_client import POLL_FIELDS, Answer, ExporterClient, NoAnswerError
 from lagexporter.cli.report import Report, did_you_mean
 from lagexporter.model.selection import Shard
 from lagexporter.settings import Settings, SettingsError

@@ -36,9 +36,8 @@ def run(args: Namespace, settings: Settings) -> int:
     return exits.DONE
 
 
-def replay(polls: Iterable[Poll], settings: Settings) -> Iterator[tuple[Poll, Snapshot]]:
+def replay(polls: Iterable[Poll], settings: Settings, history: History | None = None) -> Iterator[tuple[Poll, Snapshot]]:
     rules = rules_of(settings, settings.poll.interval, periodic=True)
-    history: History | None = None
     known: set[str] = set()
     for poll in polls:
         history, reading = history or History(rules, poll.cluster or ""), poll.reading

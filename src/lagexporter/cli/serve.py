@@ -78,6 +78,12 @@ async def _serve(fleet: Fleet, reloader: Reloader | None, on_ready: OnReady | No
         for poller in fleet.pollers:
             poller.start_worker()  # It loads its libraries while we load ours.
         pushing = _pushing(fleet)  # Before the server, as its client needs the root certificates.
+        keeper = None
+        if fleet.settings.state.file or fleet.settings.state.peer:
+            from lagexporter.state.keeper import Keeper
+
+            keeper = Keeper(fleet)
+            running.enter_context(keeper.saving())
         lean.load_http_server()
         from lagexporter.web.app import serving
 
@@ -86,6 +92,8 @@ async def _serve(fleet: Fleet, reloader: Reloader | None, on_ready: OnReady | No
         running.callback(_ignore_further_signals)
         for poller in fleet.pollers:
             await asyncio.to_thread(poller.validate)
+        if keeper:
+            await asyncio.to_thread(keeper.restore)
         for poller in fleet.pollers:
             poller.start()
         if reloader:

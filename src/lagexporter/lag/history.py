@@ -51,12 +51,12 @@ class History:
         self.topics: dict[str, TopicHistory] = {}
         self.epoch_shift: float | None = None
         """None while the wall clock is in doubt."""
-        self._groups: dict[str, tuple[Members, Trend]] = {}
+        self.groups: dict[str, tuple[Members, Trend]] = {}
         """With each one's total lag at recent polls."""
         self._cluster_name = cluster_name
-        self._cluster_id: str | None = None
+        self.cluster_id: str | None = None
         self._matcher = Policies(rules, cluster_name)
-        self._gaps: deque[float] = deque(maxlen=_GAPS_KEPT)
+        self.gaps: deque[float] = deque(maxlen=_GAPS_KEPT)
         self._interval = rules.resolution
         self._last_asked: float | None = None
         self._believed_shift: float | None = None
@@ -65,17 +65,17 @@ class History:
     @property
     def resolution(self) -> float:
         """Polls are never exactly an interval apart, and a healthy group must not cause look-ups for that."""
-        gaps = self._gaps if self.rules.periodic else ()
+        gaps = self.gaps if self.rules.periodic else ()
         return min(max([self.rules.resolution, *gaps]), _LONGEST_GAP * self.rules.resolution)
 
     def compare(self, measured: Measured) -> Comparison:
-        return Comparison(measured, self.topics, self._cluster_id)
+        return Comparison(measured, self.topics, self.cluster_id)
 
     def remember(self, comparison: Comparison, findings: Findings) -> dict[str, dict[str, Facts]]:
         """Take in a reading and the answers about it. Returns the facts, by group and topic."""
         measured, reading = comparison.measured, comparison.measured.reading
         if not comparison.same_cluster:
-            self._cluster_id, self.topics, self._groups = reading.cluster_id, {}, {}
+            self.cluster_id, self.topics, self.groups = reading.cluster_id, {}, {}
         self._record_time(*reading.ends_read)
         self._record_wall_clock(reading.epoch_shift)
         self._forget_departed(measured)
@@ -87,12 +87,12 @@ class History:
 
         if self._matcher.defaults is not self.rules:
             self._matcher = Policies(self.rules, self._cluster_name)
-        policies, last, self._groups = self._matcher.of(measured.groups), self._groups, {}
+        policies, last, self.groups = self._matcher.of(measured.groups), self.groups, {}
         facts = {}
         for name, group in measured.groups.items():
             members, trend = last.get(name) or (Members(), array("d"))
             group.trend = trend = _extended(trend, group.total_lag)
-            group.labels, self._groups[name] = policies[name].labels, (members, trend)
+            group.labels, self.groups[name] = policies[name].labels, (members, trend)
             facts[name] = self._record_group(group, policies[name], findings)
         return facts
 
@@ -106,14 +106,14 @@ class History:
 
     def missed_poll(self) -> None:
         self._last_asked = None
-        for name, (members, trend) in self._groups.items():
-            self._groups[name] = members, _extended(trend, None)
+        for name, (members, trend) in self.groups.items():
+            self.groups[name] = members, _extended(trend, None)
 
     def _record_time(self, asked: float, answered: float) -> None:
         if self._last_asked is not None:
-            self._gaps.append(answered - self._last_asked)
+            self.gaps.append(answered - self._last_asked)
         self._last_asked, self.now = asked, answered
-        self._interval = max(self.rules.resolution, median(self._gaps or [0.0]))
+        self._interval = max(self.rules.resolution, median(self.gaps or [0.0]))
 
     def _record_wall_clock(self, shift: float) -> None:
         """After a step, nobody knows which setting the producers share. The new one is believed once it has lasted."""
@@ -144,7 +144,7 @@ class History:
         topic.record_transactions(proofs, (findings.stable or {}).get(name, {}))
 
     def _record_group(self, measured: GroupLag, policy: GroupPolicy, findings: Findings) -> dict[str, Facts]:
-        group, (members, _), now, rows = measured.reading, self._groups[measured.name], self.now, {}
+        group, (members, _), now, rows = measured.reading, self.groups[measured.name], self.now, {}
         for row in measured.topics:
             name, offsets = row.log.name, row.offsets
             topic, rules = self.topics[name], policy.rules(name)

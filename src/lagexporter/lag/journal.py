@@ -61,11 +61,16 @@ class Verdict:
 
 
 class Journal:
-    def __init__(self) -> None:
-        self.changes: Changes = {}
+    def __init__(self, changes: Changes | None = None) -> None:
+        """Of earlier changes, the last one on each topic still holds."""
+        self.changes: Changes = changes or {}
         """Replaced and never changed, so any thread may read it."""
         self.verdicts: dict[tuple[str, str], Verdict] = {}
         """By group and topic, for the rows that have had a trouble or a loss, or have an objective."""
+        for last in (change for each in self.changes.values() for change, end in with_ends(each) if not end):
+            if last.trouble:
+                status = last.status if last.status in _BAD else None
+                self.verdicts[last.group, last.topic] = Verdict(Trouble(status, last.cause, last.late))
 
     def note(self, snapshot: Snapshot) -> list[Change]:
         """Returns what is new, and fills in the rows' time spent late. A poll that cannot tell changes nothing."""

@@ -1,5 +1,6 @@
 """Reads a cluster into a snapshot: asks the worker what the rules in `lag` want to know, and keeps their history."""
 
+import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -48,6 +49,8 @@ class Monitor:
     def __init__(self, cluster: Cluster, worker: Worker, rules: Rules, search_budget: float) -> None:
         self.lookups = self.failed_lookups = 0
         """How many look-ups by timestamp were sent so far, and how many of those failed."""
+        self.lock = threading.Lock()
+        """Another thread may read the history while it holds this."""
         self._cluster, self._worker, self._search_budget = cluster, worker, search_budget
         self._history = History(rules, cluster.name or "")
         self._last_groups: Sequence[str] = ()
@@ -57,6 +60,13 @@ class Monitor:
         named = set(self._cluster.settings.group.name)  # One that is no longer named has to be listed.
         self._last_groups = [group for group in self._last_groups if group not in named]
         self._cluster, self._search_budget, self._history.rules = cluster, search_budget, rules
+
+    @property
+    def history(self) -> History:
+        return self._history
+
+    def begin_with(self, history: History) -> None:
+        self._history, self._last_groups = history, list(history.groups)
 
     def read_all(self, shard: Shard | None = None, *, detail: Detail = "ages") -> Snapshot:
         # A group that is missing from one listing may still exist, so the last ones are asked for by name.
@@ -107,7 +117,8 @@ class Monitor:
         history = self._history
         inquiry = Inquiry(session, comparison, history.rules)
         findings = inquiry.find_out(ages=detail == "ages", transactions=detail != "offsets")
-        facts = history.remember(comparison, findings)
+        with self.lock:
+            facts = history.remember(comparison, findings)
         search = Search(history, facts)
         if detail == "ages":
             inquiry.narrow(search, self._search_budget)

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import structlog
 
+from lagexporter.lag.history import History
 from lagexporter.lag.journal import Journal
 from lagexporter.lag.rules import Rules
 from lagexporter.lag.snapshot import Snapshot
@@ -52,6 +53,10 @@ class Poller:
         self.published = Published(cluster.name, group_calls=cluster.connector.paths.path)
         """Replaced whole after each poll. Routes take it from `current`."""
         self.worker_restarts = 0
+        self.state_restored = False
+        self.idle = threading.Event()
+        """Set between two polls."""
+        self.idle.set()
         self._settings = settings
         self._log = structlog.get_logger(**({"kafka_cluster": cluster.name} if cluster.name else {}))
         self.journal, self._journal_log = Journal(), JournalLog(self._log)
@@ -74,7 +79,7 @@ class Poller:
         for worker, listener in self._listeners.items():
             worker.listeners[cluster.name or ""] = listener
         self.waits = Waits(cluster, workers.probes, settings)
-        self._monitor = Monitor(cluster, workers.polls, _rules(settings), settings.lag.search_budget)
+        self.monitor = Monitor(cluster, workers.polls, _rules(settings), settings.lag.search_budget)
         self._options = _options(cluster, settings)
 
     def current(self) -> Published:
@@ -90,6 +95,15 @@ class Poller:
 
     def validate(self) -> None:
         self.cluster.validate(self._workers.polls)
+
+    def begin_with(self, history: History, journal: Journal) -> None:
+        self.monitor.begin_with(history)
+        self.journal, self.state_restored = journal, True
+        self.published = replace(self.published, changes=journal.changes)
+
+    def void_state(self) -> None:
+        self._log.warning("the restored state is dropped, as it is of another Kafka cluster")
+        self.journal, self.state_restored = Journal(), False
 
     def start(self) -> None:
         threading.Thread(target=self._run, name="lagexporter-poll", daemon=True).start()
@@ -108,7 +122,9 @@ class Poller:
 
     def _run(self) -> None:
         while not (self._removed or self._stopping.is_set()):
+            self.idle.clear()
             self._poll(time.monotonic())
+            self.idle.set()
             self.waits.expire_idle()
             self._wake.wait(self._freshness.until_due())
             self._wake.clear()
@@ -127,7 +143,7 @@ class Poller:
         (former, _), (cluster, settings) = self._in_use, wanted
         if cluster.connector is not former.connector:
             self._workers.polls.release(cluster.name or "")
-        self._monitor.reconfigure(cluster, _rules(settings), settings.lag.search_budget)
+        self.monitor.reconfigure(cluster, _rules(settings), settings.lag.search_budget)
         self._freshness.retime(settings.poll.interval, cluster.settings.kafka.timeout)
         self._in_use, self._settings, self._options = wanted, settings, _options(cluster, settings)
 
@@ -135,7 +151,7 @@ class Poller:
         self._take_over_settings()
         self._freshness.poll_began()
         try:
-            snapshot = self._monitor.read_all(self._options.shard)
+            snapshot = self.monitor.read_all(self._options.shard)
             self._freshness.progress()
             if not self._freshness.stood_still:
                 self._journal_log.tell(self.journal.note(snapshot))
@@ -162,8 +178,8 @@ class Poller:
             duration=time.monotonic() - began,
             last_success=time.time() if snapshot.up else last.last_success,
             errors=last.errors + failures,
-            lookups=self._monitor.lookups,
-            failed_lookups=self._monitor.failed_lookups,
+            lookups=self.monitor.lookups,
+            failed_lookups=self.monitor.failed_lookups,
             group_calls=self.cluster.connector.paths.path,
             process=process_metrics(),
         )

@@ -4,9 +4,9 @@ A setting without a description exists for kafka_exporter's sake: see compatibil
 """
 
 import re
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, create_model, field_validator, model_validator
 
 from lagexporter.settings.addresses import WEB_URL, listen_address
 from lagexporter.settings.cluster import ClusterSettings
@@ -113,6 +113,36 @@ class Shard(Section):
         if self.index >= self.count:
             raise ValueError(f"--shard.index ({self.index}) must be below --shard.count ({self.count})")
         return self
+
+
+class StateTls(Section):
+    """State"""
+
+    ca_file: OptionalPath = setting(None, "PEM roots for --state.from, in place of the system's.", "FILE")
+    cert_file: OptionalPath = setting(None, "The PEM client certificate for --state.from.", "FILE")
+    key_file: OptionalPath = setting(None, "Its PEM private key.", "FILE")
+    insecure_skip_tls_verify: bool = setting(False, "Accept any certificate from --state.from.")
+
+
+_FROM = setting(None, "At the start, take over the state of the exporter at this URL.", "URL", repr=False)
+if TYPE_CHECKING:
+    _WithFrom = Section
+else:  # A class's body cannot name a field after a keyword.
+    _WithFrom = create_model("_WithFrom", __base__=Section, **{"from": (OptionalText, _FROM)})
+
+
+class State(_WithFrom):
+    """State"""
+
+    file: OptionalPath = setting(
+        None, "Remember verdicts through a restart in this file. It is written once a minute.", "FILE"
+    )
+    tls: StateTls = Field(default_factory=StateTls)
+
+    @property
+    def peer(self) -> str | None:
+        url: str | None = getattr(self, "from")
+        return url
 
 
 class Probe(Section):
@@ -237,6 +267,7 @@ class Settings(ClusterSettings):
     metrics: Metrics = Field(default_factory=Metrics)
     offset: Offset = Field(default_factory=Offset)
     shard: Shard = Field(default_factory=Shard)
+    state: State = Field(default_factory=State)
     web: Web = Field(default_factory=Web)
     server: Server = Field(default_factory=Server)
     probe: Probe = Field(default_factory=Probe)

@@ -19,6 +19,7 @@ class ClusterState(NamedTuple):
     worker_restarts: int
     waits: int
     probe_reads: int
+    state_restored: bool = False
 
 
 _FAMILIES = {
@@ -40,6 +41,7 @@ _FAMILIES = {
     "timestamp_lookup_errors_total": ("counter", "Those of the look-ups by timestamp that failed."),
     "group_calls_info": ("gauge", "1 for the path that group calls take: direct or admin-client."),
     "worker_restarts_total": ("counter", "Worker processes that died or fell silent."),
+    "state_restored": ("gauge", "1 if this process began with the state of an earlier one."),
     "probe_waits": ("gauge", "Probe requests that are being answered."),
     "probe_reads_total": ("counter", "Reads of a group made for probes."),
 }
@@ -64,6 +66,7 @@ def _samples(state: ClusterState) -> Iterator[tuple[str, dict[str, str], float]]
     yield "timestamp_lookup_errors_total", {}, published.failed_lookups
     yield "group_calls_info", {"path": published.group_calls}, 1
     yield "worker_restarts_total", {}, state.worker_restarts
+    yield "state_restored", {}, state.state_restored
     yield "probe_waits", {}, state.waits
     yield "probe_reads_total", {}, state.probe_reads
 

@@ -2,10 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from http import HTTPStatus
+from importlib import import_module
+from typing import TypeVar
 
 from aiohttp import hdrs, web
 
@@ -21,6 +23,7 @@ from lagexporter.web.clusters import ClusterChoiceError, choose
 from lagexporter.web.parameters import ParameterError, parse
 from lagexporter.web.streaming import stream
 
+_Result = TypeVar("_Result")
 _PAGED = ("cluster", "limit", "offset")
 _HEADERS = {
     hdrs.CONTENT_TYPE: "application/json",
@@ -53,6 +56,7 @@ class Api:
             # Browsers and proxies rewrite paths, so some names, such as "..", arrive only in a query.
             web.get("/api/v1/group", partial(_respond, self._group)),
             web.get("/api/v1/changes", partial(_respond, self._changes)),
+            web.get("/api/v1/state", partial(_respond, self._state)),
         ]
 
     async def _status(self, request: web.Request) -> Answer:
@@ -94,15 +98,26 @@ class Api:
         poll = poll_document(published.cluster, published.snapshot) | {"shard": shard_document(self._shard)}
         return await self._off_loop(lambda: changes_answer(poll, published, wanted, asked.page))
 
-    async def _off_loop(self, work: Callable[[], Answer]) -> Answer:
+    async def _state(self, request: web.Request) -> AsyncIterator[bytes]:
+        parse(request.query, ())
+        return self._state_in_pieces()
+
+    async def _state_in_pieces(self) -> AsyncIterator[bytes]:
+        keeper = await self._off_loop(lambda: import_module("lagexporter.state.keeper"))
+        pieces = keeper.state_of(self._fleet)
+        while piece := await self._off_loop(lambda: next(pieces, b"")):
+            yield piece
+
+    async def _off_loop(self, work: Callable[[], _Result]) -> _Result:
         return await asyncio.get_running_loop().run_in_executor(self._thread, work)
 
 
 async def _respond(
-    route: Callable[[web.Request], Awaitable[Answer]], request: web.Request
+    route: Callable[[web.Request], Awaitable[Answer | AsyncIterator[bytes]]], request: web.Request
 ) -> web.StreamResponse:
     try:
         answer = await route(request)
     except (ParameterError, ClusterChoiceError) as error:
         answer = Answer(HTTPStatus.BAD_REQUEST, {"error": str(error)})
-    return await stream(request, web.StreamResponse(status=answer.status, headers=_HEADERS), answer.slices())
+    status, slices = (answer.status, answer.slices()) if isinstance(answer, Answer) else (HTTPStatus.OK, answer)
+    return await stream(request, web.StreamResponse(status=status, headers=_HEADERS), slices)

@@ -1,0 +1,1 @@
+"""What outlives the process. Nothing here is loaded until a setting or a request for /api/v1/state asks for it."""
