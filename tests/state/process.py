@@ -39,7 +39,9 @@ class Process:
         self.now, poller = poll.timestamp, poller or self.poller
         steady = self.now - self._shift
         reading = replace(poll.reading, ends_read=(steady, steady), epoch_shift=self._shift)
-        ((_, snapshot),) = replay([poll._replace(reading=reading)], self.fleet.settings, poller.monitor.history)
+        ((_, snapshot),) = replay(
+            [poll._replace(reading=reading)], self.fleet.settings, poller.monitor.history
+        )
         poller.journal.note(snapshot)
         return snapshot
 

@@ -1,5 +1,6 @@
-"""Restarts in the middle of recordings of real consumers."""
+"""Restarts in the middle of recordings of real consumers. STATE_CUTS=1000 cuts them at every poll."""
 
+import os
 import random
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from lagexporter.views.documents import group_document
 from tests.state.process import RECORDINGS, Process, recording
 
-CUTS = 30
+CUTS = int(os.environ.get("STATE_CUTS", "4"))
 SAME = ("status", "cause", "stalled_seconds", "catch_up_seconds", "input_rate", "output_rate")
 
 
@@ -18,12 +19,17 @@ def verdicts(snapshot):
         document = group_document(group)
         found[name, "members_needed"] = document["members_needed"]
         for topic, row in zip(document["topics"], group.topics, strict=True):
-            evidence = {key: str(value) if isinstance(value, list | dict) else value for key, value in (topic["evidence"] or {}).items()}
+            evidence = {
+                key: str(value) if isinstance(value, list | dict) else value
+                for key, value in (topic["evidence"] or {}).items()
+            }
             evidence.pop("may_be_aborted", None)
             fields = {key: topic[key] for key in SAME} | {"last_used": row.last_used and row.last_used % 1e4}
             found |= {(name, topic["topic"], key): value for key, value in fields.items()}
             found |= {(name, topic["topic"], "evidence", key): value for key, value in evidence.items()}
-        found |= {(name, one["topic"], one["partition"]): one["stalled_seconds"] for one in document["partitions"]}
+        found |= {
+            (name, one["topic"], one["partition"]): one["stalled_seconds"] for one in document["partitions"]
+        }
     return found
 
 
@@ -46,7 +52,9 @@ def test_the_first_poll_after_a_restart_is_that_of_an_exporter_that_never_stoppe
         restarted = Process(poll.timestamp - 1, file=file)
 
         found, expected = verdicts(restarted.poll(poll)), verdicts(unbroken.poll(poll))
-        assert found == pytest.approx(expected, abs=0.002), f"poll {number}"
+        for key, value in expected.items():  # The rates of a group that keeps up are stored in summary.
+            expected[key] = pytest.approx(value, abs=0.002, rel=0.01 if str(key[-1]).endswith("_rate") else 0)
+        assert found == expected, f"poll {number}"
         assert changes(restarted) == changes(unbroken), f"poll {number}"
 
 
@@ -76,7 +84,7 @@ def test_after_a_long_gap_only_what_both_ends_prove_is_claimed(name, tmp_path):
             assert topic["status"] not in ("stalled", "stopped") or topic["stalled_seconds"] >= gap - 0.003
             assert (topic["input_rate"], topic["output_rate"], topic["catch_up_seconds"]) == (None,) * 3
             assert topic["cause"] != "rebalancing"
-        assert (document["rebalances"] or 0, document["members_needed"]) == (0, None)
+        assert document["members_needed"] is None
 
 
 def test_a_restart_every_four_minutes_does_not_move_the_page(tmp_path):

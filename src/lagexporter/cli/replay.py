@@ -36,7 +36,9 @@ def run(args: Namespace, settings: Settings) -> int:
     return exits.DONE
 
 
-def replay(polls: Iterable[Poll], settings: Settings, history: History | None = None) -> Iterator[tuple[Poll, Snapshot]]:
+def replay(
+    polls: Iterable[Poll], settings: Settings, history: History | None = None
+) -> Iterator[tuple[Poll, Snapshot]]:
     rules = rules_of(settings, settings.poll.interval, periodic=True)
     known: set[str] = set()
     for poll in polls:

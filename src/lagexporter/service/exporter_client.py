@@ -40,7 +40,9 @@ class Answer(NamedTuple):
 
 
 class ExporterClient:
-    def __init__(self, url: str, tls: Tls | StateTls, flag: str = "--exporter", tls_flags: str = "--tls") -> None:
+    def __init__(
+        self, url: str, tls: Tls | StateTls, flag: str = "--exporter", tls_flags: str = "--tls"
+    ) -> None:
         """Raises SettingsError. Messages name the flag that gave the URL, and the prefix of those for TLS."""
         parts, self._flag, self._tls_flags = _parsed(url, flag), flag, tls_flags
         self.url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
@@ -115,7 +117,9 @@ class ExporterClient:
             return ", and not as lagexporter does; a proxy may be in the way"
         if status == HTTPStatus.NOT_FOUND and self._flag != "--exporter":
             return ": it is older than 0.3.0, or this is not the address of its status page"
-        return f", and not as lagexporter does; {self._flag} is the address of its status page, without /metrics"
+        return (
+            f", and not as lagexporter does; {self._flag} is the address of its status page, without /metrics"
+        )
 
 
 def _parsed(url: str, flag: str) -> SplitResult:
@@ -147,7 +151,9 @@ def _tls_context(tls: Tls | StateTls, flags: str) -> ssl.SSLContext:
         raise SettingsError(f"{flags}.cert-file and {flags}.key-file go together: give both or neither")
     roots = None
     if tls.ca_file:
-        roots = pem.certificates(pem.read_pem(tls.ca_file, f"{flags}.ca-file"), f"{flags}.ca-file: {tls.ca_file}")
+        roots = pem.certificates(
+            pem.read_pem(tls.ca_file, f"{flags}.ca-file"), f"{flags}.ca-file: {tls.ca_file}"
+        )
     try:
         context = ssl.create_default_context(cadata=roots)
     except ssl.SSLError:

@@ -19,6 +19,7 @@ class Served(NamedTuple):
 
 def served_by(fleet: Fleet) -> Served:
     clusters = [
-        ClusterState(p.current(), p.worker_restarts, p.waits.waiting, p.waits.reads, p.state_restored) for p in fleet.pollers
+        ClusterState(p.current(), p.worker_restarts, p.waits.waiting, p.waits.reads, p.state_restored)
+        for p in fleet.pollers
     ]
     return Served(clusters, fleet.last_reload_successful, fleet.settings.policy_files)

@@ -18,6 +18,8 @@ Ago = Annotated[int, Field(gt=-(10**13), lt=10**13)]
 """Milliseconds before the cluster's `origin`."""
 EachAgo = Ago | list[Ago | None] | None
 """By partition, or one for all. Null is never."""
+Digits = Annotated[str, Field(pattern="^[01]+$")]
+"""By partition, 1 for the row's `last_seen` and 0 for never."""
 Count = Annotated[int, Field(ge=0, lt=1 << 62)]
 Offset = Annotated[int, Field(gt=-(1 << 62), lt=1 << 62)]
 Amount = Annotated[float, Field(ge=0, lt=1e19)]
@@ -45,8 +47,8 @@ class StoredRow(Stored):
     """How far it had read at each of those. Null is `commits`. One number is the lag of a group that kept up."""
     moved: EachAgo
     level: EachAgo
-    standing: EachAgo
-    stalled: EachAgo
+    standing: EachAgo | Digits
+    stalled: EachAgo | Digits
     last_used: Ago | None
     prompt_commits: Count
     usual_input: Amount | None
@@ -97,7 +99,9 @@ class StoredMembers(Stored):
 class StoredChanges(Stored):
     group: Name
     labels: tuple[tuple[str, str], ...]
-    changes: list[tuple[Amount, str, Status | None, CauseName | None, bool, bool, Count | None, Amount | None]]
+    changes: list[
+        tuple[Amount, str, Status | None, CauseName | None, bool, bool, Count | None, Amount | None]
+    ]
     """Oldest first: epoch seconds, topic, status, cause, late, loss, lag and age."""
 
 

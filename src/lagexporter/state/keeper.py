@@ -17,7 +17,15 @@ from lagexporter.model.selection import Shard
 from lagexporter.service.exporter_client import ExporterClient, NoAnswerError
 from lagexporter.service.fleet import Fleet
 from lagexporter.service.poller import Poller
-from lagexporter.state.format import FORMAT, LARGEST, TOO_LARGE, BadStateError, StoredCluster, StoredState, parse
+from lagexporter.state.format import (
+    FORMAT,
+    LARGEST,
+    TOO_LARGE,
+    BadStateError,
+    StoredCluster,
+    StoredState,
+    parse,
+)
 from lagexporter.state.mapping import Restored, pieces_of
 
 SAVE_EVERY = 60.0
@@ -58,7 +66,11 @@ class Keeper:
         settings = fleet.settings.state
         self._fleet, self._shard = fleet, Shard(fleet.settings.shard.index, fleet.settings.shard.count)
         self._file = Path(os.path.realpath(settings.file)) if settings.file else None
-        self._peer = ExporterClient(settings.peer, settings.tls, "--state.from", "--state.tls") if settings.peer else None
+        self._peer = (
+            ExporterClient(settings.peer, settings.tls, "--state.from", "--state.tls")
+            if settings.peer
+            else None
+        )
         self._saving, self._stopping = threading.Lock(), threading.Event()
         self._is_failing = False
 

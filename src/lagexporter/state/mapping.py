@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import cache, partial
 from itertools import accumulate, pairwise
-from math import inf, isinf
+from math import inf, isfinite, isinf
 from operator import sub
 from typing import Any, TypeVar
 
@@ -45,6 +45,7 @@ _AT_ONCE = 100
 
 _Item = TypeVar("_Item")
 _Entry = dict[str, Any]
+_AS_DIGITS = bytes.maketrans(b"\0\1", b"01")
 
 
 def pieces_of(
@@ -60,7 +61,9 @@ def pieces_of(
     yield to_json(head).removesuffix(b"}")
     lists: dict[str, Iterable[Callable[[], list[_Entry]]]] = {
         "topics": (partial(writer.topic, *each) for each in topics),
-        "members": (partial(writer.members, [(g, groups[g][0]) for g in some]) for some in _batches(list(groups))),
+        "members": (
+            partial(writer.members, [(g, groups[g][0]) for g in some]) for some in _batches(list(groups))
+        ),
         "changes": (partial(_stored_changes, some, changes) for some in _batches(changes)),
     }
     for key, makers in lists.items():
@@ -84,7 +87,16 @@ def _stored_changes(names: Sequence[str], changes: Changes) -> list[_Entry]:
             "group": name,
             "labels": changes[name][-1].labels,
             "changes": [
-                (round(c.time, 3), c.topic, c.status, c.cause, c.late, c.loss, c.lag, c.age and round(c.age, 3))
+                (
+                    round(c.time, 3),
+                    c.topic,
+                    c.status,
+                    c.cause,
+                    c.late,
+                    c.loss,
+                    c.lag,
+                    c.age and round(c.age, 3),
+                )
                 for c in changes[name]
             ],
         }
@@ -127,6 +139,7 @@ class _Writer:
         ago, each = self._ago, self._each
         level = each(progress.level_at)
         places, read = moments.add(progress, keeps_up=level == ago(progress.last_seen))
+        since = _digits if progress.first_standing == progress.first_stalled == progress.last_seen else each
         row = {
             "group": group,
             "first_seen": ago(progress.first_seen),
@@ -136,8 +149,8 @@ class _Writer:
             "read": read,
             "moved": each(progress.moved_at),
             "level": level,
-            "standing": each(progress.standing_since),
-            "stalled": each(progress.stalled_since),
+            "standing": since(progress.standing_since),
+            "stalled": since(progress.stalled_since),
             "last_used": None if progress.last_used is None else ago(progress.last_used),
             "prompt_commits": progress.prompt_commits,
             "usual_input": progress.usual_input,
@@ -149,7 +162,9 @@ class _Writer:
         if progress.pauses:
             row["pauses"] = [(ago(end), round(took, 3), list(owned)) for end, took, owned in progress.pauses]
         if progress.turns:
-            row["turns"] = [(p, ago(at), rounds, ago(began)) for p, (at, rounds, began) in progress.turns.items()]
+            row["turns"] = [
+                (p, ago(at), rounds, ago(began)) for p, (at, rounds, began) in progress.turns.items()
+            ]
         if progress.was_overdue:
             row["was_overdue"] = True
         if progress.overtaken_at > NEVER:
@@ -177,29 +192,40 @@ class _Writer:
         return entries
 
 
+def _digits(times: Times) -> bytes:
+    return bytes(map(isfinite, times)).translate(_AS_DIGITS)
+
+
 class _Moments:
     """The marks of a topic's groups mostly differ only in how far each had read. The rest is stored once."""
 
     def __init__(self, usual_lag: int) -> None:
         self.marks: list[Mark] = []
-        self._places: dict[tuple[float, int, int], tuple[int, int]] = {}
+        self._places: dict[object, int] = {}
+        self._series: dict[object, tuple[list[int], list[int]]] = {}
         self._usual_lag = usual_lag
 
-    def add(self, progress: Progress, *, keeps_up: bool) -> tuple[list[int], list[int | list[int] | None]]:
-        places, reads = [], list[int | list[int] | None]()
-        for mark in progress.marks:
-            key = mark.taken, id(mark.times), id(mark.ends)
-            if (known := self._places.get(key)) is None:
-                known = self._places[key] = len(self.marks), sum(mark.ends)
-                self.marks.append(mark)
-            places.append(known[0])
-            if mark.read == progress.commits:
-                reads.append(None)
-            elif keeps_up and 0 <= (lag := known[1] - sum(mark.read)) <= self._usual_lag:
-                reads.append(lag)  # How so little is spread over the partitions is noise to every rule.
-            else:
-                reads.append(mark.read.tolist())
-        return places, reads
+    def add(
+        self, progress: Progress, *, keeps_up: bool
+    ) -> tuple[list[int], Sequence[int | list[int] | None]]:
+        if not progress.marks:
+            return [], []
+        taken, times, ends, reads = zip(*progress.marks, strict=True)
+        if (series := self._series.get(key := (*taken, *map(id, times + ends)))) is None:
+            series = self._series[key] = list(map(self._place, progress.marks)), list(map(sum, ends))
+        places, end_sums = series
+        if keeps_up and reads[-1] == progress.commits:
+            lags = list(map(sub, end_sums, map(sum, reads[:-1])))
+            # How so little is spread over the partitions is noise to every rule.
+            if not lags or (min(lags) >= 0 and max(lags) <= self._usual_lag):
+                return places, [*lags, None]
+        return places, [None if read == progress.commits else read.tolist() for read in reads]
+
+    def _place(self, mark: Mark) -> int:
+        place = self._places.setdefault((mark.taken, id(mark.times), id(mark.ends)), len(self.marks))
+        if place == len(self.marks):
+            self.marks.append(mark)
+        return place
 
 
 class Restored(History):
@@ -265,7 +291,9 @@ class Restored(History):
         present = {group.name: group.members or () for group in comparison.measured.reading.groups}
         for name, (members, trend) in self.groups.items():
             stayed = members.seats and members.seats.keys() == {member.id for member in present.get(name, ())}
-            kept = Members(seats=members.seats, occupied_since=members.occupied_since) if stayed else Members()
+            kept = (
+                Members(seats=members.seats, occupied_since=members.occupied_since) if stayed else Members()
+            )
             self.groups[name] = kept, trend
 
 
@@ -330,7 +358,9 @@ class _Reader:
     ) -> Progress:
         commits, width, time, marks = array("q", row.commits), len(row.commits), self.time, []
         _require(len(row.read) == len(row.moments) and max(row.moments, default=-1) < len(moments))
-        _require(topic_width >= width == len(row.share_lags or commits) > max([0, *(t[0] for t in row.turns)]))
+        _require(
+            topic_width >= width == len(row.share_lags or commits) > max([0, *(t[0] for t in row.turns)])
+        )
         for place, stored in zip(row.moments, row.read, strict=True):
             taken, times, ends = moments[place]
             if isinstance(stored, int):
@@ -339,7 +369,13 @@ class _Reader:
                 read = commits if stored is None else array("q", stored)
             _require(len(read) == len(ends) == width)
             marks.append(Mark(taken=taken, times=times, ends=ends, read=read))
-        standing, stalled = (self._each(agos, width, NOT_STUCK) for agos in (row.standing, row.stalled))
+        by_digit = {"0": None, "1": row.last_seen}
+        standing, stalled = (
+            self._each(
+                [by_digit[digit] for digit in agos] if isinstance(agos, str) else agos, width, NOT_STUCK
+            )
+            for agos in (row.standing, row.stalled)
+        )
         return Progress(
             first_seen=time(row.first_seen),
             commits=commits,
@@ -378,11 +414,15 @@ class _Reader:
 
     def change(self, stored: StoredChanges, number: int) -> Change:
         time, topic, status, cause, late, loss, lag, age = stored.changes[number]
-        return Change(self._past(time), stored.group, topic, status, cause, late, loss, lag, age, stored.labels)
+        return Change(
+            self._past(time), stored.group, topic, status, cause, late, loss, lag, age, stored.labels
+        )
 
 
 def _spread(running_totals: Sequence[int], lag: int) -> list[int]:
-    return [upper - lower for lower, upper in pairwise([lag * at // running_totals[-1] for at in running_totals])]
+    return [
+        upper - lower for lower, upper in pairwise([lag * at // running_totals[-1] for at in running_totals])
+    ]
 
 
 def _require(fits: bool) -> None:

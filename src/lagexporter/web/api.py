@@ -119,5 +119,7 @@ async def _respond(
         answer = await route(request)
     except (ParameterError, ClusterChoiceError) as error:
         answer = Answer(HTTPStatus.BAD_REQUEST, {"error": str(error)})
-    status, slices = (answer.status, answer.slices()) if isinstance(answer, Answer) else (HTTPStatus.OK, answer)
+    status, slices = (
+        (answer.status, answer.slices()) if isinstance(answer, Answer) else (HTTPStatus.OK, answer)
+    )
     return await stream(request, web.StreamResponse(status=status, headers=_HEADERS), slices)
