@@ -53,7 +53,9 @@ def test_the_first_poll_after_a_restart_is_that_of_an_exporter_that_never_stoppe
 
         found, expected = verdicts(restarted.poll(poll)), verdicts(unbroken.poll(poll))
         for key, value in expected.items():  # The rates of a group that keeps up are stored in summary.
-            expected[key] = pytest.approx(value, abs=0.002, rel=0.01 if str(key[-1]).endswith("_rate") else 0)
+            if isinstance(value, float):
+                is_rate = str(key[-1]).endswith("_rate")
+                expected[key] = pytest.approx(value, abs=0.002, rel=0.01 if is_rate else 0)
         assert found == expected, f"poll {number}"
         assert changes(restarted) == changes(unbroken), f"poll {number}"
 

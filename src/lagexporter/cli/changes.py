@@ -7,10 +7,10 @@ from argparse import ArgumentParser, Namespace
 
 from lagexporter.cli import exits
 from lagexporter.cli.arguments import duration_argument
-from lagexporter.service.exporter_client import NoAnswerError
 from lagexporter.cli.from_exporter import FromExporter
 from lagexporter.lag.journal import MOST_CHANGES
 from lagexporter.model.selection import Shard
+from lagexporter.service.exporter_client import NoAnswerError
 from lagexporter.settings import Settings
 from lagexporter.text import duration, printable
 from lagexporter.views.documents import Document

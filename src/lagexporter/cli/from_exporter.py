@@ -7,9 +7,9 @@ from contextlib import suppress
 from difflib import get_close_matches
 from http import HTTPStatus
 
-from lagexporter.service.exporter_client import POLL_FIELDS, Answer, ExporterClient, NoAnswerError
 from lagexporter.cli.report import Report, did_you_mean
 from lagexporter.model.selection import Shard
+from lagexporter.service.exporter_client import POLL_FIELDS, Answer, ExporterClient, NoAnswerError
 from lagexporter.settings import Settings, SettingsError
 from lagexporter.settings.cluster import Tls
 from lagexporter.settings.flags import flag_layer
