@@ -310,7 +310,7 @@ class _Reader:
     def __init__(self, origin: int, shift: float, now: float) -> None:
         self._now = now
         self.time = cache(lambda ago: self._past((origin - ago) / 1000) - shift)
-        self._all_at = cache(lambda time, width: (time,) * width)
+        self._all_at: Callable[[float, int], Times] = cache(lambda time, width: (time,) * width)
 
     def _past(self, time: float) -> float:
         if time > self._now + _CLOCKS_DIFFER:
