@@ -19,7 +19,7 @@ from structlog.testing import capture_logs
 from lagexporter.lab.ports import free_port
 from lagexporter.settings import SettingsError
 from lagexporter.settings.load import settings_from
-from lagexporter.web import live_policy, policy, security, tls_section
+from lagexporter.web import config_file, policy, security
 from lagexporter.web.listen import listen
 from lagexporter.web.security import protect
 from tests.support.exporter import get
@@ -168,7 +168,10 @@ def test_a_changed_password_holds_at_once_and_a_broken_file_opens_nothing(serve,
 def test_the_web_file_is_read_once_for_each_change_even_if_broken(serve, pki, tmp_path):
     text = f"tls_server_config: {{cert_file: {pki.server.cert_file}, key_file: {pki.server.key_file}}}\n"
     file = replace(tmp_path / "web.yaml", text + user("prom", "old"))
-    with mock.patch.object(policy, "read_yaml", wraps=policy.read_yaml) as read, capture_logs() as logged:
+    with (
+        mock.patch.object(config_file, "read_yaml", wraps=config_file.read_yaml) as read,
+        capture_logs() as logged,
+    ):
         url = serve({"web.config.file": file})
         assert (status(url, root=pki.root, login="prom:old"), read.call_count) == (200, 1)
 
@@ -192,11 +195,11 @@ def test_a_certificate_that_arrives_after_the_web_file_names_it(serve, pki, tmp_
 
 
 def test_a_read_that_failed_for_a_passing_reason_is_tried_again(serve, tmp_path, monkeypatch):
-    monkeypatch.setattr(live_policy, "_RETRY_SECONDS", 0)
+    monkeypatch.setattr(policy, "_RETRY_SECONDS", 0)
     file = replace(tmp_path / "web.yaml", user("prom", "old"))
     url = serve({"web.config.file": file})
     replace(file, user("prom", "new"))
-    with mock.patch.object(policy, "read_yaml", side_effect=SettingsError("Too many open files")):
+    with mock.patch.object(config_file, "read_yaml", side_effect=SettingsError("Too many open files")):
         assert status(url, login="prom:new") == 401
 
     assert status(url, login="prom:new") == 200
@@ -206,7 +209,13 @@ def test_a_read_that_failed_for_a_passing_reason_is_tried_again(serve, tmp_path,
     ("text", "cause"),
     [
         ("rate_limits: {burst: 1}", "rate_limits is not supported; did you mean rate_limit?"),
-        ("rate_limit: {interval: 1s}", "rate_limit.burst: must be a whole number above 0"),
+        ("rate_limit: {interval: 1s}", "rate_limit: burst must be a whole number above 0"),
+        ("rate_limit: {interval: 1s, burst: many}", "rate_limit.burst: must be a valid integer"),
+        ("rate_limit: MARKED", "rate_limit: must be a section"),
+        ("tls_server_config: {cert_file: }", "cert_file is required"),
+        ("tls_server_config: {PAIR, 'key=MARKED'}", "tls_server_config: key is not supported"),
+        ("tls_server_config: {PAIR, min_version: TLS13, max_version: TLS12}", "min_version is above"),
+        ("basic_auth_users: {'prom:MARKED'}", "the password of prom is not a bcrypt hash"),
         ("rate_limit: {interval: soon, burst: 1}", "rate_limit.interval: 'soon' is not a duration"),
         ("http_server_config: {headers: {Server: x}}", "headers: Server is not supported"),
         ('http_server_config: {headers: {X-Frame-Options: "\\0"}}', "holds a control character"),
@@ -290,7 +299,7 @@ def test_only_the_listed_suites_are_served_in_their_order(serve_tls, pki):
 def test_openssl_knows_every_suite_by_the_name_that_we_give_it():
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.set_ciphers("ALL")
-    assert set(tls_section._SUITES.values()) - {each["name"] for each in context.get_ciphers()} == {""}
+    assert set(config_file._SUITES.values()) - {each["name"] for each in context.get_ciphers()} == {""}
 
 
 def test_a_list_of_tls_13_suites_leaves_none_for_tls_12(serve_tls, pki):

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from lagexporter.connect.guarantees import FORCED
 from lagexporter.connect.java import Translation, translate
@@ -22,6 +21,7 @@ from lagexporter.model.connection import (
 from lagexporter.settings import ClusterSettings, SettingsError
 from lagexporter.settings.addresses import broker_address, named_protocol
 from lagexporter.settings.errors import key_only
+from lagexporter.settings.files import stamp_of
 from lagexporter.settings.properties_file import SETTING as CONFIG_FILE
 from lagexporter.settings.properties_file import read_properties
 from lagexporter.text import printable
@@ -87,7 +87,7 @@ class Connector:
         self._plan = plan
         login = plan.login
         token = self._tokens.token(login.tokens) if login.tokens else None
-        files = tuple(_version(path) for key, path in plan.properties.items() if key.endswith(_NAMES_A_FILE))
+        files = tuple(stamp_of(path) for key, path in plan.properties.items() if key.endswith(_NAMES_A_FILE))
         return Connection(
             plan.properties,
             token,
@@ -135,14 +135,6 @@ class Connector:
         if tls.cert_file and re.search(r"ssl\.(key|certificate)\.pem|[Pp]rivate key", text):
             return "--tls.cert-file and --tls.key-file are not a usable pair"
         return f"{CONFIG_FILE}: {kafka.config_file}" if kafka.config_file else "--kafka.property"
-
-
-def _version(path: str) -> object:
-    try:
-        status = Path(path).stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def _plan(cluster: ClusterSettings) -> _Plan:

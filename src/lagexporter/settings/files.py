@@ -48,3 +48,12 @@ def read_secret(path: Path, setting: str) -> str:
     if "\0" in lines[0]:  # librdkafka would cut the secret there
         raise SettingsError(f"{setting}: {path} holds a NUL character")
     return lines[0]
+
+
+def stamp_of(path: Path | str) -> object:
+    """It differs once the file has been changed or replaced."""
+    try:
+        status = Path(path).stat()
+    except (OSError, ValueError):  # ValueError: a NUL in the name
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -1,80 +1,50 @@
 """Who may talk to the exporter's port: from --server.tls.* or Prometheus's web configuration file."""
 
-import re
 import ssl
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
+import structlog
+
+from lagexporter import logs
 from lagexporter.settings import Settings, SettingsError
-from lagexporter.settings.durations import parse_duration
-from lagexporter.settings.errors import key_only
-from lagexporter.settings.line_ends import without_line_end
-from lagexporter.settings.yaml_file import read_yaml
-from lagexporter.web import tls_section
+from lagexporter.settings.files import stamp_of
 from lagexporter.web.certificates import Pem, Watch, serving_context
-from lagexporter.web.sections import Section
 
-_FILE = "--web.config.file"
-_SECTIONS = ("tls_server_config", "http_server_config", "basic_auth_users", "rate_limit")
-_IF_EMPTY = {"tls_server_config": "it turns on no TLS", "basic_auth_users": "no password is asked for"}
-_HEADERS = (
-    "Content-Security-Policy",
-    "Strict-Transport-Security",
-    "X-Content-Type-Options",
-    "X-Frame-Options",
-    "X-XSS-Protection",
-)
-_BCRYPT = re.compile(r"\$2[aby]\$(0[4-9]|1[0-9])\$[./A-Za-z0-9]{21}[.Oeu][./A-Za-z0-9]{31}")
-
-
-class RateLimit(NamedTuple):
-    interval: float
-    burst: int
+_RETRY_SECONDS = 10  # A read can also fail for a passing reason, such as too many open files.
 
 
 @dataclass(frozen=True)
 class Policy:
     tls: ssl.SSLContext | None = None
     client_names: frozenset[str] = frozenset()
+    """A client's certificate must have one of them, if there are any."""
     users: dict[str, str] = field(default_factory=dict, repr=False)
     headers: dict[str, str] = field(default_factory=dict)
-    rate_limit: RateLimit | None = None
+    rate_limit: tuple[float, int] | None = None
+    """The interval and the burst."""
     notes: tuple[str, ...] = ()
 
 
 def read_policy(settings: Settings, watch: Watch = lambda _: None) -> Policy:
     """`watch` is told of each file before it is read, and so also of those that turn out to be broken."""
-    context, names = _from_flags(settings, watch), frozenset[str]()
-    path = settings.web.config.file
-    if not path:
+    context = _from_flags(settings, watch)
+    if not (path := settings.web.config.file):
         return Policy(context)
+    from lagexporter.web.config_file import read_web_file
+
     watch(path)
-    document = Section(read_yaml(path, _FILE), f"{_FILE}: {path}", _SECTIONS).values
-
-    def section(name: str, *keys: str) -> Section:
-        return Section(document.get(name), f"{_FILE}: {path}: {name}", keys)
-
-    tls, http = (
-        section("tls_server_config", *tls_section.KEYS),
-        section("http_server_config", "http2", "headers"),
+    file, notes = read_web_file(path, tls_by_flags=bool(context))
+    tls, limit = file.tls_server_config, file.rate_limit
+    return Policy(
+        tls=tls.context(path, watch) if tls else context,
+        client_names=frozenset(tls.client_allowed_sans or () if tls and tls.verify_mode else ()),
+        users=file.basic_auth_users,
+        headers=file.http_server_config.headers.model_dump(by_alias=True, exclude_defaults=True),
+        rate_limit=(limit.interval, limit.burst) if limit.interval else None,
+        notes=tuple(notes),
     )
-    if tls.values:
-        if context:
-            raise SettingsError(
-                f"--server.tls.enabled and tls_server_config in {_FILE} both set TLS; keep one"
-            )
-        context, names = tls_section.read_tls(tls, path.parent, watch)
-    if http.switch("http2"):
-        http.note("http2", "is ignored: only HTTP/1.1 is served")
-    users = _users(document.get("basic_auth_users") or {}, path)
-    rate_limit = _rate_limit(section("rate_limit", "interval", "burst"))
-
-    empty = [key for key in _IF_EMPTY if key in document and not document[key]]
-    notes = [f"{_FILE}: {key} is empty, so {_IF_EMPTY[key]}" for key in empty]
-    if not (notes or users or context):
-        notes = [f"{_FILE} sets neither TLS nor users, so the port is open to all"]
-    return Policy(context, names, users, _headers(http), rate_limit, (*notes, *tls.notes, *http.notes))
 
 
 def _from_flags(settings: Settings, watch: Watch) -> ssl.SSLContext | None:
@@ -91,40 +61,37 @@ def _from_flags(settings: Settings, watch: Watch) -> ssl.SSLContext | None:
     )
 
 
-def _users(section: object, path: Path) -> dict[str, str]:
-    where = f"{_FILE}: {path}: basic_auth_users"
-    if not isinstance(section, dict):
-        raise SettingsError(f"{where}: must hold `user: hash` lines")
-    users = {str(user): without_line_end(str(hashed)) for user, hashed in section.items()}
-    for user, hashed in users.items():
-        if not _BCRYPT.fullmatch(hashed):
-            raise SettingsError(
-                f"{where}: the password of {key_only(user)} is not a bcrypt hash of cost 4 to 19; "
-                "make one with `htpasswd -nBC 10 USER`"
-            )
-    return users
+class LivePolicy:
+    """The policy as its files now stand. While they are broken or half replaced, the last good one holds."""
 
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._stamps: dict[Path, object] = {}
+        self._complaint = ""
+        self._retry_at = 0.0
+        self._policy = read_policy(settings, self._watch)
+        logs.say(self._policy.notes)
 
-def _headers(http: Section) -> dict[str, str]:
-    headers = Section(http.values.get("headers"), f"{http.where}.headers", _HEADERS)
-    # A long policy may be written on several lines, and Go too sends it on one.
-    values = {name: " ".join(headers.text(name).split()) for name in headers.values}
-    for name, value in values.items():
-        if not value.isprintable():
-            raise headers.error(name, "holds a control character")
-    return {name: value for name, value in values.items() if value}
+    def current(self) -> Policy:
+        changed = any(stamp_of(path) != stamp for path, stamp in self._stamps.items())
+        if changed or (self._complaint and time.monotonic() >= self._retry_at):
+            self._reload()
+        return self._policy
 
+    def _watch(self, path: Path) -> None:
+        self._stamps[path] = stamp_of(path)
 
-def _rate_limit(limit: Section) -> RateLimit | None:
-    written, burst = limit.text("interval") or "0", limit.text("burst")
-    try:
-        interval = parse_duration(
-            f"{written}ns" if written.isdecimal() else written
-        )  # A bare number, as in Go.
-    except ValueError as error:
-        raise limit.error("interval", str(error)) from None
-    if not interval:
-        return None
-    if not re.fullmatch("[1-9][0-9]{0,17}", burst):
-        raise limit.error("burst", "must be a whole number above 0, or no request would be answered")
-    return RateLimit(interval, int(burst))
+    def _reload(self) -> None:
+        self._stamps.clear()
+        try:
+            policy = read_policy(self._settings, self._watch)
+            if bool(policy.tls) != bool(self._policy.tls):
+                raise SettingsError("--web.config.file: turning TLS on or off takes a restart")
+            if self._policy.users and not policy.users:  # a file is empty for a moment as it is saved
+                raise SettingsError("--web.config.file: removing the last user takes a restart")
+            logs.say(note for note in policy.notes if note not in self._policy.notes)
+            self._policy, self._complaint = policy, ""
+        except SettingsError as error:
+            if str(error) != self._complaint:
+                structlog.get_logger().warning("keeping the earlier web settings", reason=str(error))
+            self._complaint, self._retry_at = str(error), time.monotonic() + _RETRY_SECONDS

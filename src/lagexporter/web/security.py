@@ -14,8 +14,7 @@ from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler, Middleware
 
 from lagexporter.settings import Settings
-from lagexporter.web.live_policy import LivePolicy
-from lagexporter.web.policy import RateLimit
+from lagexporter.web.policy import LivePolicy
 
 # They say nothing about Kafka, a kubelet has no password, and a refused probe would restart the pod.
 OPEN_ROUTES = frozenset({"/healthz", "/-/healthy", "/-/ready"})
@@ -39,7 +38,7 @@ def protect(app: web.Application, settings: Settings) -> None:
     """Read the policy, which the passwords and `server_context` then share."""
     policy = app[_POLICY] = LivePolicy(settings)
     if settings.web.config.file:
-        app.middlewares.extend([_known_clients(policy), _rate_limit(policy), _basic_auth(policy)])
+        app.middlewares.append(_guard(policy))
         app.on_response_prepare.append(partial(_add_headers, policy))
 
 
@@ -60,37 +59,32 @@ async def _add_headers(policy: LivePolicy, _: web.Request, response: web.StreamR
             response.headers[name] = value
 
 
-def _known_clients(policy: LivePolicy) -> Middleware:
-    """Python has no hook into the handshake, so the names are checked at each request."""
+def _guard(policy: LivePolicy) -> Middleware:
+    bucket, passwords = _Bucket(), _Passwords()
 
     @web.middleware
-    async def known_clients(request: web.Request, handler: Handler) -> web.StreamResponse:
-        allowed = policy.current().client_names
-        if allowed and allowed.isdisjoint(_names(request.get_extra_info("peercert") or {})):
+    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+        rules = policy.current()
+        # Python has no hook into the handshake, so the names are checked at each request.
+        if rules.client_names and rules.client_names.isdisjoint(_names(request)):
             raise web.HTTPForbidden(text="the client certificate has none of client_allowed_sans")
+        if request.path in OPEN_ROUTES:
+            return await handler(request)
+        if rules.rate_limit and not bucket.take(*rules.rate_limit):
+            raise web.HTTPTooManyRequests
+        login = _login(request.headers.get(hdrs.AUTHORIZATION, ""))
+        if rules.users and not (login and await passwords.match(rules.users, *login)):
+            raise web.HTTPUnauthorized(headers={hdrs.WWW_AUTHENTICATE: 'Basic realm="lagexporter"'})
         return await handler(request)
 
-    return known_clients
+    return guard
 
 
-def _names(certificate: dict[str, Any]) -> list[str]:
-    """As Go writes them."""
-    names = certificate.get("subjectAltName", ())
+def _names(request: web.Request) -> list[str]:
+    """Those in the client's certificate, as Go writes them."""
+    names = (request.get_extra_info("peercert") or {}).get("subjectAltName", ())
     addresses = [str(ip_address(name.strip())) for kind, name in names if kind == "IP Address"]
     return addresses + [name for kind, name in names if kind in ("DNS", "email", "URI")]
-
-
-def _rate_limit(policy: LivePolicy) -> Middleware:
-    bucket = _Bucket()
-
-    @web.middleware
-    async def rate_limit(request: web.Request, handler: Handler) -> web.StreamResponse:
-        limit = policy.current().rate_limit
-        if limit and request.path not in OPEN_ROUTES and not bucket.take(limit):
-            raise web.HTTPTooManyRequests
-        return await handler(request)
-
-    return rate_limit
 
 
 class _Bucket:
@@ -99,29 +93,14 @@ class _Bucket:
     def __init__(self) -> None:
         self._tokens, self._counted_at = float("inf"), time.monotonic()
 
-    def take(self, limit: RateLimit) -> bool:
+    def take(self, interval: float, burst: int) -> bool:
         now = time.monotonic()
-        self._tokens = min(limit.burst, self._tokens + (now - self._counted_at) / limit.interval)
+        self._tokens = min(burst, self._tokens + (now - self._counted_at) / interval)
         self._counted_at = now
         if self._tokens < 1:
             return False
         self._tokens -= 1
         return True
-
-
-def _basic_auth(policy: LivePolicy) -> Middleware:
-    passwords = _Passwords()
-
-    @web.middleware
-    async def basic_auth(request: web.Request, handler: Handler) -> web.StreamResponse:
-        users = policy.current().users
-        if users and request.path not in OPEN_ROUTES:
-            login = _login(request.headers.get(hdrs.AUTHORIZATION, ""))
-            if not login or not await passwords.match(users, *login):
-                raise web.HTTPUnauthorized(headers={hdrs.WWW_AUTHENTICATE: 'Basic realm="lagexporter"'})
-        return await handler(request)
-
-    return basic_auth
 
 
 def _login(header: str) -> tuple[str, bytes] | None:
