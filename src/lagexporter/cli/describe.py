@@ -8,8 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from lagexporter.cli import exits
-from lagexporter.cli.arguments import duration_argument
-from lagexporter.cli.from_exporter import FromExporter, add_exporter_flag
+from lagexporter.cli.arguments import add_exporter_flag, duration_argument
 from lagexporter.cli.from_kafka import FromKafka
 from lagexporter.cli.report import Report
 from lagexporter.service.oneshot import connect
@@ -40,6 +39,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace, settings: Settings) -> int:
     if args.exporter is not None:
+        from lagexporter.cli.from_exporter import FromExporter
+
         exporter = FromExporter(args, settings)
         return _describe(lambda: exporter.report(args.groups), args)
     with connect(settings, args.cluster) as client:

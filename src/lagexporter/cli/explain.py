@@ -6,8 +6,7 @@ import time
 from argparse import ArgumentParser, Namespace
 
 from lagexporter.cli import exits
-from lagexporter.cli.arguments import duration_argument
-from lagexporter.cli.from_exporter import FromExporter, add_exporter_flag
+from lagexporter.cli.arguments import add_exporter_flag, duration_argument
 from lagexporter.cli.from_kafka import FromKafka
 from lagexporter.cli.report import Report
 from lagexporter.lag.snapshot import Snapshot
@@ -42,6 +41,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace, settings: Settings) -> int:
     if args.exporter is not None:
+        from lagexporter.cli.from_exporter import FromExporter
+
         if args.span is not None:
             raise SettingsError(
                 "--for has no effect with --exporter, as the daemon has been watching already"

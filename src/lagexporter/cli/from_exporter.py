@@ -1,6 +1,6 @@
 """Reports that a command gets from a daemon's last poll, with `--exporter`."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -20,14 +20,6 @@ _TLS_FLAGS = ("ca_file", "cert_file", "key_file", "insecure_skip_tls_verify")
 _STILL_APPLY = {"log.level", "log.format", "verbosity", *(f"tls.{name}" for name in _TLS_FLAGS)}
 _ONLY_IN_ROUTES = {*POLL_FIELDS, "topic_names", "trend", "unavailable_topics", "partition_count"}
 _REQUESTS_AT_ONCE = 4
-
-
-def add_exporter_flag(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--exporter",
-        metavar="URL",
-        help="ask the daemon at this URL, which has the history, and not Kafka; --tls.* flags then apply to it",
-    )
 
 
 class FromExporter:
