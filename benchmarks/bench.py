@@ -96,7 +96,6 @@ class Bench:
 
     def warm_up(self, exporter: Stepped) -> int:
         """Poll until one needs no look-up by timestamp. Returns how many polls that took."""
-        exporter.start_probe_worker()
         lookups = 0.0
         for polls in range(1, _MOST_SEARCH_POLLS + 1):
             before, lookups = (

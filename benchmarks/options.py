@@ -14,11 +14,13 @@ from benchmarks.scenarios.scale import distant, large, many, sizes
 from benchmarks.scenarios.serving import crowd, probes, scrapes
 from benchmarks.scenarios.soak import soak
 from benchmarks.scenarios.stages import stages
+from benchmarks.scenarios.weight import describe, memory, small
 
 LABS = [
     [
         idle,
         moving,
+        memory,
         scrapers,
         scrapes,
         probes,
@@ -32,7 +34,7 @@ LABS = [
         large,
         policies,
     ],
-    [ages, soak, many],
+    [small, describe, ages, soak, many],
 ]
 """The scenarios in the order in which they run. Those of one list share a lab; `large` leaves its fleet large."""
 

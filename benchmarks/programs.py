@@ -21,6 +21,11 @@ PATIENCE = 300
 _ROOT = Path(__file__).parent.parent
 
 
+def bare_environment() -> dict[str, str]:
+    """Nothing is inherited that could configure a program."""
+    return {"PATH": os.environ.get("PATH", "")}
+
+
 class Program:
     """Runs for the length of a `with` block."""
 
@@ -34,8 +39,7 @@ class Program:
         self._environment: Mapping[str, str] = {}
 
     def __enter__(self) -> Self:
-        # Nothing is inherited that could configure it.
-        environment = {"PATH": os.environ.get("PATH", ""), **self._environment}
+        environment = {**bare_environment(), **self._environment}
         with self._log.open("w") as log:
             self._process = subprocess.Popen(
                 [str(part) for part in self._command],
@@ -62,9 +66,9 @@ class Program:
             finally:
                 self._process.kill()
 
-    def get(self, path: str) -> tuple[int, bytes]:
+    def get(self, path: str, encoding: str = "gzip") -> tuple[int, bytes]:
         with closing(http.client.HTTPConnection(HOST, self.port, timeout=PATIENCE)) as connection:
-            connection.request("GET", path, headers={"Accept-Encoding": "gzip"})
+            connection.request("GET", path, headers={"Accept-Encoding": encoding})
             response = connection.getresponse()
             return response.status, response.read()
 
@@ -116,7 +120,7 @@ class Daemon(Program):
         self._command = [sys.executable, "-m", self._module, *where, *flags]
 
     def start_probe_worker(self) -> None:
-        """So that its memory counts."""
+        """So that its memory counts. It ends after two idle minutes, unless the daemon is stepped."""
         self.get("/probe/offset?group=none")
 
     def fault(self, exposition: Exposition) -> str | None:

@@ -2,9 +2,10 @@
 
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 
@@ -30,18 +31,28 @@ def megabytes(processes: Iterable[psutil.Process]) -> float:
     return total / 1e6
 
 
+def anonymous(processes: Iterable[psutil.Process]) -> float:
+    """In MiB, as a container's limit is. No file backs these pages, so the kernel cannot take them back."""
+    kibibytes = 0
+    for process in processes:
+        with suppress(FileNotFoundError, ProcessLookupError):
+            rollup = Path(f"/proc/{process.pid}/smaps_rollup").read_text()
+            kibibytes += int(rollup.partition("\nAnonymous:")[2].split()[0])
+    return kibibytes / 1024
+
+
 @dataclass
 class Peak:
     megabytes: float = 0.0
 
 
 @contextmanager
-def peak_memory(pid: int) -> Iterator[Peak]:
+def peak_memory(pid: int, measure: Callable[[list[psutil.Process]], float] = megabytes) -> Iterator[Peak]:
     peak, done, processes = Peak(), threading.Event(), family(pid)
 
     def sample() -> None:
         while not done.wait(_SAMPLE_EVERY):
-            peak.megabytes = max(peak.megabytes, megabytes(processes))
+            peak.megabytes = max(peak.megabytes, measure(processes))
 
     sampler = threading.Thread(target=sample, daemon=True)
     sampler.start()
@@ -50,4 +61,4 @@ def peak_memory(pid: int) -> Iterator[Peak]:
     finally:
         done.set()
         sampler.join()
-    peak.megabytes = max(peak.megabytes, megabytes(family(pid)))
+    peak.megabytes = max(peak.megabytes, measure(family(pid)))

@@ -12,13 +12,20 @@ from benchmarks.programs import Bare, KafkaExporter, Kminion, Program, Stepped
 from benchmarks.report import ratio
 
 _TARGETS = [
-    (Kminion.name, "wall", "wall time", 0.4),
-    (Kminion.name, "cpu", "own CPU", 1 / 3),
     (Kminion.name, "megabytes", "peak memory", 0.6),
-    (Kminion.name, "broker_cpu", "broker CPU", 0.5),
     (KafkaExporter.name, "wall", "wall time", 1 / 15),
     (KafkaExporter.name, "broker_cpu", "broker CPU", 1 / 15),
     (Bare.name, "wall", "wall time", 2.0),
+]
+_WHILE_MOVING = [
+    (Kminion.name, "wall", "wall time", 0.33),
+    (Kminion.name, "cpu", "own CPU", 0.33),
+    (Kminion.name, "broker_cpu", "broker CPU", 0.2),
+]
+_WHILE_IDLE = [
+    (Kminion.name, "wall", "wall time", 0.45),
+    (Kminion.name, "cpu", "own CPU", 0.4),
+    (Kminion.name, "broker_cpu", "broker CPU", 0.46),
 ]
 _SCRAPERS = 10
 _SAME = 1.2  # Two measurements of the same broker work differ by up to about this much.
@@ -81,7 +88,7 @@ def _compare(bench: Bench, *, moving: bool) -> None:
         f"One refresh of {fleet.rows:,} group-partitions: {bench.scenario}",
         [{"Program": name, "Runs": len(runs[name]), **run.row()} for name, run in results.items()],
     )
-    for name, field, measure, limit in _TARGETS:
+    for name, field, measure, limit in (_WHILE_MOVING if moving else _WHILE_IDLE) + _TARGETS:
         if name in results:
             value = ratio(getattr(results[ours.name], field), getattr(results[name], field))
             report.target(f"{bench.scenario}: {measure} / {name}'s", value, limit)

@@ -44,6 +44,7 @@ def probes(bench: Bench) -> None:
     """Time from a commit to the probe's answer, and probe latency while a poll runs."""
     fleet, runs = bench.fleet, bench.options.runs
     with bench.exporter() as exporter:
+        exporter.start_probe_worker()
         bench.warm_up(exporter)
         probe = partial(_expect_pass, bench, exporter, f"group={fleet.group_name(0)}&max_lag={10**9}")
         resting = latencies(probe, 5 * runs, _PROBE_PAUSE)

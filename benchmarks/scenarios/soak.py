@@ -15,6 +15,7 @@ from benchmarks.report import progress
 _GROUPS, _REPLACED = 40, 4
 _PAUSE = 0.2
 _PARTS = 5
+_PROCESSES = 3  # the daemon, and the workers for polls and for probes
 _MOST_SECONDS = 1800
 _NOISE = 2  # threads or descriptors: a sample may fall in or between polls
 
@@ -24,6 +25,7 @@ class _Sample(NamedTuple):
     megabytes: float
     threads: int
     descriptors: int
+    processes: int
 
 
 def soak(bench: Bench) -> None:
@@ -33,7 +35,6 @@ def soak(bench: Bench) -> None:
     fleet.set_groups(range(_GROUPS))
     flags = "--poll.interval=20ms", "--status.window=2s", "--group.filter=^soak-", "--topic.filter=^soak-"
     with Daemon(bench.lab.folder, bench.lab.bootstrap, bench.timeout_flag, *flags) as daemon:
-        daemon.start_probe_worker()
         samples = _churn(daemon, fleet, polls)
         wanted, deadline = _polls(daemon) + 2, time.monotonic() + PATIENCE  # One may be under way already.
         while _polls(daemon) < wanted and time.monotonic() < deadline:
@@ -44,11 +45,15 @@ def soak(bench: Bench) -> None:
 
     size = len(samples) // _PARTS
     parts = [_summary(samples[len(samples) - n * size :][:size]) for n in range(_PARTS, 0, -1)]
-    names = "Up to poll", "Median PSS, MB", "Most threads", "Most descriptors"
+    names = "Up to poll", "Median PSS, MB", "Most threads", "Most descriptors", "Fewest processes"
     bench.report.table(
         f"A soak, through {created:,} groups", [dict(zip(names, p, strict=True)) for p in parts]
     )
     warm, last = parts[1], parts[-1]
+    bench.check(
+        "both workers are counted",
+        None if warm.processes == last.processes == _PROCESSES else "one had ended",
+    )
     bench.report.target("soak: memory, last fifth / second", last.megabytes / warm.megabytes, 1.05)
     bench.report.target("soak: threads gained", last.threads - warm.threads, _NOISE)
     bench.report.target("soak: descriptors gained", last.descriptors - warm.descriptors, _NOISE)
@@ -62,11 +67,14 @@ def _churn(daemon: Daemon, fleet: Fleet, polls: int) -> list[_Sample]:
             raise BenchmarkError(f"only {samples[-1].polls} of {polls} polls in {_MOST_SECONDS} s")
         fleet.set_groups(range(fleet.groups.start + _REPLACED, fleet.groups.stop + _REPLACED))
         fleet.move()
+        # The probes' worker would end when idle, and the samples would then not compare.
         daemon.get(f"/probe/offset?group={fleet.group_name(fleet.groups[-1])}")
         time.sleep(_PAUSE)
         processes = usage.family(daemon.pid)
         threads, descriptors = sum(p.num_threads() for p in processes), sum(p.num_fds() for p in processes)
-        samples.append(_Sample(_polls(daemon), usage.megabytes(processes), threads, descriptors))
+        samples.append(
+            _Sample(_polls(daemon), usage.megabytes(processes), threads, descriptors, len(processes))
+        )
         if len(samples) % 50 == 0:
             progress(f"{samples[-1].polls:,} polls, {samples[-1].megabytes:.1f} MB")
     return samples
@@ -77,5 +85,5 @@ def _polls(daemon: Daemon) -> int:
 
 
 def _summary(samples: list[_Sample]) -> _Sample:
-    polls, megabytes, threads, descriptors = zip(*samples, strict=True)
-    return _Sample(max(polls), median(megabytes), max(threads), max(descriptors))
+    polls, megabytes, threads, descriptors, processes = zip(*samples, strict=True)
+    return _Sample(max(polls), median(megabytes), max(threads), max(descriptors), min(processes))
