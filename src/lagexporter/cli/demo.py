@@ -11,10 +11,8 @@ from pydantic import BaseModel
 from lagexporter.cli import describe, exits
 from lagexporter.cli.serve import serve
 from lagexporter.lab import Lab, LabError
-from lagexporter.lab.clients import HAS_SHARE_CONSUMER
-from lagexporter.lab.incidents import INCIDENTS, live_incidents
 from lagexporter.lab.scenes import set_up_labs
-from lagexporter.lab.traffic import READERS, SHARE_READER, live_traffic
+from lagexporter.lab.traffic import live_traffic
 from lagexporter.model.connection import join_address
 from lagexporter.settings import Settings, SettingsError
 from lagexporter.settings.addresses import listen_address
@@ -47,9 +45,9 @@ def run(_: Namespace, settings: Settings) -> int:
         print("Starting Apache Kafka...", file=sys.stderr, flush=True)
         with lab:
             set_up_labs(lab.bootstrap)
-            with live_traffic(lab.bootstrap), live_incidents(lab.bootstrap):
+            with live_traffic(lab.bootstrap) as stories:
                 _print_table(settings)
-                serve(settings, on_ready=lambda urls: _print_guide(urls[0], lab.bootstrap, settings))
+                serve(settings, on_ready=lambda urls: _print_guide(urls[0], lab.bootstrap, stories, settings))
                 for number in signal.SIGINT, signal.SIGTERM:  # a second one has nothing left to stop
                     signal.signal(number, signal.SIG_IGN)
     except LabError as error:
@@ -100,11 +98,8 @@ def _print_table(settings: Settings) -> None:
     describe.run(parser.parse_args([], Namespace(cluster=None)), settings)
 
 
-def _print_guide(url: str, bootstrap: str, settings: Settings) -> None:
+def _print_guide(url: str, bootstrap: str, stories: dict[str, str], settings: Settings) -> None:
     program = "uv run lagexporter" if "UV" in os.environ else "lagexporter"  # `uv run` sets it
-    readers = (*READERS, SHARE_READER) if HAS_SHARE_CONSUMER else READERS
-    stories = {reader.group: reader.story for reader in readers}
-    stories |= {incident.group: incident.story for incident in INCIDENTS}
     live = "\n".join(f"  {group:<18}{story}" for group, story in stories.items())
     print(
         f"""

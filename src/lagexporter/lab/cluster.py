@@ -16,9 +16,8 @@ from confluent_kafka import KafkaException
 from lagexporter.lab.clients import admin
 from lagexporter.lab.errors import LabError
 from lagexporter.lab.java import Java
-from lagexporter.lab.node import PATIENCE, Node
+from lagexporter.lab.node import PATIENCE, Node, server_properties
 from lagexporter.lab.ports import HOST, free_port
-from lagexporter.lab.properties import server_properties
 from lagexporter.lab.workspace import Workspace
 
 

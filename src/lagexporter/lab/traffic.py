@@ -1,78 +1,72 @@
-"""The demo's live producer and its consumers: a healthy one, a slow one, a stuck one and a share consumer."""
+"""The demo's live groups: healthy ones, and ones that are behind, each for another cause."""
 
 import contextlib
 import threading
-import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from confluent_kafka import Consumer, KafkaException
+from confluent_kafka import KafkaException
 
 from lagexporter.lab import clients
-from lagexporter.lab.scenes import join
+from lagexporter.lab.workload import Actor, Feed, PacedMember, running, wait_until_shared
 
-TOPIC = "payments"
-PARTITIONS = 3
-TICK = 0.2  # seconds between rounds; in each, every partition gets one record
+_INPUT = {"payments": (5, 5, 5), "clicks": (6, 6, 70, 6), "parcels": (4, 4, 4), "emails": (10, 10, 10)}
+"""Each topic's records a second, by partition."""
 
 
-@dataclass(frozen=True, slots=True)
-class Reader:
-    group: str
-    per_round: int
+class _Group(NamedTuple):
+    name: str
     story: str
+    topic: str
+    member_rates: tuple[float, ...]
+    """The most that each member takes."""
+    poison: tuple[int, int] | None = None
 
 
-READERS = (
-    Reader("payments-healthy", 1000, "keeps up"),
-    Reader("payments-slow", 1, "reads a third of what arrives, and falls behind"),
-    Reader("payments-stuck", 0, "holds its partitions and reads nothing"),
+_GROUPS = (
+    _Group("payments-healthy", "keeps up", "payments", (1000,)),
+    _Group("payments-slow", "reads a third of what arrives, and falls behind", "payments", (5,)),
+    _Group("payments-stuck", "holds its partitions and reads nothing", "payments", (0,)),
+    _Group("analytics", "has a hot partition", "clicks", (30, 30, 30, 30)),
+    _Group("shipping", "cannot get past a poison record", "parcels", (50,), poison=(1, 7)),
+    _Group("mailer", "has one slow member of three", "emails", (50, 50, 3)),
 )
-SHARE_READER = Reader("payments-shared", 1000, "is a share group, and keeps up")
+_SHARE_GROUP = "payments-shared"
 
 
 @contextlib.contextmanager
-def live_traffic(bootstrap: str) -> Iterator[None]:
-    """On entry, every consumer but the share consumer has joined and has a commit on every partition."""
-    clients.create_topic(bootstrap, TOPIC, PARTITIONS)
-    consumers = {reader: _joined(bootstrap, reader) for reader in READERS}
-    stopping = threading.Event()
-    thread = threading.Thread(target=_run, args=(bootstrap, consumers, stopping), daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        stopping.set()
-        thread.join(5)  # leaving a group takes long if Kafka is already gone
-
-
-def _joined(bootstrap: str, reader: Reader) -> Consumer:
-    consumer = clients.consumer(bootstrap, reader.group, {"client.id": reader.group})
-    join(consumer, TOPIC)
-    clients.commit_with(consumer, TOPIC, dict.fromkeys(range(PARTITIONS), 0))
-    if not reader.per_round:
-        consumer.pause(consumer.assignment())  # it goes on polling, or the group would drop it
-    return consumer
-
-
-def _run(bootstrap: str, consumers: dict[Reader, Consumer], stopping: threading.Event) -> None:
-    producer = clients.producer(bootstrap)
-    settings = {"client.id": SHARE_READER.group, "max.poll.records": SHARE_READER.per_round}
-    sharer = None
+def live_traffic(bootstrap: str) -> Iterator[dict[str, str]]:
+    """Gives each group's story. On entry, every member but the share group's has its partitions."""
+    for topic, rates in _INPUT.items():
+        clients.create_topic(bootstrap, topic, len(rates))
+    groups = {group: _prepared(bootstrap, group) for group in _GROUPS}
+    stories = {group.name: group.story for group in _GROUPS}
+    actors: list[Actor] = [member for members in groups.values() for member in members]
     if clients.HAS_SHARE_CONSUMER:
-        sharer = clients.share_consumer(bootstrap, SHARE_READER.group, TOPIC, settings)
-    while not stopping.wait(TICK):
-        with contextlib.suppress(BufferError):  # Kafka has been away for hours
-            for partition in range(PARTITIONS):
-                producer.produce(TOPIC, f"payment at {time.time():.3f}".encode(), partition=partition)
-        producer.poll(0)
-        for reader, consumer in consumers.items():
-            if consumer.consume(reader.per_round or 1, 0.02):
-                consumer.commit(asynchronous=True)
-        if sharer is not None:
+        stories[_SHARE_GROUP] = "is a share group, and keeps up"
+        actors.append(_Sharer(bootstrap))
+    with running(actors):
+        for group, members in groups.items():
+            wait_until_shared(members, len(_INPUT[group.topic]))
+        with running([Feed(bootstrap, _INPUT)]):
+            yield stories
+
+
+def _prepared(bootstrap: str, group: _Group) -> list[PacedMember]:
+    name, topic = group.name, group.topic
+    clients.commit(bootstrap, name, topic, dict.fromkeys(range(len(_INPUT[topic])), 0))
+    return [
+        PacedMember(bootstrap, name, topic, rate, poison=group.poison, config={"client.id": f"{name}-{n}"})
+        for n, rate in enumerate(group.member_rates, 1)
+    ]
+
+
+class _Sharer(NamedTuple):
+    bootstrap: str
+
+    def run(self, stopping: threading.Event) -> None:
+        member = clients.share_consumer(self.bootstrap, _SHARE_GROUP, "payments", {"client.id": _SHARE_GROUP})
+        while not stopping.wait(0.2):
             with contextlib.suppress(KafkaException):
-                sharer.poll(0.02)  # which acknowledges what the last call gave
-    if sharer is not None:
-        sharer.close()
-    for consumer in consumers.values():
-        consumer.close()
+                member.poll(0.02)  # which acknowledges what the last call gave
+        member.close()
