@@ -84,6 +84,7 @@ def warnings_on(tmp_path, own, included=(), *, saw_all=True):
         ("{group: '^(pay|sea)', alerts: none}", "mutes every group", False),
         ("{group: ^search, alerts: late}", "has `alerts: late` and no objective", True),
         ("{group: \u201c^search\u201d, window: 1m}", "has `group` in curly quotes", True),
+        ("{group: ^search, include: search/*.yml}", "gets no entry from search/*.yml", True),
         ("{labels: {team: \u2018a\u2019}}", "has `team` in curly quotes", True),
     ],
 )
@@ -94,14 +95,15 @@ def test_an_entry_that_does_not_do_what_it_seems_to_is_named(tmp_path, entry, wa
         assert sum(warning in each for each in found) == (saw_all or offline), found
 
 
-def test_sound_entries_earn_no_warning(tmp_path):
+@pytest.mark.parametrize("saw_all", [True, False])
+def test_sound_entries_earn_no_warning(tmp_path, saw_all):
     own = [
         "{group: ^pay, include: t.yaml}",
         "{group: ^search, alerts: late}",
         "{topic: ^audit$, alerts: none}",
         "{objective: 1h}",
     ]
-    assert warnings_on(tmp_path, own, ["{group: cards, alerts: none}"]) == []
+    assert warnings_on(tmp_path, own, ["{group: cards, alerts: none}"], saw_all=saw_all) == []
 
 
 def test_a_teams_entries_are_judged_within_its_reach(tmp_path):
@@ -128,7 +130,7 @@ def test_a_bad_file_fails_both_commands(command, tmp_path):
 
     assert code == command("policies", "a", "--config.file", file)[0] == 2
     assert lines[1].startswith("failed   policies  t.yaml: line 2, policies[0].objective: 'soon' is not")
-    assert lines[2].startswith("warning  policies  s.yaml:2 mutes every group")
+    assert lines[-1].startswith("warning  policies  s.yaml:2 mutes every group")
 
 
 def test_no_entry_is_called_idle_while_kafka_cannot_be_read(command, tmp_path):

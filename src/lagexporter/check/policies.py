@@ -93,40 +93,39 @@ class Audit:
 
     def _as_written(self, at: int, within: int | None) -> Iterator[str]:
         policy = self._policies[at]
-        including = None if within is None else self._policies[within]
         texts = {key: getattr(policy, key) for key in (*policy.patterns, "include")} | policy.labels
         for key in (key for key, text in texts.items() if text and text[0] in CURLY_QUOTES):
             yield f"has `{key}` in curly quotes, which count as part of it; use straight ones"
+        if policy.include and not any(each.origin.file for each in self._policies[at + 1 : at + 2]):
+            yield f"gets no entry from {policy.include}"
         if within is not None and (fixed := _keys(policy) & _keys(self._policies[within])):
             yield f"cannot change {', '.join(sorted(fixed))}, which {self._where(within)} sets"
         if policy.alerts == "none" and all(map(_matches_any_name, policy.patterns.values())):
-            yield self._mutes(at, within)
-        has_objective = policy.objective or (including and including.objective)
-        unproven = policy.alerts == "late" and at not in self._deciding and not has_objective
+            yield _mutes(policy)
+        unproven = (
+            policy.alerts == "late" and at not in self._deciding and not self._has_objective(at, within)
+        )
         if unproven or at in self._late_without_objective:
             yield "has `alerts: late` and no objective, so only lost records alert"
+
+    def _has_objective(self, at: int, within: int | None) -> bool:
+        """From itself, from the entry that includes it, or from one that matches whatever it does."""
+        files = None, self._policies[at].origin.file
+        return any(
+            other.objective and (place in (at, within) or (not other.patterns and other.origin.file in files))
+            for place, other in enumerate(self._policies)
+        )
 
     def _on_groups(self, at: int, within: int | None) -> Iterator[str]:
         policy, matched = self._policies[at], self._matched[at]
         in_reach = self._groups if within is None else self._matched[within]
         if policy.alerts == "none" and not (policy.topic or policy.cluster) and matched == in_reach > 1:
-            yield self._mutes(at, within)
+            yield _mutes(policy)
         if not matched:
-            yield "decides nothing: it matches no group" + (
-                " that its file covers" if within is not None else ""
-            )
+            yield f"decides nothing: it matches no group{_reach(policy)}"
         elif at not in self._deciding and _keys(policy):
             unread = ", or its groups read no such topic" if policy.topic else ""
             yield f"decides nothing: earlier entries set all that it sets{unread}"
-
-    def _mutes(self, at: int, within: int | None) -> str:
-        reach = "" if within is None else " that its file covers"
-        stray = (
-            "; look for a stray |"
-            if any("|" in each.pattern for each in self._policies[at].patterns.values())
-            else ""
-        )
-        return f"mutes every group{reach}, unless an earlier entry sets its `alerts`{stray}"
 
     def _shown(self, key: str, decision: Decision, topic: str | None = None) -> str:
         on = f"[{topic}]" if topic else ""
@@ -135,6 +134,15 @@ class Audit:
     def _where(self, at: int, key: str = "") -> str:
         origin = self._policies[at].origin
         return f"{origin.file or self._file}:{origin.line_of(key)}"
+
+
+def _mutes(policy: Policy) -> str:
+    stray = "; look for a stray |" if any("|" in each.pattern for each in policy.patterns.values()) else ""
+    return f"mutes every group{_reach(policy)}, unless an earlier entry sets its `alerts`{stray}"
+
+
+def _reach(policy: Policy) -> str:
+    return " that its file covers" if policy.origin.file else ""
 
 
 def _keys(policy: Policy) -> set[str]:

@@ -34,9 +34,8 @@ def run(args: Namespace, settings: Settings) -> int:
                 _print(line)
                 failed |= line.outcome == "failed"
     if settings.policies:
-        for line in _on_policies(
-            settings, [] if args.offline or failed else [each.name for each in clusters]
-        ):
+        readable = [] if args.offline or failed else [each.name for each in clusters]
+        for line in _on_policies(settings, readable):
             _print(line)
             failed |= line.outcome == "failed"
     if any(settings.policy_files.values()):

@@ -54,10 +54,8 @@ class Policies:
     def __init__(self, defaults: Rules, cluster: str) -> None:
         self.defaults, self._cluster = defaults, cluster
         self._here = frozenset(Matchers(defaults.policies, "cluster").matching(cluster))
-        self._groups, self._topics = (
-            Matchers(defaults.policies, "group"),
-            Matchers(defaults.policies, "topic"),
-        )
+        self._groups = Matchers(defaults.policies, "group")
+        self._topics = Matchers(defaults.policies, "topic")
         self._known: dict[str, GroupPolicy] = {}
         self._shared: WeakValueDictionary[object, GroupPolicy] = WeakValueDictionary()
 

@@ -33,9 +33,8 @@ def suggestion(unknown: str, known: Iterable[str]) -> str:
 
 def curly_hint(text: object) -> str:
     """Word processors and chat programs put them in."""
-    return "; curly quotes are not quotes to YAML, so use straight ones" * bool(
-        set(CURLY_QUOTES) & set(str(text))
-    )
+    has_some = set(CURLY_QUOTES) & set(str(text))
+    return "; curly quotes are not quotes to YAML, so use straight ones" if has_some else ""
 
 
 def reason_of(message: str) -> str:

@@ -66,9 +66,8 @@ def with_files(settings: Settings, found: Found, in_force: Sequence[Policy] = ()
             entries, fault = ([], fault) if fault else _entries(name, text)
             if fault := fault or _misfit(entries, own, cluster_labels):
                 entries = last_good.get(name, [])
-            if not _misfit(
-                entries, own, cluster_labels
-            ):  # The settings may have changed since they were good.
+            # The settings may have changed since they were good.
+            if not _misfit(entries, own, cluster_labels):
                 policies += entries
             faults[name] = faults.get(name) or fault
     notes = [note for note in settings.notes if not note.startswith(_NOTE)]
