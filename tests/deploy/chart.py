@@ -94,8 +94,8 @@ class Manifests:
 
     def _content(self, volume, secrets):
         if source := volume.get("configMap"):
-            (found,) = (each for each in self.all("ConfigMap") if each["metadata"]["name"] == source["name"])
-            return found["data"]
+            data = {each["metadata"]["name"]: each["data"] for each in self.all("ConfigMap")}
+            return data.get(source["name"], {}) if source.get("optional") else data[source["name"]]
         if source := volume.get("secret"):
             data = secrets[source["secretName"]]
             return (

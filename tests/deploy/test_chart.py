@@ -177,6 +177,7 @@ def test_only_replicas_get_a_disruption_budget():
         ({"serviceMonitor": {"interval": "soon"}}, "interval"),
         ({"podLabels": {"on": True}}, "podLabels"),
         ({"secretMounts": ["../up"]}, "secretMounts"),
+        ({"teamConfigMaps": {"../up": "a"}}, "../up"),
         ({"ingress": {"enabled": True}}, "ingress.hosts is required"),
         ({"ingress": {"hosts": [{"hostname": "a"}]}}, "hostname"),
         ({"serviceMonitor": {"sampleLimit": -1}}, "sampleLimit"),

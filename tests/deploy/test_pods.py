@@ -100,6 +100,35 @@ def test_a_new_policy_reaches_the_running_pod(start, broker, tmp_path):
     until(lambda: complete_scrape(f"http://{address}/metrics").find(consumergroup="billing", team="money"))
 
 
+def test_a_teams_config_map_reaches_the_running_pod(start, tmp_path):
+    def with_objective(seconds):
+        data = {"policies.yaml": f"policies: [{{objective: {seconds}}}]\n"}
+        own = {
+            "apiVersion": "v1",
+            "kind": "ConfigMap",
+            "metadata": {"name": "payments-policies"},
+            "data": data,
+        }
+        return render("teams", {"extraObjects": [own]})
+
+    def objectives():
+        return complete_scrape(f"http://{address}/metrics").by(
+            "team", "kafka_consumergroup_objective_seconds"
+        )
+
+    before, after = with_objective(30), with_objective(60)
+    assert before.workload == after.workload
+    assert not any("subPath" in mount for mount in before.container["volumeMounts"])
+    (pod,) = before.pods()  # The other team has not made its ConfigMap yet.
+    address, _ = start(pod)
+    assert objectives() == {"payments": 30}
+
+    ((path, text),) = after.pods()[0].files.items() - pod.files.items()
+    replace(tmp_path / pod.name / path.lstrip("/"), text)
+
+    until(lambda: objectives() == {"payments": 60})
+
+
 def test_credentials_from_secrets(start):
     address, env = start(*render("credentials").pods(SECRETS))
     lab2.assert_shown(complete_scrape(f"http://{address}/metrics"))

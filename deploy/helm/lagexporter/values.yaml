@@ -28,6 +28,10 @@ existingSecret:
 # Names of Secrets to mount. Each key becomes the file /etc/lagexporter/secrets/<name>/<key>, for `config` to name.
 secretMounts: []
 
+# ConfigMaps that hold teams' policy files, by team, as in docs/policies.md. For {payments: payments-policies}, a policy
+# can `include: teams/payments/*.yaml`. A change to such a ConfigMap restarts no pod, and a missing one stops none.
+teamConfigMaps: {}
+
 # Above 1, groups and topics are split over this many shards, which run as a StatefulSet.
 shards: 1
 # Copies of the exporter, or of each shard. Every copy polls Kafka.

@@ -84,6 +84,12 @@ spec:
         - name: config
           mountPath: /etc/lagexporter/config
           readOnly: true
+        {{- /* Beside the settings file, so that the same `include` works in a pod and in a repository. */}}
+        {{- range $team, $_ := .Values.teamConfigMaps }}
+        - name: team-{{ $team }}
+          mountPath: /etc/lagexporter/config/teams/{{ $team }}
+          readOnly: true
+        {{- end }}
         {{- if .Values.existingSecret.name }}
         - name: sasl
           mountPath: /etc/lagexporter/sasl
@@ -104,6 +110,12 @@ spec:
     - name: config
       configMap:
         name: {{ include "lagexporter.fullname" . }}
+    {{- range $team, $name := .Values.teamConfigMaps }}
+    - name: team-{{ $team }}
+      configMap:
+        name: {{ quote $name }}
+        optional: true
+    {{- end }}
     {{- if .Values.existingSecret.name }}
     - name: sasl
       secret:
