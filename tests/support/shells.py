@@ -21,9 +21,9 @@ AWKWARD_NAMES = [
 ]
 
 
-def arguments_of(text):
+def arguments_of(text, kind="consumer"):
     """What sh and bash both pass to the kafka-consumer-groups.sh that ends this line of text."""
-    _, _, rest = text.partition("kafka-consumer-groups.sh ")
+    _, _, rest = text.partition(f"kafka-{kind}-groups.sh ")
     by_sh, by_bash = (
         subprocess.run([shell, "-c", rf"printf '%s\0' {rest}"], capture_output=True, check=True).stdout
         for shell in ("sh", "bash")

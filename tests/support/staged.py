@@ -55,7 +55,7 @@ class Stage:
 
     def __init__(self, **sections):
         settings = settings_from({"kafka": {"server": ["127.0.0.1:9"]}, "poll": {"interval": 1}} | sections)
-        fleet = Fleet(settings)
+        self.fleet = fleet = Fleet(settings)
         (self.poller,) = fleet.pollers
         self.app = make_app(fleet)
         self._history = History(Rules(tolerance=0, window=60, resolution=15))

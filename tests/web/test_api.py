@@ -52,8 +52,8 @@ def test_the_fields_are_pinned(mixed, path):
     body = response.json()
     if path == "/api/v1/status":
         assert body["version"] == __version__
-        assert body["now"] > START
-        body |= {"version": "any", "now": "any"}
+        assert START < body["started"] <= body["now"]
+        body |= {"version": "any", "now": "any", "started": "any"}
     assert response.headers["Content-Type"] == "application/json"
     answer = {"status": response.status, "body": body}
     if os.environ.get("UPDATE_GOLDEN"):
@@ -126,7 +126,7 @@ def test_nothing_is_known_before_the_first_poll(stage):
     [
         ("", "auditor secret parked new billing done"),
         ("sort=lag", "parked billing done auditor new secret"),
-        ("sort=age", "parked billing done auditor new secret"),
+        ("sort=age", "parked new billing done auditor secret"),
         ("sort=name", "auditor billing done new parked secret"),
         ("sort=name&offset=1&limit=2", "billing done"),
         ("limit=0", ""),
@@ -153,10 +153,56 @@ def test_search_order_and_paging(mixed, query, expected):
         ("label=team=pay", ""),
         ("label=note=<b>a=b</b>", "search-indexer"),
         ("label=colour=red", ""),
+        ("topic=cards", "payments-cards payments-ledger"),
+        ("topic=card", ""),
+        ("topic=synonyms&label=team=search", "search-indexer"),
+        ("late=true", "payments-cards"),
+        ("late=false&topic=cards", "payments-ledger"),
+        ("unused=true", "nightly-report"),
+        ("unused=false&topic=synonyms", "search-indexer"),
     ],
 )
-def test_labels_filter_the_list(troubled, query, expected):
+def test_filters_narrow_the_list(troubled, query, expected):
     assert names(troubled.get(f"/api/v1/groups?sort=name&{query}")) == expected.split()
+
+
+def test_a_group_is_unused_after_a_day_without_a_member_or_a_commit(stage):
+    staged, owner = stage(), (Member("m", "app", "/192.0.2.7", {"orders": [0]}),)
+
+    def unused_after(hours, checkpoint, members=()):
+        groups = [
+            group("never-joins", orders=[checkpoint]),
+            group("leaves", members, orders=[0]),
+            group("never-seen", orders=[0]),
+            group("stuck", owner, orders=[0]),
+            replace(group("members-unknown", orders=[0]), members=None, members_failure="timed_out"),
+            replace(group("partly-hidden", orders=[0]), hides_topics=True),
+        ]
+        staged.poll(START + 3600 * hours, [topic("orders", [9])], groups)
+        found = staged.get("/api/v1/groups?unused=true&sort=name")
+        assert staged.get("/api/v1/groups").json()["matching_unused"] == len(names(found))
+        return names(found)
+
+    unused_after(0, 1, owner)
+    assert unused_after(2, 2) == unused_after(23, 2) == ["never-seen"]
+    assert unused_after(25, 2) == ["leaves", "never-seen"]
+    assert unused_after(27, 2) == ["leaves", "never-joins", "never-seen"]
+
+
+@pytest.mark.parametrize(
+    ("name", "typed"),
+    [
+        ("nb\u00a0sp", r"NB\u{A0}sp"),
+        ("a\nb\tc", r"a\nb\tc"),
+        (r"c:\new", r"c:\new"),
+        (" a\u200db", r"␣a\u{200d}"),
+    ],
+)
+def test_a_name_is_found_as_the_page_spells_it(stage, name, typed):
+    staged = stage()
+    staged.poll(START, [topic("orders", [1])], [group(each, orders=[0]) for each in (name, "nbsp ab new")])
+    assert names(staged.get(f"/api/v1/groups?search={quote(typed)}")) == [name]
+    assert names(staged.get("/api/v1/groups?search=" + quote(r"\u{110000}"))) == []
 
 
 def test_only_the_matching_counts_follow_the_search(troubled):
@@ -253,6 +299,25 @@ def test_members_come_furthest_behind_first_and_no_more_than_the_limit(stage):
         ] == lags
 
 
+def test_by_attention_a_stuck_partition_comes_before_larger_backlogs(stage):
+    staged = stage()
+    owner = (
+        Member("m", "app", "/192.0.2.7", {"orders": [0, 1, 2]}),
+        Member("n", "app", "/h", {"orders": [3]}),
+    )
+    for step in range(12):
+        end = 1000 * (step + 1)
+        groups = [group("wide", owner, orders=[end, end - 50, end - 90, 5], other=[0, 9, 0])]
+        staged.poll(
+            START + 15 * step,
+            [topic("orders", [end, end, end, 7]), topic("other", [0, 5, UNREADABLE])],
+            groups,
+        )
+    rows = staged.get("/api/v1/groups/wide?sort=attention&limit=5").json()["partitions"]
+    places = [f"{row['topic']}:{row['partition']}" for row in rows]
+    assert places == ["orders:3", "other:1", "other:2", "orders:2", "orders:1"]
+
+
 def test_partitions_are_paged(mixed):
     group = mixed.get("/api/v1/groups/parked?offset=1&limit=1").json()
     assert [each["partition"] for each in group["partitions"]] == [1]
@@ -272,7 +337,10 @@ def test_partitions_are_paged(mixed):
         ("groups?search=" + "x" * 301, "search must be at most 300"),
         ("groups?cluster=west", "cluster must be left out"),
         ("groups?serach=x", "there is no parameter 'serach'"),
-        ("groups?topic=orders", "there is no parameter 'topic'"),
+        ("groups?topic=", "topic must be a topic's name"),
+        ("groups?late=very", "late must be true or false"),
+        ("groups?unused=", "unused must be true or false"),
+        ("groups/billing?sort=lag", "sort must be partition or attention"),
         ("groups?label=team", "label must be NAME=VALUE"),
         ("groups?label==red", "label must be NAME=VALUE"),
         ("groups?" + "&".join(["label=a=b"] * 101), "at most 100 times"),
@@ -292,10 +360,10 @@ def test_bad_parameters_are_named(mixed, path, said):
 def test_a_crowd_is_ranked_once_per_poll_only_when_asked_and_beside_the_other_routes(stage, monkeypatch):
     made, began, may_end = [], threading.Event(), threading.Event()
 
-    def held_ranking(groups):
+    def held_ranking(*arguments):
         began.set()
         assert may_end.wait(120)
-        made.append(weakref.ref(ranking := Ranking(groups)))
+        made.append(weakref.ref(ranking := Ranking(*arguments)))
         return ranking
 
     monkeypatch.setattr(answers, "Ranking", held_ranking)

@@ -1,7 +1,7 @@
 """A group's figures for one topic, each partition and each member. They are worked out only when somebody asks."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -63,6 +63,17 @@ def member_lags(group: GroupLag) -> list[tuple[Member, int, int | None]] | None:
         unknown = None in terms or (waiting and not committed)
         found.append((member, len(terms), None if unknown else sum(filter(None, terms))))
     return found
+
+
+def backlog_age(rows: Iterable[TopicLag]) -> Age | None:
+    """That of the oldest unread record, also where there is no commit. None if none is known."""
+    ages: list[Age | None] = []
+    for row in rows:
+        if row.offsets.lag is not None or row.offsets.unknown_partitions:
+            ages.append(row.age)
+        if row.offsets.uncommitted_backlog:
+            ages += [age for age, commit in zip(_ages(row), row.commits, strict=True) if commit == NO_COMMIT]
+    return Age(*map(max, zip(*filter(None, ages), strict=True))) if ages and all(ages) else None
 
 
 def _ages(row: TopicLag) -> Iterator[Age | None]:

@@ -11,7 +11,7 @@ from lagexporter.model.connection import ClientError
 from lagexporter.model.memory import GroupMemory, Pauses
 
 Offsets: TypeAlias = "array[int]"
-GroupType = Literal["classic", "consumer", "share", "simple", "streams", "unknown"]
+GroupType = Literal["classic", "consumer", "mirror", "share", "simple", "streams", "unknown"]
 
 # Arrays cannot hold None. Both marks are negative, and no real offset is.
 NO_COMMIT = -1

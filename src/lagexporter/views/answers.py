@@ -34,6 +34,13 @@ class Answer(NamedTuple):
         yield b"]}\n"
 
 
+class Part(NamedTuple):
+    """Which of a group's partitions to answer with."""
+
+    page: slice
+    by_attention: bool
+
+
 def shard_document(shard: Shard) -> Document:
     return {"index": shard.index, "count": shard.count}
 
@@ -55,13 +62,16 @@ class Answers:
             "group_count": len(snapshot.groups),
             "statuses": ranking.statuses,
             "label_values": ranking.label_values,
+            "topic_names": ranking.topic_names,
             "matching": len(found.entries),
+            "matching_late": sum(entry.late for entry in found.entries),
+            "matching_unused": sum(entry.unused for entry in found.entries),
             "matching_statuses": found.statuses,
         }
         return Answer(HTTPStatus.OK, poll | fields, "groups", [entry.json() for entry in found.entries[page]])
 
     def group(
-        self, published: Published, selection: Selection, name: str, topic: str | None, page: slice
+        self, published: Published, selection: Selection, name: str, topic: str | None, part: Part
     ) -> Answer:
         poll, snapshot = self._poll(published), published.snapshot
         if snapshot is None or name not in snapshot.groups:
@@ -72,9 +82,9 @@ class Answers:
             return Answer(HTTPStatus.NOT_FOUND, poll | {"error": absence})
         group = snapshot.groups[name]
         if topic is None:
-            return _about(poll, group, page)
+            return _about(poll, group, part)
         if narrowed := on_topic(group, topic):
-            return _about(poll, narrowed, page)
+            return _about(poll, narrowed, part)
         return _without_topic(poll, selection, group, topic)
 
     def _poll(self, published: Published) -> Document:
@@ -83,7 +93,7 @@ class Answers:
     def _ranking(self, published: Published, snapshot: Snapshot) -> Ranking:
         key = id(published)
         if key not in self._rankings:
-            self._rankings[key] = Ranking(snapshot.groups.values())
+            self._rankings[key] = Ranking(snapshot.groups.values(), snapshot.time)
             # It goes with its poll, or one visit would keep that poll in memory until the next visit.
             weakref.finalize(published, self._rankings.pop, key)
         return self._rankings[key]
@@ -97,15 +107,29 @@ class Answers:
         return f"this group belongs to shard {owner}, and this is shard {self._shard.index}"
 
 
-def _about(poll: Document, group: GroupLag, page: slice) -> Answer:
-    document = group_document(group)
+def _about(poll: Document, group: GroupLag, part: Part) -> Answer:
+    document, page = group_document(group), part.page
     partitions = document.pop("partitions")
+    if part.by_attention:
+        _sort_by_attention(partitions, document["topics"])
     document |= context_of(group) | {
         "member_lags": _furthest_behind(document["member_lags"], page),
         "unavailable_topics": dict(group.unavailable_topics),
         "partition_count": None if group.reading.failure else len(partitions),
     }
     return Answer(HTTPStatus.OK, poll | document, "partitions", [encode(row) for row in partitions[page]])
+
+
+def _sort_by_attention(partitions: list[Document], topics: list[Document]) -> None:
+    """First those that a cause names, that are ahead or that could not be read. Then the largest backlog."""
+    blamed = {topic["topic"]: (topic["evidence"] or {}).get("partitions", ()) for topic in topics}
+
+    def is_suspect(row: Document) -> bool:
+        if row["backlog"] is None or row["partition"] in blamed[row["topic"]]:
+            return True
+        return row["log_end_offset"] is not None and (row["current_offset"] or 0) > row["log_end_offset"]
+
+    partitions.sort(key=lambda row: (not is_suspect(row), -(row["backlog"] or 0)))
 
 
 def _furthest_behind(members: list[Document] | None, page: slice) -> list[Document] | None:

@@ -44,9 +44,11 @@ def _words_for(cause: Cause, group: GroupLag, row: TopicLag) -> Words:
         case CauseName.NO_MEMBERS:
             return Words("The group has no members.", "Start the consumer.")
         case CauseName.LEFT_TOPIC:
+            first = "stop all members and " * (group.reading.type == "share")  # Kafka refuses otherwise.
             return Words(
                 f"The group has {count(seen['members'], 'member')}, and none reads {topic}.",
-                f"Start that listener, or delete these offsets{_how_to_delete(group, topic)}",
+                f"Start that listener, or {first}delete these offsets"
+                + _with_tool(group, "--delete-offsets", topic),
             )
         case CauseName.REBALANCING:
             finding = (
@@ -129,12 +131,27 @@ def _words_for(cause: Cause, group: GroupLag, row: TopicLag) -> Words:
     return Words(finding, "Compare its partitions and its members.")
 
 
-def _how_to_delete(group: GroupLag, topic: str) -> str:
-    if group.reading.type in ("share", "streams"):
-        return f" with kafka-{group.reading.type}-groups.sh --delete-offsets."
+def words_for_ahead(group: GroupLag, row: TopicLag) -> Words:
+    beyond = [p for p, commit in enumerate(row.commits) if 0 <= row.log.ends[p] < commit]
+    # The tool for share groups takes only whole topics.
+    places = row.log.name + f":{','.join(map(str, beyond))}" * (group.reading.type != "share")
+    reset = _with_tool(group, "--reset-offsets --to-earliest --dry-run", places)
+    return Words(
+        f"The commit is past the last record on {_partitions({'partitions': beyond})}. "
+        "The topic was recreated or truncated, or the commit was set wrongly.",
+        f"Stop the consumer, or it will skip records. Then reset its offsets{reset}",
+    )
+
+
+def _with_tool(group: GroupLag, action: str, topic: str) -> str:
+    """The end of a sentence that says what to do."""
+    if group.reading.type == "mirror":
+        return " in Kafka Connect, which keeps a mirror's offsets."
     if (name := shell_word(group.name)) is None:
         return " with an admin client. The group's name is not safe to put in a command."
-    return f" with: kafka-consumer-groups.sh {_BROKER} --delete-offsets --group {name} --topic {topic}"
+    kind = group.reading.type if group.reading.type in ("share", "streams") else "consumer"
+    flag = "--input-topic" if kind == "streams" else "--topic"
+    return f" with: kafka-{kind}-groups.sh {_BROKER} {action} --group {name} {flag} {topic}"
 
 
 def _hot(seen: Evidence) -> str:

@@ -3,10 +3,10 @@
 from math import isfinite
 from typing import Any
 
-from lagexporter.lag.parts import PartitionLag, member_lags, partitions
+from lagexporter.lag.parts import PartitionLag, backlog_age, member_lags, partitions
 from lagexporter.lag.snapshot import Age, GroupLag, Snapshot, TopicLag
 from lagexporter.model.reading import Member
-from lagexporter.views.causes import words_for
+from lagexporter.views.causes import words_for, words_for_ahead
 from lagexporter.views.sentences import reason_of
 from lagexporter.waiting.reached import Verdict
 from lagexporter.waiting.targets import Target
@@ -24,6 +24,10 @@ def poll_document(cluster: str | None, snapshot: Snapshot | None) -> Document:
     }
 
 
+def oldest_unread(group: GroupLag) -> Age | None:
+    return None if group.partly_hidden else backlog_age(group.topics)
+
+
 def group_summary(group: GroupLag) -> Document:
     reading = group.reading
     return {
@@ -38,6 +42,7 @@ def group_summary(group: GroupLag) -> Document:
         "error": reading.failure,
         "total_lag": group.total_lag,
         **_age(group.age),
+        **_age(oldest_unread(group), "backlog"),
         "members": None if reading.members is None else len(reading.members),
         "idle_members": group.idle_members,
         "members_needed": group.members_needed,
@@ -86,6 +91,7 @@ def _topic(row: TopicLag) -> Document:
         "status": row.status.value,
         "lag": row.offsets.lag,
         **_age(row.age),
+        **_age(backlog_age([row]), "backlog"),
         "input_rate": _rounded(row.input_rate),
         "output_rate": _rounded(row.output_rate),
         "objective_seconds": row.rules.objective,
@@ -122,7 +128,8 @@ def _partition(row: TopicLag, one: PartitionLag) -> Document:
 
 def _cause(group: GroupLag, row: TopicLag) -> Document:
     if row.cause is None:
-        return dict.fromkeys(("cause", "evidence", "finding", "advice"))
+        words = words_for_ahead(group, row)._asdict() if row.offsets.ahead else {}
+        return dict.fromkeys(("cause", "evidence", "finding", "advice")) | words
     evidence = {key: _plain(value) for key, value in row.cause.evidence.items()}
     return {"cause": row.cause.name.value, "evidence": evidence, **words_for(row.cause, group, row)._asdict()}
 
@@ -143,10 +150,10 @@ def _owner(member: Member | None) -> Document | None:
     return {"consumer_id": member.id, "host": member.host, "client_id": member.client_id} if member else None
 
 
-def _age(age: Age | None) -> Document:
+def _age(age: Age | None, of: str = "lag") -> Document:
     return {
-        "lag_seconds": _rounded(age.least if age else None),
-        "lag_uncertainty_seconds": _rounded(age.uncertainty if age else None),
+        f"{of}_seconds": _rounded(age.least if age else None),
+        f"{of}_uncertainty_seconds": _rounded(age.uncertainty if age else None),
     }
 
 

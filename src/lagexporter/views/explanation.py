@@ -113,7 +113,7 @@ def _without_a_cause(group: Document, topic: Document) -> tuple[Outcome, Paragra
     if status == Status.AHEAD:
         return Outcome.EXPLAINED, [
             f"{name} has commits {on} that lie {topic['ahead_offsets']:,} offsets beyond the log's end.",
-            "The topic was recreated or truncated, or the commits were set wrongly. Reset the group's offsets.",
+            *filter(None, [topic["finding"], topic["advice"]]),
         ]
     if status == Status.REWOUND:
         return Outcome.EXPLAINED, [

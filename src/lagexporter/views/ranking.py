@@ -8,10 +8,12 @@ from math import isnan
 from typing import NamedTuple
 
 from lagexporter.lag.snapshot import SEVERITY, GroupLag, Status
-from lagexporter.views.documents import Document, group_summary
+from lagexporter.views.documents import Document, group_summary, oldest_unread
 
-_MOST_LABELS, _MOST_LABEL_VALUES = 20, 200
+_MOST_LABELS, _MOST_IN_A_MENU = 20, 200
 _JOINERS = re.compile("[\u200c\u200d]")
+_ESCAPE = re.compile(r"\\u\{((?:10|[0-9a-f])?[0-9a-f]{1,4})\}|\\([nrt])")
+_IN_USE_SECONDS = 86400  # As for the alerts.
 # A healthy group goes from one of these to another, with where in its commit interval a poll falls.
 _HEALTHY = frozenset({Status.WARMING_UP, Status.STEADY, Status.CAUGHT_UP})
 _HEALTHY_AGE_SECONDS = 60
@@ -37,16 +39,28 @@ def _spellings(name: str) -> list[str]:
     """A name is also found without its joiners, which few people type, and by the page's sign for a space."""
     if name.isascii() and " " not in name:
         return [name]
-    return [name, _JOINERS.sub("", name).replace(" ", "\N{OPEN BOX}")]
+    return [spelt.replace(" ", "\N{OPEN BOX}") for spelt in (name, _JOINERS.sub("", name))]
+
+
+def _unescaped(word: str) -> str:
+    """With the invisible characters that the page spells out."""
+    controls = {"n": "\n", "r": "\r", "t": "\t"}
+    return _ESCAPE.sub(lambda it: chr(int(it[1], 16)) if it[1] else controls[it[2]], word)
+
+
+def _is_unused(group: GroupLag, now: float) -> bool:
+    """Never for a group that could not be read in full."""
+    in_use = any(row.last_used and now - row.last_used < _IN_USE_SECONDS for row in group.topics)
+    return group.reading.members == () and not in_use and group.status is not Status.UNKNOWN
 
 
 class Entry:
-    __slots__ = ("_json", "group", "status", "text")
+    __slots__ = ("_json", "group", "late", "status", "text", "topics", "unused")
 
-    def __init__(self, group: GroupLag) -> None:
-        self.group = group
-        self.status = group.status
-        self.text = " ".join([*_spellings(group.name), *_topic_names(group)]).casefold()
+    def __init__(self, group: GroupLag, now: float) -> None:
+        self.group, self.topics = group, _topic_names(group)
+        self.status, self.late, self.unused = group.status, bool(group.late), _is_unused(group, now)
+        self.text = " ".join([*_spellings(group.name), *self.topics]).casefold()
         self._json: bytes | None = None
 
     def label(self, name: str) -> str:
@@ -63,17 +77,16 @@ def _most_lag(entry: Entry) -> int:
 
 
 def _oldest(entry: Entry) -> float:
-    return -age.least if (age := entry.group.age) else 1.0
+    return -age.least if (age := oldest_unread(entry.group)) else 1.0
 
 
 def _need_of_attention(entry: Entry) -> int:
     """Healthy groups rank alike, so that they keep their places while their lag flickers."""
     if entry.status not in _HEALTHY:
         return SEVERITY[entry.status]
-    group = entry.group
-    if group.late:
+    if entry.late:
         return SEVERITY[Status.FALLING_BEHIND]
-    old = (age := group.age) is not None and age.least >= _HEALTHY_AGE_SECONDS
+    old = (age := entry.group.age) is not None and age.least >= _HEALTHY_AGE_SECONDS
     return SEVERITY[entry.status if old else Status.CAUGHT_UP]
 
 
@@ -94,6 +107,9 @@ class Search(NamedTuple):
     """For each name, the values that will do. The empty one stands for a group without that label."""
     statuses: Collection[Status]
     order: str
+    topic: str | None
+    late: bool | None
+    unused: bool | None
 
 
 class Found(NamedTuple):
@@ -105,16 +121,24 @@ class Found(NamedTuple):
 class Ranking:
     """Not thread-safe."""
 
-    def __init__(self, groups: Iterable[GroupLag]) -> None:
-        entries = sorted((Entry(group) for group in groups), key=lambda entry: entry.group.name)
+    def __init__(self, groups: Iterable[GroupLag], now: float) -> None:
+        entries = sorted((Entry(group, now) for group in groups), key=lambda entry: entry.group.name)
         self.statuses = _count_statuses(entries)
         self.label_values = _label_values(entries)
+        self.topic_names = _commonest(Counter(name for entry in entries for name in entry.topics))
         self._orders = {"name": entries}
 
     def find(self, search: Search) -> Found:
         found = everything = self._ordered(search.order)
         for word in set(search.words.casefold().split()):
-            found = [entry for entry in found if word in entry.text]
+            meant = _unescaped(word)
+            found = [entry for entry in found if word in entry.text or meant in entry.text]
+        if search.topic is not None:
+            found = [entry for entry in found if search.topic in entry.topics]
+        if search.late is not None:
+            found = [entry for entry in found if entry.late is search.late]
+        if search.unused is not None:
+            found = [entry for entry in found if entry.unused is search.unused]
         for name, values in search.labels.items():
             found = [entry for entry in found if entry.label(name) in values]
         statuses = self.statuses if found is everything else _count_statuses(found)
@@ -140,7 +164,8 @@ def _label_values(entries: Iterable[Entry]) -> dict[str, list[str]]:
     for entry in entries:
         for name, value in entry.group.labels:
             counts[name][value] += 1
-    return {
-        name: sorted(value for value, _ in counts[name].most_common(_MOST_LABEL_VALUES))
-        for name in sorted(counts)[:_MOST_LABELS]
-    }
+    return {name: _commonest(counts[name]) for name in sorted(counts)[:_MOST_LABELS]}
+
+
+def _commonest(counts: Counter[str]) -> list[str]:
+    return sorted(value for value, _ in counts.most_common(_MOST_IN_A_MENU))

@@ -73,8 +73,8 @@ def _details(group: Document) -> Iterator[str]:
     if group["topics"]:
         yield from ("", *aligned(_topic_rows(group["topics"])))
     for topic in group["topics"]:
-        if cause := topic["cause"]:
-            heading = f"Cause on {topic['topic']}: {cause.replace('_', ' ')}."
+        if topic["advice"]:
+            heading = f"Cause on {topic['topic']}: {(topic['cause'] or topic['status']).replace('_', ' ')}."
             yield from ("", heading, topic["finding"], topic["advice"])
     if labels := group["labels"]:
         yield from ("", "Labels: " + ", ".join(f"{label}={value}" for label, value in labels.items()))

@@ -16,11 +16,11 @@ from lagexporter.model.selection import Shard
 from lagexporter.service.fleet import Fleet
 from lagexporter.service.poller import Poller
 from lagexporter.settings import Settings
-from lagexporter.views.answers import Answer, Answers, shard_document
-from lagexporter.views.documents import poll_document
+from lagexporter.views.answers import Answer, Answers, Part, shard_document
+from lagexporter.views.documents import Document, poll_document
 from lagexporter.views.journal import Wanted, changes_answer
 from lagexporter.web.clusters import ClusterChoiceError, choose
-from lagexporter.web.parameters import ParameterError, parse
+from lagexporter.web.parameters import GroupParameters, ParameterError, parse
 from lagexporter.web.streaming import stream
 
 _Result = TypeVar("_Result")
@@ -36,6 +36,7 @@ class Api:
     def __init__(self, fleet: Fleet) -> None:
         self._fleet = fleet
         self._shard = Shard(fleet.settings.shard.index, fleet.settings.shard.count)
+        self._started = round(time.time(), 3)
         self._answers = Answers(self._shard)
         # One thread: however many ask, they compete with scrapes and polls as one.
         self._thread = ThreadPoolExecutor(1, "lagexporter-api")
@@ -64,31 +65,33 @@ class Api:
         fields = {
             "version": __version__,
             "now": round(time.time(), 3),
+            "started": self._started,
             "metrics_path": self._settings.web.telemetry_path,
             "poll_interval_seconds": self._settings.poll.interval,
             "status_window_seconds": self._settings.status.window,
             "reload_failed": not self._fleet.last_reload_successful,
             "bad_policy_files": [file for file, fault in self._settings.policy_files.items() if fault],
             "shard": shard_document(self._shard),
-            "clusters": [poll_document(each.cluster.name, each.current().snapshot) for each in self._pollers],
+            "clusters": [_cluster_document(each) for each in self._pollers],
         }
         return Answer(HTTPStatus.OK, fields)
 
     async def _groups(self, request: web.Request) -> Answer:
-        asked = parse(request.query, (*_PAGED, "search", "status", "label", "sort"))
+        asked = parse(
+            request.query, (*_PAGED, "search", "status", "label", "topic", "late", "unused", "sort")
+        )
         poller = choose(self._pollers, asked.cluster)
         return await self._off_loop(lambda: self._answers.groups(poller.current(), asked.wanted, asked.page))
 
     async def _group(self, request: web.Request) -> Answer:
-        asked = parse(request.query, (*_PAGED, "topic") if request.match_info else (*_PAGED, "topic", "name"))
+        allowed = (*_PAGED, "topic", "sort")
+        asked = parse(request.query, allowed if request.match_info else (*allowed, "name"), GroupParameters)
         name = request.match_info.get("name") or request.query.get("name")
         if not name:
             raise ParameterError("name is required")
-        poller = choose(self._pollers, asked.cluster)
+        poller, part = choose(self._pollers, asked.cluster), Part(asked.page, asked.sort == "attention")
         return await self._off_loop(
-            lambda: self._answers.group(
-                poller.current(), poller.cluster.selection(), name, asked.topic, asked.page
-            )
+            lambda: self._answers.group(poller.current(), poller.cluster.selection(), name, asked.topic, part)
         )
 
     async def _changes(self, request: web.Request) -> Answer:
@@ -110,6 +113,12 @@ class Api:
 
     async def _off_loop(self, work: Callable[[], _Result]) -> _Result:
         return await asyncio.get_running_loop().run_in_executor(self._thread, work)
+
+
+def _cluster_document(poller: Poller) -> Document:
+    published = poller.current()
+    last_success = published.last_success and round(published.last_success, 3)
+    return poll_document(poller.cluster.name, published.snapshot) | {"last_success": last_success}
 
 
 async def _respond(

@@ -33,6 +33,8 @@ class Parameters(BaseModel, defer_build=True):
     topic: str | None = Field(None, min_length=1, description="a topic's name")
     group: str | None = Field(None, min_length=1, description="a group's name")
     since: str = "0"
+    late: bool | None = Field(None, description="true or false")
+    unused: bool | None = Field(None, description="true or false")
     offset: str | None = _COUNT
     limit: str | None = _COUNT
 
@@ -41,7 +43,7 @@ class Parameters(BaseModel, defer_build=True):
         labels: dict[str, set[str]] = {}
         for name, _, value in (label.partition("=") for label in self.label):
             labels.setdefault(name, set()).add(value)
-        return Search(self.search, labels, set(self.status), self.sort)
+        return Search(self.search, labels, set(self.status), self.sort, self.topic, self.late, self.unused)
 
     def earliest(self, now: float) -> float:
         if re.fullmatch(r"[0-9]{1,11}(\.[0-9]{1,9})?", self.since):
@@ -57,6 +59,10 @@ class Parameters(BaseModel, defer_build=True):
         return slice(first, first + int(self.limit) if self.limit else None)
 
 
+class GroupParameters(Parameters):
+    sort: str = Field("partition", pattern="^(partition|attention)$", description="partition or attention")
+
+
 def check_names(query: MultiMapping[str], allowed: Collection[str], repeatable: Collection[str]) -> None:
     for name in query:
         if name not in allowed:
@@ -66,11 +72,13 @@ def check_names(query: MultiMapping[str], allowed: Collection[str], repeatable: 
             raise ParameterError(f"{name} may be given only once")
 
 
-def parse(query: MultiMapping[str], allowed: Collection[str]) -> Parameters:
+def parse(
+    query: MultiMapping[str], allowed: Collection[str], model: type[Parameters] = Parameters
+) -> Parameters:
     check_names(query, allowed, _REPEATABLE)
     lists = {name: query.getall(name, []) for name in _REPEATABLE}
     try:
-        return Parameters.model_validate({**query, **lists})
+        return model.model_validate({**query, **lists})
     except ValidationError as error:
         name = str(error.errors()[0]["loc"][0])
-        raise ParameterError(f"{name} must be {Parameters.model_fields[name].description}") from None
+        raise ParameterError(f"{name} must be {model.model_fields[name].description}") from None

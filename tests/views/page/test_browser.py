@@ -10,10 +10,12 @@ from playwright.sync_api import expect
 from yarl import URL
 
 from lagexporter.lab.ports import free_port
-from lagexporter.lag.snapshot import Status
+from lagexporter.lag.snapshot import Snapshot, Status
+from lagexporter.model.reading import Reading
+from lagexporter.views.published import Published
 from tests.support import kafka
 from tests.support.staged import crowd, group, mixed_polls, serving, topic
-from tests.views.page.looking import cells, column, listed
+from tests.views.page.looking import cells, column, listed, visit
 
 
 def test_lab_2_then_its_owners_without_a_reload(page, exporter, lab):
@@ -97,6 +99,19 @@ def test_it_says_when_the_exporter_hangs_or_is_gone(page, exporter, billing):
     expect(page.get_by_role("alert")).to_contain_text("may no longer be true")
 
 
+def test_it_says_since_when_kafka_is_down(page, stage):
+    staged, now = stage(), time.time()
+    down = Snapshot(Reading(reached=False), {}, now, "no broker answers")
+    staged.poller.published = Published(None, down)
+    page.goto(staged.url)
+    expect(page.locator("#banners")).to_contain_text("It has not been read since the exporter started, at ")
+    expect(page.locator("#freshness")).to_have_text("Never read")
+    staged.poller.published = Published(None, down, last_success=now - 7200)
+    since = page.evaluate("time => clock(time)", now - 7200)
+    expect(page.locator("#banners")).to_contain_text(f"It was last read at {since}.")
+    expect(page.locator("#freshness")).to_have_text(re.compile(r"Last read 2h(\dm)? ago"))
+
+
 def test_unknown_is_never_zero(page, stage):
     staged = stage()
     page.goto(staged.url)
@@ -165,6 +180,17 @@ def test_a_crowd_is_searched_and_paged_on_the_server(page, stage):
     expect(page.locator("#content")).to_contain_text("No group matches.")
     page.get_by_role("searchbox").clear()
     expect(listed(page)).to_have_text(["group-00000"])
+
+
+def test_it_says_when_a_reload_has_failed_or_a_policy_file_is_bad(page, stage):
+    staged = stage()
+    crowd(staged, time.time(), count=1)
+    visit(page, staged.url)
+    expect(page.locator("#banners")).to_be_empty()
+    staged.fleet.last_reload_successful = False
+    staged.fleet.settings.policy_files.update({"teams/<b>.yaml": "line 3: a typo", "teams/good.yaml": None})
+    expect(page.locator("#banners")).to_contain_text("The settings could not be reloaded.")
+    expect(page.locator("#banners")).to_contain_text("A policy file is bad: teams/<b>.yaml. ")
 
 
 def test_a_shard_says_that_it_is_one(page, stage):

@@ -40,6 +40,7 @@ def test_nothing_is_cut_off_at_any_width(page, troubled):
     check("")
     check(f"group={LONG_GROUP}")
     check("group=payments-cards")
+    check("view=changes")
     endless = "x" * 249
     members = tuple(member(endless, n, **{endless: [n]}) for n in range(2))
     wide = group(endless, members, **{endless: [10**12, 0], "orders": [0]})
@@ -56,6 +57,19 @@ def test_a_partition_its_lag_and_its_owner_are_in_view_together(page, troubled, 
     row.get_by_text(f"{LONG_CLIENT}-3", exact=True).scroll_into_view_if_needed()
     for text in "Hot", "1,249,990", f"{LONG_CLIENT}-3":
         expect(row.get_by_text(text, exact=True)).to_be_in_viewport(ratio=0.99)
+
+
+SMALL_TARGETS = """() => [...document.querySelectorAll("a[href], select, input")]
+  .filter((it) => it.checkVisibility() && !it.closest("p:not(.pager)")) // A link in a sentence has the line's height.
+  .filter((it) => Math.min(it.offsetWidth, it.offsetHeight) < 44)
+  .map((it) => it.outerHTML)"""
+
+
+def test_a_phone_has_the_trend_and_targets_for_a_finger(page, troubled):
+    page.set_viewport_size({"width": 390, "height": 800})
+    for query in "", "group=search-indexer":
+        visit(page, f"{troubled.url}/?{query}")
+        assert (page.locator(".trend").first.is_visible(), page.evaluate(SMALL_TARGETS)) == (True, [])
 
 
 def test_light_and_dark(page, stage):
@@ -90,6 +104,7 @@ def test_axe_finds_no_fault(page, troubled, width, scheme):
     check("")
     check(f"group={LONG_GROUP}")
     check("group=payments-cards&topic=cards")
+    check("view=changes")
     mixed_polls(troubled, time.time())
     check("")
     crowd(troubled, time.time() + 90, count=51)

@@ -116,6 +116,36 @@ def test_a_hang_is_seen_from_far_down_the_list(page, stage):
     expect(listed(page).first).not_to_be_in_viewport()
 
 
+@pytest.mark.parametrize(
+    ("role", "name", "choice"),
+    [("link", "Stalled", "status=stalled"), ("link", "Lag", "sort=lag"), ("combobox", "tier", "label=tier")],
+)
+def test_a_search_holds_through_a_choice_that_is_made_before_its_answer(page, troubled, role, name, choice):
+    visit(page, troubled.url)
+    page.route("**/api/v1/*", lambda route: None)  # The answers are late.
+    page.get_by_role("searchbox").fill("pay")
+    control = page.locator("main").get_by_role(role, name=name).first
+    control.click() if role == "link" else control.select_option(label="gold")
+    assert page.url.startswith(f"{troubled.url}/?search=pay&{choice}")
+    expect(page.get_by_role("searchbox")).to_have_value("pay")
+
+
+def test_the_view_follows_the_address_while_the_exporter_is_gone(page, troubled):
+    visit(page, troubled.url)
+    page.route("**/api/v1/*", lambda route: route.abort())
+    expect(page.get_by_role("alert")).to_contain_text("may no longer be true")
+    link(page, "payments-cards").click()
+    expect(page.get_by_role("heading", name="payments-cards")).to_be_focused()
+    expect(page.locator("#groups")).to_have_count(0)
+    expect(page.get_by_role("alert")).not_to_contain_text("What you see")
+    page.go_back()
+    expect(listed(page)).to_have_count(5)
+    link(page, "Stalled 1").click()
+    expect(listed(page)).to_have_count(0)  # Not all five, under a chip that says "Stalled".
+    page.unroute("**/api/v1/*")
+    expect(listed(page)).to_have_text(["payments-cards"])
+
+
 def test_the_counts_follow_the_search(page, troubled):
     visit(page, troubled.url)
     page.get_by_role("searchbox").fill("payments")
@@ -143,12 +173,27 @@ def test_labels_filter_the_list(page, troubled):
     page.get_by_role("combobox", name="tier").select_option(label="(none)")
     expect(listed(page)).to_have_text(["payments-ledger"])
     page.go_back()
-    expect(page.locator("option:checked")).to_have_text(["All", "payments", "All"])
+    expect(page.locator("option:checked")).to_have_text(["All", "payments", "All", "All"])
 
     visit(page, f"{troubled.url}/?group=search-indexer")
     link(page, "note=<b>a=b</b>").click()
     expect(listed(page)).to_have_text(["search-indexer"])
     visit(page, f"{troubled.url}/?label=constructor=x&label=constructor=y")
-    expect(page.locator("option:checked").last).to_have_text("x or y")
+    expect(page.locator("option:checked").nth(-2)).to_have_text("x or y")
     page.get_by_role("combobox", name="constructor").select_option(label="All")
     expect(listed(page)).to_have_count(5)
+
+
+def test_the_list_narrows_to_a_topics_readers_and_to_late_or_unused_groups(page, troubled):
+    visit(page, troubled.url)
+    link(page, "Unused 1").click()
+    expect(listed(page)).to_have_text(["nightly-report"])
+    link(page, "Unused 1").click()
+    page.get_by_role("combobox", name="Topic").select_option(label="cards")
+    expect(listed(page)).to_have_text(["payments-cards", "payments-ledger"])
+    link(page, "Late 1").click()
+    expect(listed(page)).to_have_text(["payments-cards"])
+    visit(page, f"{troubled.url}/?group=nightly-report")
+    link(page, "Show all").click()
+    expect(listed(page)).to_have_text(["nightly-report", "search-indexer"])
+    expect(page.locator("option:checked").last).to_have_text("synonyms")

@@ -4,8 +4,11 @@ import re
 import time
 from urllib.parse import quote
 
+import pytest
 from playwright.sync_api import expect
 
+from lagexporter.model.reading import NO_COMMIT
+from lagexporter.text import duration, exact_duration
 from tests.support.shells import AWKWARD_NAMES, arguments_of, deleting
 from tests.support.staged import LONG_CLIENT, LONG_GROUP, group, kinds, left_topic, member, topic
 from tests.views.page.looking import cells, column, listed, visit
@@ -31,7 +34,7 @@ def test_a_stuck_partition_says_which_and_since_when(page, troubled):
     assert column(page, "partitions", "Age") == ["0s", "≥ 2m15s ≤ 2m30s", "0s"]
     since = page.evaluate("time => clock(time)", troubled.poller.published.snapshot.time - 135)
     assert column(page, "partitions", "Unmoved for") == [DASH, f"2m15s since {since}", DASH]
-    assert cells(page, "topics")[0][4:] == ["30s missed", "12", "8"]
+    assert cells(page, "topics")[0][4:7] == ["30s missed", "12", "8"]
     row = troubled.get("/api/v1/groups/payments-cards").json()["topics"][0]
     expect(page.locator(".cause > *")).to_have_text(
         ["Stuck partition on cards", row["finding"], row["advice"]]
@@ -54,6 +57,42 @@ def test_a_hot_partition_and_its_member(page, troubled):
     assert column(page, "members", "Lag") == ["1,249,990", "0", "0"]
     assert column(page, "members", "Member")[0].startswith(f"{LONG_CLIENT}-3 /192.0.2.3")
     expect(page.locator(".facts")).not_to_contain_text("needs")
+
+
+def test_of_many_partitions_those_that_need_a_look_come_first(page, stage):
+    staged = stage()
+    page.set_viewport_size({"width": 1280, "height": 800})
+    staged.poll(time.time(), [topic("orders", [0] * 229 + [5000])], [group("wide", orders=[0] * 230)])
+    visit(page, f"{staged.url}/?group=wide")
+    assert column(page, "partitions", "Partition")[:3] == ["229", "0", "1"]
+    expect(page.locator("#partitions tbody").get_by_text("5,000").last).to_be_in_viewport()
+    page.get_by_role("link", name="Partition", exact=True).click()
+    expect(page.locator("#partitions tbody td").first).to_have_text("0")
+    page.get_by_role("link", name="Next").click()
+    expect(page.locator("#partitions tbody td").first).to_have_text("200")
+
+
+def test_a_commit_beyond_the_end_is_marked_with_what_to_do(page, stage):
+    staged = stage()
+    staged.poll(time.time(), [topic("orders", [50, 50])], [group("far", orders=[50, 500])])
+    visit(page, f"{staged.url}/?group=far")
+    assert column(page, "partitions", "Partition") == ["0", "1 Ahead"]
+    expect(page.locator(".cause")).to_contain_text("Ahead on orders")
+    expect(page.locator(".cause")).to_contain_text("partition 1")
+    assert "orders:1" in arguments_of(page.locator(".cause code").inner_text())
+
+
+@pytest.mark.parametrize("commits", [[NO_COMMIT, NO_COMMIT], [NO_COMMIT, 9]])
+def test_records_that_wait_for_a_first_commit_have_one_age(page, stage, commits):
+    staged, now = stage(), time.time()
+    new = group("new", (member("app", 1, orders=[0, 1]),), orders=commits)
+    for ago in 122, 60, 0:
+        staged.poll(now - ago, [topic("orders", [9, 9])], [new])
+    visit(page, f"{staged.url}/?group=new")
+    assert column(page, "partitions", "Age")[0] == column(page, "topics", "Age")[0] == "≥ 2m2s"
+    expect(page.locator(".facts dd").nth(1)).to_have_text("≥ 2m2s")
+    visit(page, staged.url)
+    assert column(page, "groups", "Age") == ["≥ 2m2s"]
 
 
 def test_one_topic_of_a_group(page, troubled):
@@ -90,9 +129,7 @@ def test_one_cause_on_many_topics_is_said_once(page, stage):
 def test_words_agree_with_numbers(page, troubled):
     visit(page, f"{troubled.url}/?group=payments-ledger")
     expect(page.locator(".meaning")).to_contain_text("Its lag of 1 is within the tolerance")
-    age = (
-        "([least, doubt]) => h('p', ageOf({lag_seconds: least, lag_uncertainty_seconds: doubt})).textContent"
-    )
+    age = "([least, doubt]) => h('p', age(least, doubt)).textContent"
     for bounds, said in [
         ((12 * 3600 + 180, 30 * 60 + 1), "≥ 12h3m ≤ 12h34m"),
         ((12 * 3600 + 180, 15), "12h3m"),
@@ -102,6 +139,13 @@ def test_words_agree_with_numbers(page, troubled):
         ((0, 0), "0s"),
     ]:
         assert page.evaluate(age, list(bounds)) == said
+
+
+def test_a_duration_reads_as_the_commands_print_it(page, stage):
+    visit(page, stage().url)
+    spans = [0, 0.25, 59.9, 60, 60.1, 102, 3599, 3630, 86399.5, 86400, 187_260, 400 * 86400]
+    assert page.evaluate("spans => spans.map(it => duration(it))", spans) == [*map(duration, spans)]
+    assert page.evaluate("spans => spans.map(exactDuration)", spans) == [*map(exact_duration, spans)]
 
 
 def test_names_are_readable_and_found(page, stage):
@@ -123,6 +167,9 @@ def test_names_are_readable_and_found(page, stage):
     for typed, found in (persian, [persian]), (coder, [coder]), (persian.replace("\u200c", ""), [persian]):
         page.get_by_role("searchbox").fill(typed)
         expect(listed(page)).to_have_text(found)
+    for spelt in r"a\u{a0}b", r"\u{3164}", r"a\u{200d}b":
+        page.get_by_role("searchbox").fill(spelt)
+        expect(listed(page)).to_have_text([spelt])
     page.get_by_role("searchbox").fill(" ")
     expect(listed(page)).to_have_text(["␣", "a b␣"])
     listed(page).first.click()

@@ -16,6 +16,7 @@ _SCRIPTS = (
     "address.js",
     "parts.js",
     "groups.js",
+    "history.js",
     "partitions.js",
     "group.js",
     "main.js",

@@ -18,10 +18,16 @@ function changed(fields) {
 const pageNumber = () => (/^[1-9]\d{0,5}$/.test(here().get("page")) ? Number(here().get("page")) : 1);
 const paging = (size) => ({ limit: size, offset: (pageNumber() - 1) * size });
 
-/** Addresses that differ only in their filters, order or page show the same view. */
-const viewName = (fields = here()) => JSON.stringify([fields.get("group"), fields.get("topic")]);
+const viewKind = (fields = here()) =>
+  fields.get("group") ? "group" : fields.get("view") === "changes" ? "changes" : "groups";
 
-/** The list from which this group was opened, with its search and its order. */
+/** Addresses that differ only in their filters, order or page show the same view. */
+function viewName(fields = here()) {
+  const subject = fields.get("group") && [fields.get("group"), fields.get("topic")];
+  return JSON.stringify([viewKind(fields), fields.get("cluster"), subject]);
+}
+
+/** The list from which this view was opened, with its search and its order. */
 const listAddress = (cluster) => history.state?.list ?? query({ cluster });
 
 /** By address, how far the page was scrolled and which link had the focus. */
@@ -59,7 +65,7 @@ function arrivalBy(link) {
 }
 
 function visit(address, onArrival) {
-  const list = here().get("group") ? history.state?.list : `?${here()}`;
+  const list = viewKind() === "groups" ? `?${here()}` : history.state?.list;
   leave(onArrival);
   history.pushState({ list }, "", address);
 }
@@ -69,9 +75,10 @@ function leave(onArrival) {
   arrival = onArrival;
 }
 
-/** To be called after each rendering. */
-function arrive() {
+/** To be called after each rendering. It is not `final` while the address still waits for its answer. */
+function arrive(final) {
   onScreen = String(here());
+  if (!final) return;
   arrival?.();
   arrival = null;
 }
@@ -87,7 +94,7 @@ function returnToPlace() {
 
 function startAtHeading() {
   scrollTo(0, 0);
-  document.querySelector(here().get("group") ? "#content h1" : "#toolbar h1").focus({ preventScroll: true });
+  document.querySelector(viewKind() === "groups" ? "#toolbar h1" : "#content h1")?.focus({ preventScroll: true });
 }
 
 function startAt(element) {

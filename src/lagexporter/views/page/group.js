@@ -5,11 +5,17 @@ const MOST_CAUSES = 3;
 /** What the routes need to find the group, or one topic of it, that the address names. */
 const groupFields = (cluster) => ({ cluster, name: here().get("group"), topic: here().get("topic") });
 
-function groupRequest(cluster) {
-  return `group${query({ ...groupFields(cluster), ...paging(PARTITIONS_PER_PAGE) })}`;
+function groupRoutes(cluster) {
+  const { name: group, topic } = groupFields(cluster);
+  const partitions = { sort: here().get("sort") || "attention", ...paging(PARTITIONS_PER_PAGE) };
+  return [
+    `group${query({ ...groupFields(cluster), ...partitions })}`,
+    `changes${query({ cluster, group, topic })}`,
+  ];
 }
 
-function groupHeading(cluster, group) {
+function groupHeading(cluster, answer) {
+  const group = answer?.ok && answer.body;
   const topic = here().get("topic");
   const labelLink = ([name, value]) =>
     h(
@@ -20,7 +26,7 @@ function groupHeading(cluster, group) {
   return h(
     "div",
     { "data-key": "heading" },
-    h("a.back", { href: listAddress(cluster) }, "← All groups"),
+    backLink(cluster),
     h(
       "div.heading",
       h("h1", { tabindex: -1 }, named(here().get("group"))),
@@ -41,18 +47,23 @@ function groupHeading(cluster, group) {
   );
 }
 
-function groupView(group, exporter) {
+function groupView([{ ok, status, body: group }, history], poll) {
+  const troubles = troublesSection(history.body.changes, poll);
+  if (!ok) {
+    const absence = status === 404 ? sentence(group.error) : "Nothing is known about this group now.";
+    return [empty(absence), history.body.changes.length > 0 && troubles];
+  }
+  const hasTopics = group.topics.length > 0;
   return [
-    groupHeading(group.cluster, group),
     h("p.meaning", groupMeaning(group), group.members === 0 && " The group has no active members."),
     h("div", groupWarnings(group), causes(group.topics)),
     groupFacts(group),
-    group.topics.length > 0 && [
+    hasTopics && [
       h("h2", "Topics"),
       table("topics", "Topics", topicColumns(group), group.topics, (it) => it.topic),
-      membersSection(group),
-      partitionsSection(group, exporter.status_window_seconds),
     ],
+    troubles,
+    hasTopics && [membersSection(group), partitionsSection(group, exporter.status_window_seconds)],
   ];
 }
 
@@ -82,7 +93,7 @@ function groupWarnings({ error, members, type, unknown_partitions: unread, unava
 function causes(topics) {
   const rank = (topic) => Object.keys(STATUSES).indexOf(topic.status);
   const alike = new Map();
-  for (const topic of topics.filter((it) => it.cause).sort((a, b) => rank(a) - rank(b))) {
+  for (const topic of topics.filter((it) => it.advice).sort((a, b) => rank(a) - rank(b))) {
     const words = topic.finding + topic.advice;
     alike.set(words, [...(alike.get(words) ?? []), topic]);
   }
@@ -98,7 +109,7 @@ function causeCard([{ topic, status, late, cause, finding, advice }, ...others])
     `section.banner.cause.${late ? "bad" : toneOf(status)}`,
     h(
       "h2",
-      `${causeName(cause)} on ${topic}`,
+      `${causeName(cause ?? status)} on ${topic}`,
       others.length > 0 && ` and ${counted(others.length, "other topic")}`,
     ),
     h("p", printable(finding)),
@@ -115,7 +126,7 @@ function groupFacts(group) {
     "dl.facts",
     group.protocol === null && [
       fact("Total lag", lagOf(group.total_lag, group), trendOf(group, 110, 30)),
-      fact("Age of the lag", ageOf(group)),
+      fact("Oldest unread", ageOf(group)),
     ],
     fact(
       "Members",
@@ -132,9 +143,10 @@ function groupFacts(group) {
   );
 }
 
-function topicColumns({ topics }) {
+function topicColumns({ cluster, topics }) {
   const name = ({ topic }) =>
     topics.length > 1 ? h("a", { href: changed({ topic }) }, named(topic)) : named(topic);
+  const readers = ({ topic }) => h("a", { href: query({ cluster, topic }) }, "Show all");
   const rateOf = (field) => (topic) =>
     topic.lag === null && topic.status === "uncommitted" ? none("No commits") : known(topic[field], rate);
   return [
@@ -149,6 +161,7 @@ function topicColumns({ topics }) {
     },
     { title: "Input/s", kind: ".number", cell: rateOf("input_rate") },
     { title: "Output/s", kind: ".number", cell: rateOf("output_rate") },
+    { title: "Readers", kind: ".number", cell: readers },
   ];
 }
 

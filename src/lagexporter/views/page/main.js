@@ -5,10 +5,24 @@ const PATIENCE_SECONDS = 10;
 const ROOT =
   location.origin + location.pathname.replace(document.body.dataset.route === "/" ? /\/?$/ : /\/[^/]*$/, "/");
 
+/** For each kind of view, the routes that it asks, its heading, and its content, given their answers. */
+const VIEWS = {
+  groups: { routes: groupsRoutes, heading: () => null, content: groupsView },
+  group: { routes: groupRoutes, heading: groupHeading, content: groupView },
+  changes: { routes: changesRoutes, heading: changesHeading, content: changesView },
+};
+
 let timer = null;
 let turn = null;
-/** The last answer: the exporter's clock and ours when it came, and the poll that it told of. */
-let last = null;
+/** The last answer of the route `status`, and our own clock when it came. */
+let exporter = null;
+/** For each kind of view, its last answers, with what they are about. */
+const heard = {};
+/** Why the last refresh failed, if it did. */
+let silence = null;
+
+const clusterName = () => here().get("cluster") || exporter.clusters[0].cluster;
+const routesNow = () => VIEWS[viewKind()].routes(clusterName());
 
 async function ask(route, signal) {
   const response = await fetch(`${ROOT}api/v1/${route}`, { signal });
@@ -32,87 +46,119 @@ async function refresh() {
   );
   let pause = 2;
   try {
-    const exporter = (await ask("status", mine.signal)).body;
-    const cluster = here().get("cluster") || exporter.clusters[0].cluster;
-    const answer = await ask(
-      here().get("group") ? groupRequest(cluster) : groupsRequest(cluster),
-      mine.signal,
-    );
+    exporter = { ...(await ask("status", mine.signal)).body, received: Date.now() / 1000 };
+    const about = { view: viewName(), routes: routesNow(), time: exporter.now };
+    const kind = viewKind();
+    const answers = await Promise.all(about.routes.map((route) => ask(route, mine.signal)));
     if (mine !== turn) return;
-    render(exporter, cluster, answer);
+    heard[kind] = { ...about, answers };
+    silence = null;
     pause = Math.min(Math.max(exporter.poll_interval_seconds / 2, 1), 5);
   } catch (error) {
     if (mine !== turn) return;
-    renderSilence(error);
+    silence = error;
   } finally {
     clearTimeout(deadline);
   }
   if (!document.hidden) timer = setTimeout(refresh, pause * 1000);
+  document.body.classList.toggle("stale", Boolean(silence));
+  render(true);
 }
 
-function render(exporter, cluster, answer) {
-  const group = here().get("group");
-  const { body } = answer;
-  last = { now: exporter.now, received: Date.now() / 1000, poll: body };
-  document.title = [group, cluster, "lagexporter"].filter(Boolean).map(printable).join(" · ");
-  document.body.classList.remove("stale");
+/** The answers to another filter, order or page stand in, but only until the right ones come or fail to. */
+function answersToShow(settled) {
+  const last = heard[viewKind()];
+  if (last?.view !== viewName()) return null;
+  return settled && JSON.stringify(last.routes) !== JSON.stringify(routesNow()) ? null : last;
+}
+
+/** Also called as soon as the address changes, so that the view and its links never wait for an answer. */
+function render(settled) {
+  const shown = answersToShow(settled || silence);
+  show("silence", silence && silenceBanner(shown));
+  if (!exporter) return;
+  const cluster = clusterName();
+  const subject = viewKind() === "changes" ? "Recent changes" : here().get("group");
+  document.title = [subject, cluster, "lagexporter"].filter(Boolean).map(printable).join(" · ");
   byId("home").href = query({ cluster });
-  byId("toolbar").hidden = Boolean(group);
-  show("silence");
+  byId("toolbar").hidden = viewKind() !== "groups";
+  byId("to-changes").href = query({ view: "changes", ...scopeFields(cluster) });
   show(
     "clusters",
     exporter.clusters.map((each) => each.cluster && clusterTab(each, cluster)),
   );
   renderFreshness();
-  show("banners", pollBanner(answer), overdueBanner(exporter, body), shardBanner(exporter.shard));
-  const content = view(exporter, cluster, answer);
-  show("content", content && h("div", { "data-key": viewName() }, content));
-  show("footer", footer(exporter, cluster));
-  arrive();
+  const refusal = shown?.answers.find((answer) => answer.status === 400);
+  const poll = lastPoll();
+  show(
+    "banners",
+    refusal ? refusalBanner(refusal.body) : poll && [pollBanner(poll), overdueBanner(poll)],
+    settingsBanners(exporter),
+    shardBanner(exporter.shard),
+  );
+  const { heading, content } = VIEWS[viewKind()];
+  const parts = [
+    heading(cluster, shown?.answers[0]),
+    shown ? !refusal && content(shown.answers, poll) : silence && empty("This cannot be shown without an answer."),
+  ];
+  show("content", parts.some(Boolean) && h("div", { "data-key": viewName() }, parts));
+  show("footer", footer(cluster));
+  arrive(settled);
 }
 
-function view(exporter, cluster, answer) {
-  if (!here().get("group")) return answer.ok && groupsView(answer.body);
-  return answer.ok ? groupView(answer.body, exporter) : [groupHeading(cluster), absence(answer)];
+/** The poll that the view's numbers are from, if it has any. */
+function lastPoll() {
+  const cluster = exporter?.clusters.find((each) => each.cluster === clusterName());
+  return cluster && { ...cluster, ...answersToShow(silence)?.answers[0].body };
 }
 
 /** It counts on by our clock, so that it is also true while no answer comes. */
 function renderFreshness() {
-  if (!last?.poll.timestamp) return show("freshness");
-  const { now, received, poll } = last;
-  const age = now - poll.timestamp + (Date.now() / 1000 - received);
-  show(
-    "freshness",
-    poll.up && !poll.complete && [flag("warn", "Partial"), " "],
-    `Polled ${duration(age)} ago`,
-  );
+  const poll = lastPoll();
+  if (!poll?.timestamp) return show("freshness");
+  const ago = (time) => `${duration(exporter.now - time + (Date.now() / 1000 - exporter.received))} ago`;
+  if (!poll.up) return show("freshness", poll.last_success ? `Last read ${ago(poll.last_success)}` : "Never read");
+  show("freshness", !poll.complete && [flag("warn", "Partial"), " "], `Polled ${ago(poll.timestamp)}`);
 }
 
-function renderSilence(error) {
-  const since = last && `What you see is from ${clock(last.now)} and may no longer be true. `;
-  document.body.classList.add("stale");
-  show("silence", banner("bad", "The exporter is not answering.", since, `Still trying (${error.message}).`));
+function silenceBanner(shown) {
+  const since = shown && `What you see is from ${clock(shown.time)} and may no longer be true. `;
+  return banner("bad", "The exporter is not answering.", since, `Still trying (${silence.message}).`);
 }
 
-function pollBanner({ status, body }) {
-  const problem = body.problem && sentence(body.problem);
-  if (status === 400)
-    return banner(
-      "bad",
-      "This address is not valid:",
-      printable(body.error),
-      ". ",
-      h("a", { href: "?" }, "Start over"),
-    );
-  if (body.timestamp === null) return banner("info", "Starting.", problem);
-  if (!body.up)
-    return banner("bad", "Kafka could not be read.", problem, " No numbers are shown until it can be read.");
-  return (
-    !body.complete && banner("warn", "Partial data.", problem, " Groups may be missing or show as unknown.")
-  );
+function refusalBanner({ error }) {
+  const way = h("a", { href: "?" }, "Start over");
+  return banner("bad", "This address is not valid:", printable(error), ". ", way);
 }
 
-function overdueBanner({ now, poll_interval_seconds: interval }, { timestamp }) {
+function pollBanner({ up, complete, timestamp, problem, last_success: lastRead }) {
+  const why = problem && sentence(problem);
+  if (timestamp === null) return banner("info", "Starting.", why);
+  if (up) return !complete && banner("warn", "Partial data.", why, " Groups may be missing or show as unknown.");
+  const since = lastRead
+    ? `It was last read at ${clock(lastRead)}. `
+    : `It has not been read since the exporter started, at ${clock(exporter.started)}. `;
+  return banner("bad", "Kafka could not be read.", since, why, " No lag is shown until it can be read.");
+}
+
+function settingsBanners({ reload_failed: failed, bad_policy_files: files }) {
+  const why = "The exporter's log says why.";
+  const old = "The old ones still apply, and the next start may fail.";
+  const kept = "Entries that were last good still apply, until the exporter restarts.";
+  return [
+    failed && banner("warn", "The settings could not be reloaded.", `${old} ${why}`),
+    files.length > 0 &&
+      banner(
+        "warn",
+        files.length > 1 ? `${counted(files.length, "policy file")} are bad:` : "A policy file is bad:",
+        named(firstFew(files)),
+        `. ${kept} ${why}`,
+      ),
+  ];
+}
+
+function overdueBanner({ timestamp }) {
+  const { now, poll_interval_seconds: interval } = exporter;
   const overdue = timestamp && now - timestamp > 3 * interval + 60;
   return (
     overdue &&
@@ -129,13 +175,6 @@ function shardBanner({ index, count }) {
   return count > 1 && banner("info", `This replica is shard ${index} of ${count}.`, text);
 }
 
-function absence({ status, body }) {
-  return (
-    status !== 400 &&
-    h("p.card.empty", status === 404 ? sentence(body.error) : "Nothing is known about this group now.")
-  );
-}
-
 function clusterTab({ cluster, up, complete, timestamp }, current) {
   const [tone, trouble] = complete
     ? ["good"]
@@ -148,8 +187,8 @@ function clusterTab({ cluster, up, complete, timestamp }, current) {
   return h(`a.chip.dotted.${tone}`, attributes, named(cluster), trouble && [" ", h("small", trouble)]);
 }
 
-function footer(exporter, cluster) {
-  const json = here().get("group") ? `group${query(groupFields(cluster))}` : `groups${query({ cluster })}`;
+function footer(cluster) {
+  const json = viewKind() + query(viewKind() === "group" ? groupFields(cluster) : { cluster });
   const interval = exactDuration(exporter.poll_interval_seconds);
   const span = exactDuration(exporter.status_window_seconds);
   return [
@@ -164,11 +203,15 @@ function footer(exporter, cluster) {
 function catchUp() {
   document.body.classList.add("stale");
   byId("search").value = here().get("search") ?? "";
+  render(false);
   refresh();
 }
 
 byId("search").addEventListener("input", ({ target }) => {
   history.replaceState(null, "", changed({ search: target.value }));
+  render(false);
+  turn?.abort();
+  turn = null;
   clearTimeout(timer);
   timer = setTimeout(refresh, 120);
 });

@@ -1,6 +1,7 @@
 // Where a group's lag is: with which members, and on which partitions.
 
 const PARTITIONS_PER_PAGE = 200;
+const FEW_PARTITIONS = 12;
 const MEMBERS_AT_FIRST = 10;
 
 const isStuck = (topic) => ["stalled", "stopped"].includes(topic.status);
@@ -14,8 +15,7 @@ function memberOf({ client_id: client, host, consumer_id: id }) {
 /** The route gives those with the most lag first, and no more than a page's worth. */
 function membersSection({ member_lags: members, members: count }) {
   if (!members || count < 2) return null;
-  const expanded = here().get("members") === "more";
-  const shown = expanded ? members : members.slice(0, MEMBERS_AT_FIRST);
+  const shown = isExpanded("members") ? members : members.slice(0, MEMBERS_AT_FIRST);
   const columns = [
     { title: "Member", kind: ".subject", cell: (member) => memberOf(member.owner) },
     { title: "Partitions", kind: ".number", cell: (member) => digits(member.partitions) },
@@ -25,22 +25,23 @@ function membersSection({ member_lags: members, members: count }) {
       cell: (member) => (member.partitions ? known(member.lag) : none("It owns no partition")),
     },
   ];
-  const toggle = changed({ members: !expanded && "more", page: here().get("page") });
+  const more = `The ${shown.length} with the most lag, of ${counted(count, "member")}`;
   return h(
     "section",
     { "data-key": "members" },
     h("h2", "Members"),
     table("members", "Members", columns, shown, (member) => member.owner.consumer_id),
-    count > MEMBERS_AT_FIRST &&
-      h(
-        "p.pager",
-        h(
-          "span",
-          shown.length < count && `The ${shown.length} with the most lag, of ${counted(count, "member")}`,
-        ),
-        h("a.chip", { href: toggle }, expanded ? "Show fewer" : "Show more"),
-      ),
+    count > MEMBERS_AT_FIRST && expander("members", shown.length < count && more),
   );
+}
+
+/** A few partitions are all in view, and keep their places. Of many, those that need a look come first. */
+const usualPartitionOrder = (group) => (group.partition_count > FEW_PARTITIONS ? "attention" : "partition");
+
+function inOrder(group) {
+  if (here().get("sort") || usualPartitionOrder(group) === "attention") return group.partitions;
+  const place = (row) => group.topic_names.indexOf(row.topic);
+  return [...group.partitions].sort((a, b) => place(a) - place(b) || a.partition - b.partition);
 }
 
 function partitionsSection(group, windowSeconds) {
@@ -53,7 +54,7 @@ function partitionsSection(group, windowSeconds) {
     { "data-key": "partitions" },
     h("h2", "Partitions"),
     group.type === "share" && h("p.meaning", share),
-    table("partitions", "Partitions", partitionColumns(group, windowSeconds), group.partitions, keyOf),
+    table("partitions", "Partitions", partitionColumns(group, windowSeconds), inOrder(group), keyOf),
     pager("partitions", group.partition_count, PARTITIONS_PER_PAGE, "partition"),
   );
 }
@@ -67,18 +68,26 @@ function partitionColumns(group, windowSeconds) {
   const ofCommit = (cell) => (row) => (uncommitted(row) ? none("No commit") : cell(row));
   const ownerless = () => (group.idle_members === null ? unknown() : none("No member owns it"));
   const number = (row) => [String(row.partition), partitionFlag(row, topics.get(row.topic), windowSeconds)];
+  const usual = usualPartitionOrder(group);
   return [
     topics.size > 1 && { title: "Topic", kind: ".topic", cell: (row) => named(row.topic) },
-    { title: "Partition", kind: ".strong", cell: number, total: "Total" },
+    {
+      title: "Partition",
+      sort: sorting("partition", usual, "ascending"),
+      kind: ".strong",
+      cell: number,
+      total: "Total",
+    },
     { title: "Current offset", kind: ".number", cell: ofCommit((row) => known(row.current_offset)) },
     { title: "Log end offset", kind: ".number", cell: (row) => known(row.log_end_offset) },
     {
       title: "Lag",
+      sort: sorting("attention", usual),
       kind: ".number.strong",
       cell: ofCommit((row) => known(row.lag)),
       total: lagOf(group.total_lag, group),
     },
-    { title: "Age", kind: ".number", cell: ageOf },
+    { title: "Age", kind: ".number", cell: (row) => age(row.lag_seconds, row.lag_uncertainty_seconds) },
     { title: "Unmoved for", kind: ".number", cell: ofCommit((row) => standing(row, group.timestamp)) },
     { title: "Owner", kind: ".owner", cell: (row) => (row.owner ? memberOf(row.owner) : ownerless()) },
   ];
@@ -92,6 +101,7 @@ function standing({ stalled_seconds: seconds }, polled) {
 }
 
 function partitionFlag(row, topic, windowSeconds) {
+  if (row.log_end_offset !== null && row.current_offset > row.log_end_offset) return [" ", flag("bad", "Ahead")];
   const blamed = topic.evidence?.partitions?.includes(row.partition);
   if (blamed && topic.cause === "hot_partition") return [" ", flag("warn", "Hot")];
   if (blamed && topic.cause === "open_transaction") return [" ", flag("bad", "Blocked")];

@@ -7,6 +7,10 @@ const named = (text) => h("bdi.name", printable(text));
 const aside = (...text) => h("small", text);
 const flag = (tone, words) => h(`span.flag.${tone}`, words);
 const labelText = (name, value) => named(`${name}=${value}`);
+const tags = (labels) => Object.entries(labels).map((label) => [" ", h("span.tag", labelText(...label))]);
+const groupLink = (cluster, group) => h("a", { href: query({ cluster, group }) }, named(group));
+const empty = (words) => h("p.card.empty", words);
+const backLink = (cluster) => h("a.back", { href: listAddress(cluster) }, "← All groups");
 const banner = (tone, title, ...text) => h(`p.banner.${tone}`, h("strong", title), " ", text);
 
 function badge(status) {
@@ -26,13 +30,18 @@ function lagOf(lag, { status, protocol }) {
 }
 
 /** An age is a range. Unless both of its ends read the same, it has a sign that says which end this is. */
-function ageOf({ lag_seconds: least, lag_uncertainty_seconds: doubt, status, protocol }) {
-  if (protocol) return none("It consumes nothing");
-  if (least === null) return status === "uncommitted" ? none("No commits") : unknown();
+function age(least, doubt) {
+  if (least === null) return unknown();
   if (doubt === null) return least < 1 ? unknown() : `≥ ${duration(least)}`;
   if (doubt < 1 || duration(least) === duration(least + doubt)) return duration(least);
   const most = `≤ ${duration(least + doubt, Math.ceil)}`;
   return least < 1 ? most : [`≥ ${duration(least)}`, " ", h("small.most", most)];
+}
+
+/** Of a group or topic. Records that wait for a first commit count, as they do in their partitions' rows. */
+function ageOf({ backlog_seconds: least, backlog_uncertainty_seconds: doubt, status, protocol }) {
+  if (protocol) return none("It consumes nothing");
+  return least === null && status === "uncommitted" ? none("Nothing to read") : age(least, doubt);
 }
 
 /** Drawn from zero to at least ten, so that a wobble is no cliff. A poll that could not tell leaves a gap. */
@@ -96,6 +105,22 @@ function table(id, title, someColumns, rows, keyOf) {
       totals && h("tfoot", h("tr", totals)),
     ),
   );
+}
+
+/** Under a table that begins with only its first few rows. The address holds the choice, in the field `name`. */
+const isExpanded = (name) => here().get(name) === "more";
+
+function expander(name, words) {
+  const href = changed({ [name]: !isExpanded(name) && "more", page: here().get("page") });
+  return h("p.pager", h("span", words), h("a.chip", { href }, isExpanded(name) ? "Show fewer" : "Show more"));
+}
+
+/** A column's `sort`. The address names no order for the usual one. */
+function sorting(order, usual, direction = "descending") {
+  return {
+    href: changed({ sort: order !== usual && order }),
+    direction: order === (here().get("sort") || usual) && direction,
+  };
 }
 
 function pager(tableId, total, size, noun) {

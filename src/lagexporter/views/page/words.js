@@ -23,6 +23,8 @@ const digits = new Intl.NumberFormat("en-US").format;
 const counted = (count, noun) => `${digits(count)} ${noun}${count === 1 ? "" : "s"}`;
 const rate = (perSecond) =>
   perSecond >= 10 ? digits(Math.round(perSecond)) : `${Number(perSecond.toPrecision(2))}`;
+const firstFew = (names) =>
+  names.slice(0, 3).join(", ") + (names.length > 3 ? ` and ${digits(names.length - 3)} more` : "");
 const causeName = (cause) => (cause === "unclear" ? "Cause unclear" : capital(spaced(cause)));
 const protocolName = (protocol) =>
   protocol === "connect" ? "Kafka Connect workers" : `the protocol ${printable(protocol)}`;
