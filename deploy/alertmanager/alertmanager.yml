@@ -14,14 +14,23 @@ route:
   routes:
     - matchers: ['severity = "info"']
       receiver: nobody
+    # Whatever `team` the scrape target has. One notification for each kind of trouble.
+    - matchers: ['alertname =~ "KafkaLagExporter.+"']
+      group_by: [job, namespace, kafka_cluster, alertname]
     # The producer is at fault, and `team` names the consumer's. One notification for all the groups that it blocks.
     - matchers: ['alertname = "KafkaTransactionHanging"']
       receiver: platform
       group_by: [job, namespace, kafka_cluster, topic, alertname]
-    - matchers: ['team = "payments"']
-      receiver: payments
-    - matchers: ['team = "search"']
-      receiver: search
+    # A risk of loss, and a loss, are news of their own, even to a team that knows that its consumer is down.
+    - matchers: ['alertname =~ "KafkaConsumer(RetentionAtRisk|RecordsLost)"']
+      group_by: [job, namespace, kafka_cluster, team, consumergroup, alertname]
+      routes: &teams
+        - matchers: ['team = "payments"']
+          receiver: payments
+        - matchers: ['team = "search"']
+          receiver: search
+    # All other alerts go to the same teams.
+    - routes: *teams
 
 receivers:
   - name: nobody
@@ -31,13 +40,13 @@ receivers:
 
 # A source must be critical, so that an alert which you have made a warning hides no page.
 inhibit_rules:
-  # What follows from a consumer that does not move. Its alert's text says if records were lost.
+  # What follows from a consumer that does not move.
   - source_matchers: ['alertname =~ "KafkaConsumer(Stalled|Stopped)"', 'severity = "critical"']
-    target_matchers: ['alertname =~ "KafkaConsumer(LagRising|BacklogOld|NeverCommits|RetentionAtRisk|RecordsLost)"']
+    target_matchers: ['alertname =~ "KafkaConsumer(LagRising|BacklogOld|NeverCommits)"']
     equal: [job, namespace, kafka_cluster, team, consumergroup, topic]
   # A team that knows that it is late has the cause in that alert's text.
   - source_matchers: ['alertname = "KafkaConsumerLate"', 'severity = "critical"']
-    target_matchers: ['alertname =~ "KafkaConsumer(LagRising|Stalled|Stopped|NeverCommits)"']
+    target_matchers: ['alertname =~ "KafkaConsumer(LagRising|Stalled|Stopped|NeverCommits|LeftTopic)"']
     equal: [job, namespace, kafka_cluster, team, consumergroup, topic]
   - source_matchers: ['alertname =~ "KafkaLagExporter(Absent|Down)"', 'severity = "critical"']
     target_matchers: ['alertname =~ "KafkaLagExporter(Stale|Incomplete)"']

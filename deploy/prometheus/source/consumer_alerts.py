@@ -1,5 +1,7 @@
 """Alerts about one group on one topic."""
 
+from collections.abc import Callable
+
 from . import wording
 from .promql import (
     CLUSTER,
@@ -11,15 +13,14 @@ from .promql import (
     all_of,
     any_of,
     at_most_for,
-    block,
     firing,
+    flag,
     gauge,
-    highest,
     latched,
+    latched_on_exporters,
+    per_topic,
 )
 from .records import (
-    AGE,
-    AGE_AT_MOST,
     BATCH,
     BLIND,
     IN_USE,
@@ -27,14 +28,14 @@ from .records import (
     LEFT,
     LEFT_FOR_GOOD,
     LOSING,
-    RETENTION,
-    RETENTION_LIMIT,
     STUCK,
     TROUGH,
     UNCOMMITTED_BACKLOG,
     UNCOMMITTED_PARTITIONS,
     WATCHED,
+    sign,
 )
+from .signs import AGE, AGE_AT_MOST, DRAINING, RETENTION, RETENTION_LIMIT
 
 _CONSUMED = f"{IN_USE}\nunless ({LEFT_FOR_GOOD})"
 
@@ -44,14 +45,15 @@ def alert(
     severity: str,
     summary: str,
     finding: str,
-    *figures: str,
+    *details: str,
+    latch: Callable[..., str] = latched,
     starts: str,
     ends: str,
     scope: str = _CONSUMED,
     pending: str | None = CONFIRM,
 ) -> Alert:
-    expr = latched(name, starts=starts, ends=ends, scope=scope)
-    return Alert(name, severity, summary, wording.description(finding, figures), expr, pending, wording.PAGE)
+    expr = latch(name, starts=starts, ends=ends, scope=scope)
+    return Alert(name, severity, summary, wording.description(finding, details), expr, pending, wording.PAGE)
 
 
 def _stuck_as(kind: int, rival: str) -> str:
@@ -65,10 +67,8 @@ def _grew(now: str, before: str) -> str:
 
 
 _MOVING_AGAIN = at_most_for(STUCK, 0, CONFIRM)
+_BLOCKED = gauge("blocked_offsets")
 _OBJECTIVE = gauge("objective_seconds")
-# A topic that waits its turn grows, while its members gain ground on their other topics.
-_DRAINING = highest(gauge("catch_up_seconds"))
-_TAKING_TURNS = highest(gauge("status", 'status=~"falling_behind|catching_up|steady"'), "status")
 
 ALERTS = [
     alert(
@@ -76,16 +76,20 @@ ALERTS = [
         "critical",
         "A consumer group misses its objective.",
         "has unread records that are older than its objective.",
+        wording.BACKLOG,
         wording.OBJECTIVE,
-        starts=highest(f"{gauge('late')} == 1") + f"\nunless {LEFT}",
-        ends=highest(
-            any_of(
-                at_most_for(gauge("late"), 0, CONFIRM),
-                f"max without (status) ({gauge('status')}) unless {_OBJECTIVE}",
-            )
+        wording.CAUSE,
+        wording.STUCK_PARTITIONS,
+        wording.IF_DROPPED,
+        wording.IF_MIRROR,
+        latch=latched_on_exporters,
+        starts=f"{gauge('late')} == 1",
+        ends=any_of(
+            at_most_for(gauge("late"), 0, CONFIRM),
+            f"max without (status) ({gauge('status')}) unless {_OBJECTIVE}",
         ),
-        # In use or not: a job that has not run for days is what an objective is there to catch.
-        scope=f"{WATCHED}\nunless ({LEFT_FOR_GOOD})",
+        # In use or not: a job that has not run for days, or a dead listener, is what an objective is there to catch.
+        scope=WATCHED,
         pending="<<intervalSeconds>>s",
     ),
     alert(
@@ -93,16 +97,18 @@ ALERTS = [
         "critical",
         "A consumer group keeps falling behind.",
         "is falling behind: the troughs of its lag rose through three windows of <<windowSeconds>> s.",
+        wording.BACKLOG,
+        wording.CAUSE,
         starts=all_of(
             _grew(TROUGH, f"{TROUGH} offset {WINDOW}"),
             _grew(f"{TROUGH} offset {WINDOW}", f"{TROUGH} offset {TWO_WINDOWS}"),
             # A load that arrived over several minutes, and now drains, also has rising troughs.
             f"deriv({LAG}[{WINDOW}]) > 0 and {LAG}",
             # Scrapes that drift against the commits turn a saw-tooth into a ramp, but its age stays low.
-            highest(f"min_over_time({AGE}[{WINDOW}]) > <<risingMinAgeSeconds>>"),
+            sign("aged"),
         )
         # A stall has its own alert. This one would outlast it, and page just after the repair.
-        + f"\nunless max_over_time({STUCK}[{TWO_WINDOWS}]) > 0\nunless {_DRAINING}",
+        + f"\nunless max_over_time({STUCK}[{TWO_WINDOWS}]) > 0",
         ends=f"{TROUGH} <= {TROUGH} offset {WINDOW} or {LAG} <= <<risingMinLag>>",
     ),
     alert(
@@ -110,7 +116,9 @@ ALERTS = [
         "critical",
         "A consumer owns a partition and makes no progress on it.",
         "has a member that owns a partition with backlog, and its commit does not move.",
-        wording.LOST,
+        wording.BACKLOG,
+        wording.CAUSE,
+        wording.STUCK_PARTITIONS,
         starts=_stuck_as(1, "KafkaConsumerStopped"),
         ends=any_of(_MOVING_AGAIN, above_for(STUCK, 1)),
         pending=None,
@@ -120,7 +128,9 @@ ALERTS = [
         "critical",
         "Nothing consumes a topic that was in use.",
         "has backlog on a partition that no member owns, and its commit does not move.",
-        wording.LOST,
+        wording.BACKLOG,
+        wording.CAUSE,
+        wording.IF_MIRROR,
         starts=_stuck_as(2, "KafkaConsumerStalled"),
         ends=any_of(_MOVING_AGAIN, at_most_for(STUCK, 1)),
         pending=None,
@@ -129,8 +139,9 @@ ALERTS = [
         "KafkaConsumerLeftTopic",
         "warning",
         "A consumer group no longer subscribes to a topic.",
-        "has members, but none subscribes to this topic any more. If that is intended, delete its offsets"
-        " for the topic with kafka-consumer-groups.sh --delete-offsets.",
+        "has members, but none subscribes to this topic any more.",
+        wording.BACKLOG,
+        wording.DROPPED,
         starts=f"{LEFT} and {STUCK}",
         ends=f"{WATCHED} unless {LEFT}",
         scope=IN_USE,
@@ -141,6 +152,8 @@ ALERTS = [
         "A consumer has never committed, and its backlog grows.",
         "has partitions without any commit, and their backlog grows.",
         wording.UNCOMMITTED,
+        wording.CAUSE,
+        wording.IF_MIRROR,
         starts=all_of(
             f"min_over_time({UNCOMMITTED_BACKLOG}[{WINDOW}])"
             f" > last_over_time({UNCOMMITTED_BACKLOG}[{WINDOW}] offset {TWO_WINDOWS}) > 0",
@@ -150,7 +163,7 @@ ALERTS = [
         )
         # At some time in between, every partition had a commit.
         + f"\nunless count_over_time({LAG}[{TWO_WINDOWS}]) > count_over_time({UNCOMMITTED_BACKLOG}[{TWO_WINDOWS}])"
-        + f"\nunless ({LAG} unless {UNCOMMITTED_BACKLOG})\nunless {_TAKING_TURNS}",
+        + f"\nunless ({LAG} unless {UNCOMMITTED_BACKLOG})\nunless {sign('taking_turns')}",
         ends=any_of(
             f"{LAG} unless {UNCOMMITTED_BACKLOG}",
             f"{UNCOMMITTED_BACKLOG} == 0",
@@ -163,37 +176,51 @@ ALERTS = [
         "warning",
         "A consumer's backlog is old.",
         "has unread records older than <<maxAgeSeconds>> s, and is not about to drain them.",
-        starts=highest(f"{above_for(AGE, '<<maxAgeSeconds>>')}\nunless {_OBJECTIVE}")
-        + f"\nunless predict_linear({LAG}[{TWO_WINDOWS}], <<drainSeconds>>) <= 0"
-        + f"\nunless {_DRAINING} < <<drainSeconds>>",
-        ends=highest(f"{AGE_AT_MOST} <= <<maxAgeSeconds>> or {_OBJECTIVE}"),
+        wording.BACKLOG,
+        wording.CAUSE,
+        latch=latched_on_exporters,
+        starts=f"{above_for(AGE, '<<maxAgeSeconds>>')}\nunless {_OBJECTIVE}"
+        + f"\nunless predict_linear({gauge('lag_sum')}[{TWO_WINDOWS}], <<drainSeconds>>) <= 0"
+        + f"\nunless {DRAINING} < <<drainSeconds>>",
+        ends=f"{AGE_AT_MOST} <= <<maxAgeSeconds>> or {_OBJECTIVE}",
     ),
     alert(
         "KafkaConsumerRetentionAtRisk",
         "critical",
         "Retention will soon delete unread records.",
-        "has unread records that have used over <<retentionUsedPercent>>% of the topic's retention time.",
-        wording.RETENTION,
-        starts=highest(f"{AGE} > {RETENTION_LIMIT}"),
-        ends=highest(
+        "has unread records that retention will soon delete.",
+        wording.BACKLOG,
+        wording.TIME_LEFT,
+        wording.CAUSE,
+        wording.IF_DROPPED,
+        starts=sign("at_risk"),
+        ends=per_topic(
             any_of(
-                f"{AGE_AT_MOST} <= {RETENTION_LIMIT}",
+                # Under retention.bytes a young backlog may be at risk too, and the time left is then absent.
+                f"{AGE_AT_MOST} <= {RETENTION_LIMIT}"
+                f"\n  and ({gauge('retention_left_seconds')} or {AGE} < <<windowSeconds>>)",
                 f"{AGE_AT_MOST} == 0",
-                # The topic no longer deletes by time.
+                # The topic does not delete by time.
                 f"{AGE} and {AGE} offset {TWO_WINDOWS} unless count_over_time({RETENTION}[{TWO_WINDOWS}])",
             )
-        ),
+        )
+        + f"\nunless {sign('at_risk', over=WINDOW)} unless {LOSING}",
+        scope=IN_USE,
     ),
     alert(
         "KafkaConsumerRecordsLost",
         "critical",
         "Records were deleted before a consumer read them.",
-        "has a commit below the start of the log: records were deleted before it read them.",
+        "has lost records: they were deleted before it read them.",
         wording.LOST,
+        wording.CAUSE,
+        wording.IF_DROPPED,
         # The consumer hides the loss with its next commit, so one sighting has to be enough.
         starts=LOSING,
-        ends=f"{STUCK} and {STUCK} offset {WINDOW} unless count_over_time({LOSING}[{WINDOW}])",
-        scope=block(any_of(_CONSUMED, BATCH)),
+        # Kafka deletes a segment at a time. While the risk lasts, the next one is no news.
+        ends=f"{STUCK} and {STUCK} offset {WINDOW} unless count_over_time({LOSING}[{WINDOW}])"
+        f"\nunless {firing('KafkaConsumerRetentionAtRisk')}",
+        scope=f"({IN_USE} or {BATCH})",
         pending=None,
     ),
     alert(
@@ -201,8 +228,9 @@ ALERTS = [
         "warning",
         "A commit is beyond the end of the log.",
         "has a commit beyond the end of the log, so records will be skipped or the position reset.",
-        starts=highest(above_for(gauge("ahead_offsets"), 0)),
-        ends=highest(gauge("ahead_offsets")) + " == 0",
+        latch=latched_on_exporters,
+        starts=above_for(gauge("ahead_offsets"), 0),
+        ends=f"{gauge('ahead_offsets')} == 0",
     ),
     alert(
         "KafkaConsumerAbandoned",
@@ -219,9 +247,11 @@ ALERTS = [
         "A producer's open transaction blocks a consumer.",
         "cannot read past a transaction that a producer has left open."
         " Find it with kafka-transactions.sh find-hanging.",
+        wording.BACKLOG,
         wording.BLOCKED,
-        starts=highest(gauge("cause", 'cause="open_transaction"'), "cause"),
+        latch=latched_on_exporters,
+        starts=flag("cause", "open_transaction"),
         # A new exporter needs two polls to see that a commit is blocked.
-        ends=highest(at_most_for(gauge("blocked_offsets"), 0, CONFIRM)),
+        ends=at_most_for(_BLOCKED, 0, CONFIRM),
     ),
 ]

@@ -3,6 +3,7 @@
 from .promql import (
     ACROSS_REPLICAS,
     ACTIVE,
+    FOUR_WINDOWS,
     TWO_WINDOWS,
     WINDOW,
     Alert,
@@ -10,16 +11,27 @@ from .promql import (
     all_of,
     any_of,
     at_most_for,
+    block,
+    firing,
+    highest,
     latched,
     series,
 )
-from .records import COMPLETE, UNSCRAPED, UP, VANISHED
+from .records import COMPLETE, DENIED, GROUPS_VANISHED, UNSCRAPED, UP, UPTIME, VANISHED, of_process
 
 _CLUSTER = (
     '{{ or $labels.kafka_cluster $labels.job "Kafka" }}{{ with $labels.shard }} (shard {{ . }}){{ end }}'
 )
 _SEEN_LATELY = f"last_over_time({UP}[{TWO_WINDOWS}])"
 _POLL_AGE = f"time() - max {ACROSS_REPLICAS} ({series('lagexporter_last_success_timestamp_seconds')})"
+_TOO_OLD = 'version=~"0[.][0-2][.].*"'
+"""Releases that lack a metric which the rules read."""
+
+
+def _lately(name: str) -> str:
+    """Through a restart or a failed poll."""
+    return f"last_over_time({name}[{WINDOW}])"
+
 
 ALERTS = [
     Alert(
@@ -28,7 +40,7 @@ ALERTS = [
         "No lagexporter is being scraped.",
         f"Prometheus gets no lagexporter metrics for {_CLUSTER}, so nothing watches its consumers.",
         any_of(
-            f"({VANISHED})",
+            VANISHED,
             f"(absent({series('lagexporter_up')}) unless on () last_over_time({UP}[{ACTIVE}]))",
         ),
         pending=WINDOW,
@@ -53,11 +65,11 @@ ALERTS = [
         "critical",
         "lagexporter serves old numbers.",
         f"The last good poll of {_CLUSTER} is more than <<staleSeconds>> s old, yet none has failed.",
-        latched(
-            "KafkaLagExporterStale",
-            starts=all_of(f"{_POLL_AGE} > <<staleSeconds>>", f"{UP} == 1"),
-            ends=f"{_POLL_AGE} <= <<staleSeconds>>",
-            scope=_SEEN_LATELY,
+        # It starts only while polls succeed, and is then held until one is new.
+        all_of(
+            block(any_of(f"{_POLL_AGE} > bool <<staleSeconds>>", firing("KafkaLagExporterStale"))) + " == 1",
+            f"({UP} == 1 or {firing('KafkaLagExporterStale')})",
+            _SEEN_LATELY,
         ),
     ),
     Alert(
@@ -78,5 +90,67 @@ ALERTS = [
             ends=above_for(COMPLETE, 0),
             scope=_SEEN_LATELY,
         ),
+    ),
+    Alert(
+        "KafkaLagExporterGroupsDenied",
+        "warning",
+        "lagexporter may not read some groups.",
+        f"ACLs deny it {{{{ $value }}}} of the groups of {_CLUSTER}, so nothing watches those.",
+        f"{_lately(DENIED)} > 0",
+        pending=WINDOW,
+    ),
+    Alert(
+        "KafkaLagExporterGroupsVanished",
+        "critical",
+        "All consumer groups have vanished.",
+        f"{_CLUSTER} answers, but no longer shows any group on any topic. An ACL or a filter may hide them.",
+        GROUPS_VANISHED,
+        pending=WINDOW,
+    ),
+    Alert(
+        "KafkaLagExporterClustersMixed",
+        "critical",
+        "Exporters of different clusters pass for replicas.",
+        f"The exporters for {_CLUSTER} read {{{{ $value }}}} clusters, so one can hide another's trouble."
+        " Give each its own --kafka.name.",
+        f"count without (cluster_id) ({highest(_lately(series('lagexporter_cluster_info')))}) > 1",
+        # A move to a new cluster overlaps for a window and a little more.
+        pending=TWO_WINDOWS,
+    ),
+    Alert(
+        "KafkaLagExporterRestarting",
+        "warning",
+        "lagexporter keeps restarting.",
+        f"For <<fourWindowsSeconds>> s, no exporter for {_CLUSTER} has lasted <<twoWindowsSeconds>> s."
+        " Pages may be late or missing.",
+        all_of(
+            f"max_over_time({UPTIME}[{FOUR_WINDOWS}]) < <<twoWindowsSeconds>>",
+            f"resets({UPTIME}[{FOUR_WINDOWS}]) > 2",
+        ),
+    ),
+    # These three name the process, since replicas can differ in them.
+    Alert(
+        "KafkaLagExporterOutdated",
+        "warning",
+        "lagexporter is older than its rules.",
+        "{{ $labels.instance }} runs version {{ $labels.version }}, which lacks metrics that the alerts need.",
+        of_process(f"lagexporter_build_info{{{_TOO_OLD}}}"),
+        pending=TWO_WINDOWS,
+    ),
+    Alert(
+        "KafkaLagExporterReloadFailed",
+        "warning",
+        "lagexporter cannot load its settings.",
+        "{{ $labels.instance }} keeps its last good settings, and may not start again. Its page says why.",
+        of_process("lagexporter_config_last_reload_successful == 0"),
+        page="/",
+    ),
+    Alert(
+        "KafkaLagExporterPolicyFileInvalid",
+        "warning",
+        "A team's policy file is bad.",
+        "{{ $labels.instance }} cannot load {{ $labels.file }}. Its page says why.",
+        of_process("lagexporter_policy_file_valid == 0"),
+        page="/",
     ),
 ]

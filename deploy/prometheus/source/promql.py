@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 WINDOW = "<<windowSeconds>>s"
 TWO_WINDOWS = "<<twoWindowsSeconds>>s"
+FOUR_WINDOWS = "<<fourWindowsSeconds>>s"
 CONFIRM = "<<confirmSeconds>>s"
 ACTIVE = "<<activeSeconds>>s"
 
@@ -40,6 +41,12 @@ def series(name: str, *matchers: str) -> str:
 
 def gauge(name: str, *matchers: str) -> str:
     return series(f"kafka_consumergroup_{name}", *matchers)
+
+
+def flag(name: str, word: str) -> str:
+    """Present while a gauge such as `cause` has this word in the label of its own name."""
+    matcher = f'{name}="{word}"'
+    return f"max without ({name}) ({gauge(name, matcher)})"
 
 
 def all_of(*terms: str) -> str:
@@ -82,15 +89,13 @@ def at_most_for(metric: str, limit: object, span: str = WINDOW) -> str:
 
 def highest(expr: str, *dropped: str) -> str:
     """One series, whichever exporters report it."""
-    return _across("max", expr, dropped)
+    return f"max without ({', '.join([*dropped, _EXPORTERS])}) {_indented(expr)}"
 
 
-def lowest(expr: str) -> str:
-    return _across("min", expr, ())
-
-
-def _across(aggregate: str, expr: str, dropped: tuple[str, ...]) -> str:
-    return f"{aggregate} without ({', '.join([*dropped, _EXPORTERS])}) {_indented(expr)}"
+def per_topic(expr: str, *dropped: str, pick: str = "max") -> str:
+    """The same for a group's series. Where the scrape target has a team, Prometheus has renamed the policy's."""
+    owned = "label_replace" + _indented(f'{expr}, "team", "$1", "exported_team", "(.+)"')
+    return f"{pick} without ({', '.join([*dropped, 'exported_team', _EXPORTERS])}) ({owned})"
 
 
 def firing(name: str) -> str:
@@ -104,5 +109,11 @@ def latched(name: str, *, starts: str, ends: str, scope: str) -> str:
 
     Series vanish in a failed poll, and start afresh after a restart. Neither is such evidence.
     """
-    held = f"{firing(name)} unless {_indented(ends)}"
-    return all_of(block(f"{starts}\n# Once it fires, it lasts until this is seen:\nor {held}"), scope)
+    held = f"{firing(name)} unless {block(ends)}"
+    return all_of(block(any_of(starts, held)), scope)
+
+
+def latched_on_exporters(name: str, *, starts: str, ends: str, scope: str) -> str:
+    """The same, where both conditions read the exporters' own series, so that replicas are merged only once."""
+    verdict = per_topic(any_of(f"{block(starts)} * 0 + 1", f"{block(ends)} * 0"))
+    return all_of(f"{block(any_of(verdict, firing(name)))} == 1", scope)

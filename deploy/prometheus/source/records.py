@@ -14,11 +14,13 @@ from .promql import (
     all_of,
     any_of,
     block,
+    flag,
     gauge,
     highest,
-    lowest,
+    per_topic,
     series,
 )
+from .signs import AGE_AT_MOST, LOST, SIGNS, TIME_TO_LOSS, all_signs, status
 
 RECORDS: list[Record] = []
 
@@ -29,8 +31,9 @@ def record(name: str, why: str, expr: str) -> str:
     return series(name)
 
 
-def _status(*names: str) -> str:
-    return gauge("status", f'status=~"{"|".join(names)}"')
+def of_process(expr: str) -> str:
+    """For series without `kafka_cluster`, which the selector may name."""
+    return f"{expr} and on (job, instance) {series('lagexporter_up')}"
 
 
 UP = record(
@@ -43,22 +46,47 @@ COMPLETE = record(
     "1 if every replica read everything in its last poll.",
     f"min {ACROSS_REPLICAS} ({series('lagexporter_poll_complete')})",
 )
-# What was recorded before a label was added to the replica labels still has that label.
-VANISHED = f"max {ACROSS_REPLICAS} (last_over_time({UP}[{ACTIVE}]))\nunless {UP}"
+_STARTED = of_process("process_start_time_seconds")
+UPTIME = record(
+    "lagexporter:uptime_seconds",
+    "Of the oldest replica.",
+    f"time() - min {ACROSS_REPLICAS} "
+    + block(f"{series('lagexporter_up')} * 0\n+ ignoring (kafka_cluster) group_left () ({_STARTED})"),
+)
+DENIED = record(
+    "lagexporter:denied_groups",
+    "Groups that an ACL hides.",
+    highest(series("lagexporter_groups", 'result="denied"'), "result"),
+)
+_CHOSEN = gauge("status", "consumergroup=~<<include>>", "consumergroup!~<<exclude>>")
+_REACHED = f"{series('lagexporter_up')} == 1"
+SEES_GROUPS = record(
+    "lagexporter:sees_groups",
+    "0 if Kafka answers, and shows no group on any topic.",
+    highest(f"{_REACHED} and on (job, instance, kafka_cluster) {_CHOSEN}\nor ({_REACHED}) * 0"),
+)
+GROUPS_VANISHED = f"last_over_time({SEES_GROUPS}[{WINDOW}]) < max_over_time({SEES_GROUPS}[{ACTIVE}])"
+VANISHED = record(
+    "lagexporter:vanished",
+    "Present if no replica is left. Older samples may have a label that has since become a replica label.",
+    f"max {ACROSS_REPLICAS} (last_over_time({UP}[{ACTIVE}]))\nunless {UP}",
+)
 UNSCRAPED = f"max_over_time({series('lagexporter_up')}[{ACTIVE}]) and on (job, instance) up == 0"
+_NEWLY_DENIED = f"{DENIED} > min_over_time({DENIED}[{ACTIVE}])"
 BLIND = record(
     "lagexporter:blind",
     "Present while a group that is missing from the metrics may still exist.",
-    f"group by ({CLUSTER}) {block(any_of(f'{COMPLETE} == 0', VANISHED, UNSCRAPED))}",
+    f"group by ({CLUSTER}) "
+    + block(any_of(f"{COMPLETE} == 0", VANISHED, UNSCRAPED, GROUPS_VANISHED, _NEWLY_DENIED)),
 )
 
 WATCHED = series("lagexporter_topic:seen_timestamp_seconds")
 # When a policy changes a group's labels, its series end and new ones take their place.
 _SUBJECT = f"({CLUSTER}, consumergroup, topic)"
 _NEW = f"({WATCHED} unless {WATCHED} offset {TWO_WINDOWS})"
+_MUTED = flag("alerts", "none")
 _SEEN = any_of(
-    highest(gauge("status", "consumergroup=~<<include>>", "consumergroup!~<<exclude>>"), "status")
-    + " * time()",
+    per_topic(f"{_CHOSEN} * time()\nunless ignoring (status) {_MUTED}\nor {_MUTED} * 0", "status"),
     f"{WATCHED} > time() - <<activeSeconds>> and on ({CLUSTER}) {BLIND}",
     f"{WATCHED} > time() - <<twoWindowsSeconds>>"
     f"\n  unless {WATCHED} < on {_SUBJECT} group_left ()\n    max by {_SUBJECT} {_NEW}",
@@ -66,37 +94,60 @@ _SEEN = any_of(
 record(
     "lagexporter_topic:seen_timestamp_seconds",
     "The groups and topics that can alert. One is dropped when whole polls no longer show it, or show new labels.",
-    block(_SEEN) + "\nunless " + highest(gauge("alerts", 'alerts="none"'), "alerts"),
+    f"{block(_SEEN)} > 0",
 )
+
+_SIGNS = "lagexporter_topic:sign"
+record(
+    _SIGNS,
+    "Signs of trouble, whichever replica shows them.",
+    f"{all_signs()}\nand ignoring (_sign) {WATCHED}",
+)
+
+
+def sign(name: str, over: str = "") -> str:
+    """Present while the sign is, or if it was at any time in a span."""
+    assert name in SIGNS
+    selected = series(_SIGNS, f'_sign="{name}"')
+    return f"max without (_sign) ({f'last_over_time({selected}[{over}])' if over else selected})"
+
 
 BATCH = series("lagexporter_topic:batch")
 record(
     "lagexporter_topic:batch",
     "Present if a policy says `alerts: late`.",
-    any_of(
-        all_of(highest(gauge("alerts", 'alerts="late"'), "alerts"), WATCHED),
-        f"{BATCH} and {WATCHED} < time()",
-    ),
+    any_of(sign("batch"), f"{BATCH} and {WATCHED} < time()"),
 )
 
 IN_USE = series("lagexporter_topic:used_timestamp_seconds")
+# Somebody has named each mirror in the settings, so it is meant to run.
+_MIRRORS = gauge("info", 'type="mirror"')
+_MIRRORED = f"{gauge('status')} * time() and ignoring (status, topic, state, type) {_MIRRORS}"
 _REMEMBERED = f"last_over_time({IN_USE}[1h])"
+_INHERITED = (
+    f"{_NEW} * 0\n  + on {_SUBJECT} group_left ()\n    max by {_SUBJECT} ({_REMEMBERED} unless {WATCHED})"
+)
 _LAST_USED = any_of(
-    highest(gauge("last_used_timestamp_seconds")),
-    _REMEMBERED,
-    f"{_NEW} * 0\n  + on {_SUBJECT} group_left ()\n    max by {_SUBJECT} ({_REMEMBERED} unless {WATCHED})",
+    per_topic(any_of(_MIRRORED, gauge("last_used_timestamp_seconds")), "status"), _REMEMBERED, _INHERITED
+)
+_RAISED = series(
+    "ALERTS", 'alertstate="firing"', 'alertname=~"KafkaConsumer.+"', 'alertname!="KafkaConsumerAbandoned"'
+)
+_SINCE = any_of(
+    f"{WATCHED} * 0 - Inf and on {_SUBJECT} last_over_time({_RAISED}[1h])",
+    f"{WATCHED} * 0 + time() - <<activeSeconds>>",
 )
 record(
     "lagexporter_topic:used_timestamp_seconds",
-    "When the topic was last in use, kept through restarts and new labels. Absent if it is abandoned, or a batch's.",
-    f"{block(_LAST_USED)} > time() - <<activeSeconds>>\nand {WATCHED} unless {BATCH}",
+    "When the topic was last in use. Absent for a batch, and once that is long ago and no alert fires.",
+    f"{block(_LAST_USED)} > {block(_SINCE)}\nunless {BATCH}",
 )
 
 LEFT = series("lagexporter_topic:left_timestamp_seconds")
 LEFT_FOR_GOOD = f"{LEFT} and {LEFT} offset {CONFIRM}"
 """An application that stops its listeners one by one leaves a topic for a moment."""
 _LEFT_LATELY = any_of(
-    highest(gauge("cause", 'cause="left_topic"'), "cause") + " * time()",
+    f"{sign('left')} * time()",
     f"{LEFT_FOR_GOOD}\n  unless {IN_USE} > {LEFT}",
 )
 record(
@@ -105,7 +156,9 @@ record(
     f"{block(_LEFT_LATELY)}\nand {WATCHED} unless {BATCH}",
 )
 
-LAG = record("lagexporter_topic:lag", "Lag in records.", all_of(lowest(gauge("lag_sum")), WATCHED))
+LAG = record(
+    "lagexporter_topic:lag", "Lag in records.", all_of(per_topic(gauge("lag_sum"), pick="min"), WATCHED)
+)
 TROUGH = record(
     "lagexporter_topic:lag_trough",
     "The lowest lag in the window, which ignores the saw-tooth of commits. Only if it is high, and half was seen.",
@@ -115,54 +168,34 @@ TROUGH = record(
     ),
 )
 
-AGE = gauge("lag_seconds")
-"""The oldest unread record is at least this old. Alerts start on this bound."""
-AGE_AT_MOST = f"{AGE} + {gauge('lag_uncertainty_seconds')}"
-"""Alerts end on this one, which is +Inf while a new exporter searches."""
-
-RETENTION = gauge("retention_seconds")
-RETENTION_LIMIT = f"{RETENTION} * <<retentionUsedPercent>> / 100"
-_LOST = gauge("lost_offsets")
-
-# On a short retention the records are gone before the status says `stopped`, and each of those would page.
-_STOPPED_EARLY = all_of(
-    f"{gauge('unassigned_partitions')} > 0",
-    f"{gauge('stalled_seconds')} > {RETENTION_LIMIT} / 2",
-    f"({AGE} > {RETENTION_LIMIT} or {_LOST} > 0)",
-)
 _STUCK = any_of(
-    f"{_status('stopped')} * 2",
-    gauge("status", 'status!="stalled"') + f" * 2 and ignoring (status) {block(_STOPPED_EARLY)}",
-    _status("stalled"),
-    f"{_status('caught_up', 'rewound', 'falling_behind', 'catching_up', 'steady')} * 0",
+    f"{status('stopped')} * 2",
+    status("stalled"),
+    f"{status('rewound', 'falling_behind', 'catching_up', 'steady')} * 0",
+    # A backlog that retention has deleted was not read.
+    f"{status('caught_up')} * 0\n  unless ignoring (status)"
+    f" ({LOST} > 0 and ({gauge('unassigned_partitions')} > 0 or {TIME_TO_LOSS} == 0))",
     # These two can hide a stall, the second only after a restart. A young backlog rules that out.
-    f"{_status('ahead', 'uncommitted')} * 0\n  and ignoring (status) {AGE_AT_MOST} < <<windowSeconds>>",
+    f"{status('ahead', 'uncommitted')} * 0\n  and ignoring (status) {AGE_AT_MOST} < <<windowSeconds>>",
 )
 STUCK = record(
     "lagexporter_topic:stuck",
-    "0 if it moves, 1 if it is stalled, 2 if it is stopped, or ownerless as retention nears. Absent if unknown.",
-    all_of(highest(_STUCK, "status"), WATCHED),
+    "0 if it moves, 1 if it is stalled, 2 if it is stopped. Absent if unknown.",
+    all_of(per_topic(_STUCK, "status"), WATCHED),
 )
 
 _TOPIC = f"({CLUSTER}, topic)"  # which may be another shard's
 _PARTITIONS = f"max by {_TOPIC} (last_over_time({series('kafka_topic_partitions')}[1h]))"
+_MAYBE_MARKERS = f"{sign('lost')} <= on {_TOPIC} group_left ()\n  {_PARTITIONS}"
 LOSING = record(
     "lagexporter_topic:losing",
     "Present if records were lost. One offset a partition may be a transaction marker, unless the group was stuck.",
-    any_of(
-        highest(f"{_LOST} > 0\nunless {_LOST} <= on {_TOPIC} group_left ()\n  {_PARTITIONS}"),
-        all_of(highest(f"{_LOST} > 0"), f"max_over_time({STUCK}[{WINDOW}]) > 0"),
-    ),
+    f"{sign('lost')} unless " + block(f"{_MAYBE_MARKERS}\nunless max_over_time({STUCK}[{WINDOW}]) > 0"),
 )
 
-_ANY_UNCOMMITTED = f"{gauge('uncommitted_partitions')} > 0"
 UNCOMMITTED_PARTITIONS = record(
-    "lagexporter_topic:uncommitted_partitions",
-    "Partitions without a commit, if there are any.",
-    all_of(highest(_ANY_UNCOMMITTED), WATCHED),
+    "lagexporter_topic:uncommitted_partitions", "If there are any.", sign("uncommitted_partitions")
 )
 UNCOMMITTED_BACKLOG = record(
-    "lagexporter_topic:uncommitted_backlog",
-    "The records in them.",
-    all_of(highest(gauge("uncommitted_backlog")), UNCOMMITTED_PARTITIONS),
+    "lagexporter_topic:uncommitted_backlog", "The records in them.", sign("uncommitted_backlog")
 )

@@ -8,10 +8,18 @@ from json import dumps
 import yaml
 
 from deploy.prometheus.generate import PLAIN
+from lagexporter import __version__
 from tests.support.prometheus import promtool
 
 STEP = 30  # seconds between scrapes, and between evaluations
 FAILED, GONE, UNSCRAPED = "the poll failed", "there is no such target", "the scrape failed"
+OF_THE_PROCESS = {
+    "up",
+    "process_start_time_seconds",
+    "lagexporter_build_info",
+    "lagexporter_config_last_reload_successful",
+    "lagexporter_policy_file_valid",
+}
 
 
 @dataclass(frozen=True)
@@ -28,8 +36,11 @@ class Topic:
     uncommitted: int = 0
     uncommitted_backlog: float = 0
     lost: int = 0
+    overtaken: int = 0
+    time_to_loss: float | None = None
     ahead: int = 0
-    stood: float = 0
+    stuck: tuple = ()  # of (partition, offset, client, host)
+    mirror: bool = False
     blocked: int | None = 0
     cause: str | None = None
     objective: float | None = None
@@ -61,12 +72,17 @@ class Topic:
         ]:
             if value is not None:
                 yield f"kafka_consumergroup_{name}", labels, value
+        if self.mirror:
+            whole = {"consumergroup": self.group, **self.labels}
+            yield "kafka_consumergroup_info", whole | {"type": "mirror", "state": "Empty"}, 1
         if self.status == "unknown":
             return
+        for partition, offset, client, host in self.stuck:
+            place = {"partition": str(partition), "client_id": client, "host": host}
+            yield "kafka_consumergroup_stuck_offset", labels | place, offset
         aged = self.age is not None
         gauges = {
             "late": self.late,
-            "stalled_seconds": self.stood,
             "blocked_offsets": self.blocked,
             "lag_sum": self.lag,
             "current_offset_sum": self.commit,
@@ -78,6 +94,8 @@ class Topic:
             "uncommitted_partitions": self.uncommitted,
             "uncommitted_backlog": self.uncommitted_backlog,
             "lost_offsets": self.lost,
+            "overtaken_total": self.overtaken,
+            "time_to_loss_seconds": self.time_to_loss,
             "ahead_offsets": self.ahead,
         }
         for name, value in gauges.items():
@@ -96,11 +114,19 @@ class Exporter:
     partitions: object = lambda _: 6  # of the topic, by minute; None if another shard has it
     polled_at: object = None
     used_at: float | None = None  # the minute, below 0, at which it last saw the groups in use
+    alone: bool = False  # Otherwise the cluster also has an idle group.
+    denied: object = lambda _: 0
+    reloaded: object = lambda _: True
+    policy_files: object = lambda _: {}
+    version: str = __version__
+    cluster_id: str = "one"
+    name: str | None = None  # --kafka.name
 
     def samples(self, minute, memory):
         poll = self.poll(minute)
         if poll in (GONE, UNSCRAPED):
             memory.clear()  # It may be a restart.
+            memory["started"] = minute
         if poll == GONE:
             return
         yield "up", {}, int(poll != UNSCRAPED)
@@ -110,8 +136,21 @@ class Exporter:
         whole = poll != FAILED and all(each.status != "unknown" for each in topics)
         yield "lagexporter_up", {}, int(poll != FAILED)
         yield "lagexporter_poll_complete", {}, int(whole)
+        yield "process_start_time_seconds", {}, 60 * memory.get("started", -600)
+        yield "lagexporter_build_info", {"version": self.version, "python_version": "3.13.1"}, 1
+        yield "lagexporter_config_last_reload_successful", {}, int(self.reloaded(minute))
+        for file, valid in self.policy_files(minute).items():
+            yield "lagexporter_policy_file_valid", {"file": file}, int(valid)
         if poll == FAILED:
             return
+        yield "lagexporter_cluster_info", {"cluster_id": self.cluster_id}, 1
+        yield "lagexporter_groups", {"result": "denied"}, self.denied(minute)
+        if not self.alone:
+            yield (
+                "kafka_consumergroup_status",
+                {"consumergroup": "idle", "topic": "orders", "status": "caught_up"},
+                1,
+            )
         yield "lagexporter_last_success_timestamp_seconds", {}, 60 * (self.polled_at or float)(minute)
         if self.partitions:
             yield "kafka_topic_partitions", {"topic": "orders", **self.kafka_labels}, self.partitions(minute)
@@ -129,7 +168,10 @@ class Exporter:
         target = {"job": "lagexporter", "instance": self.instance, "pod": self.instance, **self.labels}
         for step in steps:
             for name, labels, value in self.samples(step * STEP / 60, memory):
-                found[name + _braces(target | labels)][step] = value
+                if self.name and name not in OF_THE_PROCESS:
+                    labels = labels | {"kafka_cluster": self.name}  # noqa: PLW2901
+                scraped = {f"exported_{key}" if key in target else key: text for key, text in labels.items()}
+                found[name + _braces(target | scraped)][step] = value
         for name, values in found.items():
             # As a scrape does, mark the first absence.
             texts = [str(values.get(step, "stale" if step - 1 in values else "_")) for step in steps]
@@ -186,6 +228,8 @@ def restarted(poll, at, *, new_pod=True):
             topic = replace(topic, blocked=0)
         if minute < at + 4 and topic.age:
             topic = replace(topic, age=0, uncertainty=math.inf)
+        if minute < at + 9 and topic.time_to_loss:
+            topic = replace(topic, time_to_loss=None)
         return topic
 
     if not new_pod:

@@ -33,12 +33,11 @@ def test_it_names_only_our_alerts_and_waits_for_the_next_evaluation():
 
 
 def test_what_is_inhibited(tmp_path):
-    symptoms = ["LagRising", "BacklogOld", "NeverCommits", "RetentionAtRisk", "RecordsLost"]
+    symptoms = ["LagRising", "BacklogOld", "NeverCommits"]
     inhibited = [
         *(alert(f"Consumer{each}", group) for each in symptoms for group in ["dead", "stuck"]),
-        *(alert(f"Consumer{each}", "late") for each in ["LagRising", "Stalled", "NeverCommits"]),
+        *(alert(f"Consumer{each}", "late") for each in ["LagRising", "Stalled", "NeverCommits", "LeftTopic"]),
         alert("ConsumerStopped", "late and dead"),
-        alert("ConsumerRecordsLost", "late and dead"),
         alert("LagExporterIncomplete", "exporter"),
     ]
     heard = [
@@ -46,9 +45,13 @@ def test_what_is_inhibited(tmp_path):
         alert("ConsumerStalled", "stuck"),
         alert("TransactionHanging", "stuck"),
         *(alert("ConsumerLate", group) for group in ["late", "late and dead", "batch"]),
-        alert("ConsumerRecordsLost", "batch"),
         *(
-            alert("ConsumerRecordsLost", "dead", **{label: "other"})
+            alert(f"Consumer{each}", group)
+            for each in ["RetentionAtRisk", "RecordsLost"]
+            for group in ["dead", "stuck", "late and dead", "batch"]
+        ),
+        *(
+            alert("ConsumerBacklogOld", "dead", **{label: "other"})
             for label in ["topic", "kafka_cluster", "team"]
         ),
         alert("ConsumerLate", "demoted", severity="warning"),
@@ -68,3 +71,30 @@ def test_what_is_inhibited(tmp_path):
             return True
 
         until(settled, timeout=30)
+
+
+def test_a_risk_a_loss_and_each_trouble_of_the_exporter_are_sent_on_their_own(tmp_path):
+    """A pager would fold them into the stall's incident, which somebody may have acknowledged long ago."""
+    owners = {"search": "search", "payments": "payments", "a team without a route": "platform"}
+    names = ["ConsumerStopped", "ConsumerRetentionAtRisk", "ConsumerRecordsLost"]
+    alerts = [
+        alert(name, "dead", team=team, topic=topic) for name in names for team in owners for topic in "ab"
+    ]
+    expected = {(receiver, f"Kafka{name}") for name in names for receiver in owners.values()}
+    own = [each for each in ALERTS if each.name.endswith(("Denied", "Vanished", "Restarting"))]
+    alerts += [{"alertname": each.name, "severity": each.severity, "team": "search"} for each in own]
+    expected |= {("platform", each.name) for each in own}
+
+    with alertmanager(tmp_path) as running:
+        running.post(alerts)
+
+        def sent():
+            told = [
+                (each["receiver"], each["commonLabels"].get("alertname")) for each in running.notifications
+            ]
+            assert set(told) == expected
+            return running.notifications
+
+        assert len({(each["receiver"], each["groupKey"]) for each in until(sent, timeout=60)}) == len(
+            expected
+        )

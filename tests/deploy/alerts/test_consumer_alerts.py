@@ -2,7 +2,6 @@ from dataclasses import replace
 
 import pytest
 
-from deploy.prometheus.generate import THRESHOLDS, plain_rules
 from tests.deploy.alerts import consumers
 from tests.deploy.alerts.consumers import abandoned, batch, healthy, saw_tooth
 from tests.deploy.alerts.stories import FAILED, GONE, Exporter, Fires, Topic, altered, during, restarted, tell
@@ -28,6 +27,7 @@ HARMLESS = {
     "saw-tooth of 5 s": saw_tooth(5),
     "saw-tooth that drifts against the scrapes": saw_tooth(29.8),
     "saw-tooth of 4 minutes": saw_tooth(240),
+    "mirror that flushes once a minute": altered(saw_tooth(60), mirror=True, unassigned=6),
     "idle topic": lambda _: Topic(),
     "standing lag of 1": lambda _: Topic(lag=1),
     "standing lag that is large": lambda minute: Topic(
@@ -170,12 +170,6 @@ def test_a_group_that_died_just_before_prometheus_started_pages(tmp_path):
     tell(tmp_path, [exporter], Fires("ConsumerStopped", after=1, by=1), minutes=10)
 
 
-def test_a_stopped_group_becomes_abandoned(tmp_path):
-    rules = plain_rules(THRESHOLDS | {"activeSeconds": 1800})
-    paging = firing("Stopped", until=39, over=41)
-    tell(tmp_path, [Exporter(consumers.stopped)], paging, Fires("ConsumerAbandoned", 40, 42), rules=rules)
-
-
 @pytest.mark.parametrize("unassigned", [6, None], ids=["commits without joining", "owners are not knowable"])
 def test_commits_alone_let_a_group_page(tmp_path, unassigned):
     poll = lambda minute: replace(consumers.stopped(minute), unassigned=unassigned)  # noqa: E731
@@ -231,25 +225,8 @@ def test_a_small_loss_alerts_if_the_group_was_stuck(tmp_path):
     tell(tmp_path, [Exporter(poll)], Fires("ConsumerRecordsLost", after=16, by=16, until=20, over=27))
 
 
-def test_a_dead_group_is_stopped_no_later_than_a_short_retention_alerts(tmp_path):
-    """So that Alertmanager can inhibit the others. The status says `stopped` only from minute 15."""
-
-    def poll(minute):
-        stood = 60 * max(minute - 10, 0)
-        # From minute 13, Kafka deletes the older records.
-        age, lost = (stood, 0) if minute < 13 else (30, 500)
-        return replace(consumers.stopped(minute), retention=120, stood=stood, age=age, lost=lost)
-
-    expected = [Fires("ConsumerStopped", 13, 13), Fires("ConsumerRecordsLost", 13, 13)]
-    tell(tmp_path, [Exporter(poll)], *expected, minutes=20)
-
-    undeleted = lambda minute: replace(poll(minute), age=poll(minute).stood, lost=0)  # noqa: E731
-    expected[1] = Fires("ConsumerRetentionAtRisk", 13, 13)
-    tell(tmp_path, [Exporter(undeleted)], *expected, minutes=20)
-
-
 def test_a_consumer_that_commits_without_joining_is_not_stopped_by_retention(tmp_path):
-    poll = altered(consumers.near_retention, unassigned=6, stood=60)
+    poll = altered(consumers.near_retention, unassigned=6)
     tell(tmp_path, [Exporter(poll)], firing("RetentionAtRisk"), minutes=20)
 
 

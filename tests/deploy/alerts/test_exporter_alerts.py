@@ -1,6 +1,6 @@
 import pytest
 
-from tests.deploy.alerts.consumers import healthy
+from tests.deploy.alerts.consumers import healthy, stalled
 from tests.deploy.alerts.stories import (
     FAILED,
     GONE,
@@ -15,6 +15,7 @@ from tests.deploy.alerts.stories import (
 
 pytestmark = pytest.mark.tool
 
+POD_A = {"instance": "a", "pod": "a"}
 partial = Topic("unknown")
 
 
@@ -35,7 +36,7 @@ def test_one_cluster_or_shard_of_several_is_absent(tmp_path, label, how):
 
 def test_one_replica_that_cannot_be_scraped_is_a_warning(tmp_path):
     exporters = [Exporter(during(10, 30, UNSCRAPED, healthy)), Exporter(healthy, "b")]
-    tell(tmp_path, exporters, Fires("LagExporterTargetDown", 15, 15, 29.5, 30, {"instance": "a", "pod": "a"}))
+    tell(tmp_path, exporters, Fires("LagExporterTargetDown", 15, 15, 29.5, 30, POD_A))
 
 
 def test_one_replica_that_cannot_reach_kafka_is_a_warning(tmp_path):
@@ -73,3 +74,95 @@ def test_a_broker_restart_is_silent(tmp_path):
 def test_stale(tmp_path):
     hung = Exporter(healthy, polled_at=during(10, 30, 10, float))
     tell(tmp_path, [hung], Fires("LagExporterStale", 20, 22, 29.5, 30))
+
+
+def test_groups_that_are_denied_are_reported_and_keep_their_alerts(tmp_path):
+    exporter = Exporter(during(20, 40, [], stalled), denied=during(20, 40, 1, 0))
+    denied = Fires("LagExporterGroupsDenied", 25, 26, until=39.5, over=40)
+    tell(tmp_path, [exporter], Fires("ConsumerStalled", 16, 16), denied)
+
+
+def test_a_group_that_was_always_denied_holds_no_alert_of_a_deleted_one(tmp_path):
+    exporter = Exporter(during(0, 20, stalled, []), denied=lambda _: 1)
+    deleted = Fires("ConsumerStalled", 16, 16, until=20, over=30)
+    tell(tmp_path, [exporter], deleted, Fires("LagExporterGroupsDenied", 5, 6), minutes=32)
+
+
+def test_groups_that_all_vanish_are_reported_and_keep_their_alerts(tmp_path):
+    """Without Describe on the cluster, or on the topics, Kafka denies nothing. It leaves things out."""
+    pods = restarted(during(20, 45, [], stalled), 30)
+    for pod in pods:
+        pod.alone = True
+    vanished = Fires("LagExporterGroupsVanished", 25, 26, until=44.5, over=45)
+    tell(tmp_path, pods, Fires("ConsumerStalled", 16, 16), vanished, minutes=48)
+
+
+def test_a_cluster_that_never_had_a_group_and_a_shard_that_loses_its_last_are_silent(tmp_path):
+    exporters = [
+        Exporter(lambda _: [], "a", {"env": "new"}, alone=True),
+        Exporter(during(0, 3, healthy, []), "b", {"env": "old", "shard": "0"}, alone=True),
+        Exporter(healthy, "c", {"env": "old", "shard": "1"}),
+    ]
+    tell(tmp_path, exporters, minutes=12)
+
+
+def test_a_failed_reload(tmp_path):
+    replicas = [Exporter(healthy, reloaded=during(5, 15, False, True)), Exporter(healthy, "b")]
+    tell(tmp_path, replicas, Fires("LagExporterReloadFailed", 6, 6, 14.5, 15, POD_A), minutes=16)
+
+
+def test_a_bad_policy_file_is_named(tmp_path):
+    exporter = Exporter(healthy, policy_files=lambda minute: {"a.yaml": True, "b.yaml": not 5 <= minute < 15})
+    named = Fires("LagExporterPolicyFileInvalid", 6, 6, 14.5, 15, POD_A | {"file": "b.yaml"})
+    tell(tmp_path, [exporter], named, minutes=16)
+
+
+def every_four_minutes(minute):
+    return UNSCRAPED if 10 <= minute < 40 and minute % 4 == 2 else healthy(minute)
+
+
+def test_a_process_that_keeps_restarting(tmp_path):
+    """Beside another cluster's exporter in the same job, which does not."""
+    exporters = [Exporter(every_four_minutes, name="east"), Exporter(healthy, "b", name="west")]
+    restarting = Fires("LagExporterRestarting", 18, 31, until=40, over=50, labels={"kafka_cluster": "east"})
+    tell(tmp_path, exporters, restarting, minutes=52)
+
+
+def test_pods_that_keep_being_replaced(tmp_path):
+    pods = [Exporter(during(at, at + 4, healthy, GONE), f"pod-{at}") for at in range(0, 32, 4)]
+    tell(tmp_path, pods, Fires("LagExporterRestarting", 12, 24), minutes=30)
+
+
+def test_a_rolling_upgrade_and_its_rollback_are_not_restarts_to_report(tmp_path):
+    spans = [(0, 10), (10, 16), (16, 99)]
+    pods = [
+        Exporter(during(start and start + late, end + late, healthy, GONE), f"pod-{start}-{late}")
+        for start, end in spans
+        for late in range(3)
+    ]
+    tell(tmp_path, pods, minutes=40)
+
+
+@pytest.mark.parametrize(
+    ("version", "is_older"), [("0.1.0", True), ("0.2.0", True), ("0.20.1", False), ("1.0.2", False)]
+)
+def test_an_exporter_that_is_older_than_the_rules(tmp_path, version, is_older):
+    outdated = [
+        Fires("LagExporterOutdated", 10, 10, labels=POD_A | {"version": version, "python_version": "3.13.1"})
+    ] * is_older
+    tell(tmp_path, [Exporter(healthy, version=version), Exporter(healthy, "b")], *outdated, minutes=12)
+
+
+def test_two_clusters_that_look_like_replicas(tmp_path):
+    east = Exporter(during(14, 16, FAILED, healthy), "a", cluster_id="east")
+    west = Exporter(during(0, 20, healthy, GONE), "b", cluster_id="west")
+    tell(tmp_path, [east, west], Fires("LagExporterClustersMixed", 10, 10, until=20, over=25), minutes=26)
+
+
+def test_clusters_that_a_label_tells_apart_and_a_move_to_a_new_one_are_silent(tmp_path):
+    exporters = [
+        Exporter(healthy, "a", {"env": "test"}, cluster_id="test"),
+        Exporter(during(0, 6, healthy, GONE), "b", {"env": "prod"}, cluster_id="old"),
+        Exporter(during(0, 4, GONE, healthy), "c", {"env": "prod"}, cluster_id="new"),
+    ]
+    tell(tmp_path, exporters, minutes=16)

@@ -37,6 +37,12 @@ def test_a_policys_labels_reach_every_alert(tmp_path):
     tell(tmp_path, [exporter], *(firing_for(each, PAY) for each in TROUBLES), minutes=36)
 
 
+def test_the_policys_team_is_paged_although_the_target_has_one(tmp_path):
+    """Prometheus then scrapes the policy's as `exported_team`."""
+    exporter = Exporter(during(31, 33, FAILED, all_troubles(labels=PAY)), labels={"team": "platform"})
+    tell(tmp_path, [exporter], *(firing_for(each, PAY) for each in TROUBLES), minutes=36)
+
+
 def test_a_policys_labels_do_not_make_a_loss_of_markers(tmp_path):
     tell(tmp_path, [Exporter(lambda _: Topic(lag=6, lost=6, labels=PAY))], minutes=5)
 
@@ -135,17 +141,23 @@ def test_a_dropped_topic_is_only_a_warning_through_a_deployment_of_its_group(tmp
             topic = replace(topic, cause="no_members")
         if 24 <= minute < 27:
             topic = replace(topic, status="stalled", unassigned=None, cause="rebalancing")
-        return replace(topic, age=3000, retention=3600, lost=500, objective=900) if minute >= 18 else topic
+        return replace(topic, age=3000) if minute >= 18 else topic
 
     tell(tmp_path, [Exporter(poll)], firing("LeftTopic"), minutes=32)
 
 
-def test_a_dropped_topic_does_not_miss_its_objective(tmp_path):
+def test_a_dropped_topic_misses_its_objective(tmp_path):
     def poll(minute):
         topic = replace(left(minute), objective=30)
         return replace(topic, cause="left_topic") if topic.late else topic
 
-    tell(tmp_path, [Exporter(poll)], Fires("ConsumerLeftTopic", 12, 12), minutes=20)
+    tell(
+        tmp_path,
+        [Exporter(poll)],
+        Fires("ConsumerLeftTopic", 12, 12),
+        Fires("ConsumerLate", 11.5, 11.5),
+        minutes=20,
+    )
 
 
 def test_a_topic_that_is_taken_up_again_can_page_again(tmp_path):

@@ -60,8 +60,31 @@ def test_a_catch_up_sends_nothing(tmp_path, name):
 @pytest.mark.parametrize(("name", "fails_at"), [("first/stops-committing", 5.5), ("first/poison-java", 6.25)])
 def test_a_stall_pages_once_within_seven_minutes(tmp_path, name, fails_at):
     exporter = Replayed(name)
-    ((group, lag),) = exporter.snapshots[-1].groups.items()
-    labels = {"consumergroup": group, "topic": lag.topics[0].log.name}
-    stalled = Fires("ConsumerStalled", after=11, by=int(fails_at + 7), labels=labels)
+    stalled = Fires("ConsumerStalled", after=11, by=int(fails_at + 7), labels=about(exporter))
 
     tell(tmp_path, [exporter], stalled, minutes=20)
+
+
+def about(exporter):
+    ((group, lag),) = exporter.snapshots[-1].groups.items()
+    return {"consumergroup": group, "topic": lag.topics[0].log.name}
+
+
+def test_a_slow_group_is_warned_minutes_before_its_loss_and_then_told_of_it(tmp_path):
+    """Its retention time is not in the recording, as if `retention.bytes` did the deleting."""
+    exporter = Replayed("first/losing-to-retention")
+    labels = about(exporter)
+    at_risk = Fires("ConsumerRetentionAtRisk", after=7, by=9.5, labels=labels)
+    lost = Fires("ConsumerRecordsLost", after=12, by=12.5, labels=labels)
+
+    tell(tmp_path, [exporter], at_risk, lost, minutes=20)
+
+
+def test_a_group_that_is_overtaken_again_and_again_keeps_both_alerts(tmp_path):
+    """Its commits jump after the log start, so only one poll shows lost offsets."""
+    exporter = Replayed("more/overtaken")
+    labels = about(exporter)
+    at_risk = Fires("ConsumerRetentionAtRisk", after=1, by=6.5, labels=labels)
+    lost = Fires("ConsumerRecordsLost", after=0.5, by=1, labels=labels)
+
+    tell(tmp_path, [exporter], at_risk, lost, minutes=exporter.minutes)

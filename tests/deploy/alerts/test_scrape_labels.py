@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.deploy.alerts.consumers import healthy, stopped
+from tests.deploy.alerts.consumers import healthy, losing, stopped
 from tests.deploy.alerts.stories import Exporter, Fires, restarted, tell
 
 pytestmark = pytest.mark.tool
@@ -46,6 +46,12 @@ def test_a_pod_that_moves_changes_nothing(tmp_path, configuration):
     for pod in pods:
         pod.labels = same | dict.fromkeys(changing, pod.instance)
     tell(tmp_path, pods, Fires("ConsumerStopped", 16, 16, labels=same), minutes=35)
+
+
+def test_labels_that_are_named_like_two_of_the_exporters_own_change_nothing(tmp_path):
+    own = {"alerts": "on", "cause": "good"}
+    exporter = Exporter(losing, kafka_labels=own)
+    tell(tmp_path, [exporter], Fires("ConsumerRecordsLost", 10, 10, labels=own), minutes=12)
 
 
 def test_what_older_rules_recorded_with_such_a_label_is_no_absent_exporter(tmp_path):

@@ -33,6 +33,8 @@
     {{- $label := regexFind `^\w+` . }}
     {{- if has $label (append $replicaLabels "shard") }}
       {{- fail (printf "prometheusRule.selector: %s differs between replicas; select by another label" $label) }}
+    {{- else if and (eq $label "team") (regexMatch "(?im)^policies:" (toYaml $.Values.config)) }}
+      {{- fail "prometheusRule.selector: a policy's team replaces the target's; select by another label" }}
     {{- end }}
   {{- end }}
 {{- end }}
@@ -41,6 +43,7 @@
 {{- end }}
 {{- $settings := dict
   "twoWindowsSeconds" (mul 2 $values.thresholds.windowSeconds)
+  "fourWindowsSeconds" (mul 4 $values.thresholds.windowSeconds)
   "include" (quote $values.groups.include)
   "exclude" (quote $values.groups.exclude)
   "selector" $selector
