@@ -199,6 +199,7 @@ def test_wrong_values_are_refused_by_name(values, complaint):
         {"kafka": {"property": {"ssl.keystore.key": "hunter2"}}},
         {"kafka": {"property": {"sasl.oauthbearer.config": "hunter2"}}},
         {"kafka": {"property": ["sasl.oauthbearer.client.secret=hunter2"]}},
+        {"sasl": {"oauthbearer-token-url": "https://app:hunter2@login.example/token"}},
     ],
 )
 def test_a_secret_in_the_settings_is_refused_and_not_shown(config):
@@ -207,10 +208,26 @@ def test_a_secret_in_the_settings_is_refused_and_not_shown(config):
     assert "hunter2" not in result.stdout + result.stderr
 
 
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://a:hunter2@otlp.example",
+        "HTTP://hunter2@otlp:4318/v1",
+        "https://a:hunter2/x@otlp",
+        "a:hunter2@otlp",
+    ],
+)
+def test_a_login_in_the_otlp_endpoint_is_refused_with_the_way_to_give_it(url):
+    result = helm("template", CHART, values={"config": {"OTLP": {"endpoint": url}}})
+    assert re.search("config.otlp.endpoint .* OTEL_EXPORTER_OTLP_HEADERS.* extraEnvFrom", result.stderr)
+    assert "hunter2" not in result.stdout + result.stderr
+
+
 def test_settings_that_only_mention_secrets_are_kept():
     config = {
         "kafka": {"server": ["kafka:9092"], "labels": {"secret": "no"}},
         "topic": {"exclude": "password="},
+        "otlp": {"endpoint": "https://otlp.example:4318/tenants/a@b"},
     }
     (text,) = render(values={"config": config}).one("ConfigMap")["data"].values()
     assert yaml.safe_load(text) == config

@@ -141,6 +141,7 @@ serviceMonitor:
   namespace: ""
   # kube-prometheus-stack selects only monitors with the label `release: <its release name>`.
   labels: {}
+  # With prometheusRule, at most its confirmSeconds, a quarter of its windowSeconds, and 2m.
   interval: 30s
   scrapeTimeout: 10s
   # http or https. If empty, it follows config.server.tls.

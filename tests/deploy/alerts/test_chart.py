@@ -17,7 +17,7 @@ CHART = ROOT / "deploy/helm/lagexporter"
 
 
 def helm(rule_values, **values):
-    values |= yaml.safe_load((CHART / "ci/minimal-values.yaml").read_text())
+    values = yaml.safe_load((CHART / "ci/minimal-values.yaml").read_text()) | values
     return subprocess.run(
         [
             require("helm"),
@@ -131,3 +131,41 @@ def test_bad_values_are_named(values, message):
     result = helm(values)
     assert result.returncode != 0
     assert message in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("interval", "thresholds", "longest"),
+    [
+        ("5m", {}, 60),
+        ("1m1ms", {}, 60),
+        ("1h", {"confirmSeconds": 3600, "windowSeconds": 14400}, 120),
+        ("90s", {"confirmSeconds": 90}, 75),
+    ],
+)
+def test_a_scrape_that_is_too_rare_for_the_rules_is_refused(interval, thresholds, longest):
+    result = helm({"thresholds": thresholds}, serviceMonitor={"enabled": True, "interval": interval})
+    assert f"serviceMonitor.interval is {interval}, but" in result.stderr
+    assert f"at least every {longest}s: set it to that" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("monitor", "thresholds"),
+    [
+        ({"interval": "60000ms"}, {}),
+        ({"interval": ""}, {}),
+        ({"interval": "5m", "enabled": False}, {}),
+        ({"interval": "2m"}, {"confirmSeconds": 120, "windowSeconds": 480}),
+    ],
+)
+def test_other_scrape_intervals_are_accepted(monitor, thresholds):
+    assert resource({"thresholds": thresholds}, serviceMonitor={"enabled": True, **monitor})
+
+
+@pytest.mark.parametrize(
+    ("policy", "is_refused"),
+    [({"labels": {"team": "a"}}, True), ({"group": "(?P<team>a)"}, True), ({"group": "^team-a"}, False)],
+)
+def test_the_targets_team_cannot_select_once_a_policy_replaces_it(policy, is_refused):
+    config = {"kafka": {"server": "kafka:9092"}, "policies": [{"objective": "1m", **policy}]}
+    result = helm({"selector": 'team="platform"'}, config=config)
+    assert (result.returncode != 0, "select by another label" in result.stderr) == (is_refused, is_refused)

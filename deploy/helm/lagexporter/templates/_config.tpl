@@ -53,6 +53,8 @@ How to reach a cluster is not among them, because a reload never gives up TLS or
 {{/* Mistakes that would otherwise show only as a crashing pod, or as a password in a ConfigMap. */}}
 {{- define "lagexporter.checkConfig" -}}
 {{- $secret := "(?i)(password|passphrase|secret|secret.access.key|session.token|jaas.config|oauthbearer.config|key.pem|keystore.key)" -}}
+{{- /* An @ before the URL's path, or after a password that holds a slash. */ -}}
+{{- $login := "^[^/]*(//[^/]*)?(@|:[0-9]*[^/0-9].*@)" -}}
 {{- $hasServer := or .Values.extraArgs .Values.extraEnv .Values.extraEnvFrom -}}
 {{- range $path, $value := include "lagexporter.settings" . | fromYaml -}}
 {{- if regexMatch "^(clusters|kafka\\.(server|config-file|property))" $path -}}
@@ -64,6 +66,12 @@ How to reach a cluster is not among them, because a reload never gives up TLS or
 {{- fail "config.web.listen-address is set by the chart: use the value `port`" -}}
 {{- else if or (hasSuffix "sasl.password" $path) (and (contains "kafka.property" $path) (or (regexMatch (printf "%s$" $secret) $path) (regexMatch (printf "^[^=]*%s *=" $secret) $value))) -}}
 {{- fail (printf "config.%s would put a secret in a ConfigMap: use existingSecret or secretMounts" $path) -}}
+{{- else if and (eq $path "otlp.endpoint") (regexMatch $login $value) -}}
+{{- fail "config.otlp.endpoint would put a secret in a ConfigMap: take the login out of the URL, put OTEL_EXPORTER_OTLP_HEADERS=Authorization=Basic%20<base64 of user:password> in a Secret, and name that in extraEnvFrom" -}}
+{{- else if and (eq $path "state.from") (regexMatch $login $value) -}}
+{{- fail "config.state.from would put a secret in a ConfigMap: put LAGEXPORTER_STATE__FROM in a Secret, and name that in extraEnvFrom" -}}
+{{- else if and (hasSuffix "url" $path) (regexMatch $login $value) -}}
+{{- fail (printf "config.%s would put a secret in a ConfigMap: take the login out of the URL, and use existingSecret" $path) -}}
 {{- end -}}
 {{- end -}}
 {{- if not $hasServer -}}

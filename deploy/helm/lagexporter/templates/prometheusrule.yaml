@@ -20,6 +20,18 @@
 {{- if lt (int64 $values.thresholds.windowSeconds) (mul 4 $values.thresholds.intervalSeconds) }}
   {{- fail "prometheusRule.thresholds.windowSeconds must be at least 4 times intervalSeconds" }}
 {{- end }}
+{{- if .Values.serviceMonitor.enabled }}
+  {{- $scrapeMs := 0 }}
+  {{- range regexFindAll `\d+\D+` .Values.serviceMonitor.interval -1 }}
+    {{- $unit := get (dict "h" 3600000 "m" 60000 "s" 1000 "ms" 1) (regexFind `\D+` .) }}
+    {{- $scrapeMs = add $scrapeMs (mul (atoi (regexFind `\d+` .)) $unit) }}
+  {{- end }}
+  {{- /* An alert ends on samples from confirmSeconds. A series lapses after 5 minutes, and one scrape may be late. */}}
+  {{- $longest := min $values.thresholds.confirmSeconds (div $values.thresholds.windowSeconds 4) 120 }}
+  {{- if gt $scrapeMs (mul $longest 1000) }}
+    {{- fail (printf "serviceMonitor.interval is %s, but the alert rules need a scrape at least every %ds: set it to that. For up to 120s, raise prometheusRule.thresholds.confirmSeconds to the interval, and windowSeconds to 4 times it" .Values.serviceMonitor.interval $longest) }}
+  {{- end }}
+{{- end }}
 
 {{- $replicaLabels := concat $file.replicaLabels $values.extraReplicaLabels | uniq }}
 {{- $selector := trim $values.selector }}
@@ -33,8 +45,8 @@
     {{- $label := regexFind `^\w+` . }}
     {{- if has $label (append $replicaLabels "shard") }}
       {{- fail (printf "prometheusRule.selector: %s differs between replicas; select by another label" $label) }}
-    {{- else if and (eq $label "team") (regexMatch "(?im)^policies:" (toYaml $.Values.config)) }}
-      {{- fail "prometheusRule.selector: a policy's team replaces the target's; select by another label" }}
+    {{- else if and (eq $label "team") (regexMatch `(?i)\b(team[:=>]|include:)` (toYaml $.Values.config)) }}
+      {{- fail "prometheusRule.selector: a team from config replaces the target's; select by another label" }}
     {{- end }}
   {{- end }}
 {{- end }}
