@@ -149,8 +149,7 @@ ALERTS = [
         "KafkaLagExporterPolicyFileInvalid",
         "warning",
         "A team's policy file is bad.",
-        "{{ $labels.instance }} cannot load {{ $labels.file }}. Its page says why.",
+        "{{ $labels.instance }} cannot load {{ $labels.file }}. Its log says why.",
         of_process("lagexporter_policy_file_valid == 0"),
-        page="/",
     ),
 ]

@@ -72,7 +72,7 @@ DROPPED = f" {_HOW_TO_DELETE}"
 IF_DROPPED = _each("max(" + _gauge("cause", "cause='left_topic',") + ")", _HOW_TO_DELETE)
 IF_MIRROR = _each(
     f"max({_gauge('status')} and ignoring (status, topic, state, type) kafka_consumergroup_info{{type='mirror'}})",
-    "This is a mirror: restart MirrorMaker or its connector.",
+    "This is a mirror: see whether MirrorMaker runs, has a failed task, or cannot write to the target.",
 )
 
 

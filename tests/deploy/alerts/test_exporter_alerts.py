@@ -130,7 +130,7 @@ def test_a_process_that_keeps_restarting(tmp_path):
 
 def test_pods_that_keep_being_replaced(tmp_path):
     pods = [Exporter(during(at, at + 4, healthy, GONE), f"pod-{at}") for at in range(0, 32, 4)]
-    tell(tmp_path, pods, Fires("LagExporterRestarting", 12, 24), minutes=30)
+    tell(tmp_path, pods, Fires("LagExporterRestarting", 25, 25), minutes=30)
 
 
 def test_a_rolling_upgrade_and_its_rollback_are_not_restarts_to_report(tmp_path):

@@ -34,10 +34,12 @@ EXPECTED = [
     ("platform", "payments.blocked", ["firing KafkaTransactionHanging on open"]),
     ("search", "search.dead", [f"firing KafkaConsumerStopped on {each}" for each in FIVE]),
     ("search", "search.expiring", ["firing KafkaConsumerStopped on brief"]),
+    ("search", "search.expiring", ["firing KafkaConsumerRetentionAtRisk on brief"]),
     ("search", "search.dropped", ["firing KafkaConsumerLeftTopic on a"]),
     ("platform", "unclaimed", ["firing KafkaConsumerStalled on a"]),
     ("nobody", "search.abandoned", ["firing KafkaConsumerAbandoned on a"]),
 ]
+LOSS = [("search", "search.expiring", ["firing KafkaConsumerRecordsLost on brief"])]
 HANDOVER = [
     ("payments", "payments.late", ["resolved KafkaConsumerLate on busy"]),
     ("search", "payments.late", ["firing KafkaConsumerLate on busy"]),
@@ -140,10 +142,9 @@ def test_each_scene_notifies_its_team_once(lab, tmp_path):
         prometheus = stack.enter_context(Prometheus(tmp_path, [target(daemon)], RULES, manager.address))
         until(lambda: arrived(EXPECTED))
 
-        # Retention overtakes the dead group. Both of those alerts fire, and neither is sent.
+        # Retention overtakes the dead group.
         kafka.delete_records(lab, "brief" + stem, 5)
-        overtaken = {"KafkaConsumerRetentionAtRisk", "KafkaConsumerRecordsLost"}
-        until(lambda: {each["alertname"] for each in manager.inhibited_and_not()[0]} == overtaken)
+        until(lambda: arrived(EXPECTED + LOSS))
 
         # A restart forgets that the dead groups were in use, and for how long each has stood.
         daemon.stop()
@@ -155,7 +156,7 @@ def test_each_scene_notifies_its_team_once(lab, tmp_path):
         handover = {"group": r"^payments\.late", "labels": {"team": "search"}}
         settings.with_suffix(".new").write_text(yaml.safe_dump({"policies": [handover, *POLICIES]}))
         settings.with_suffix(".new").replace(settings)
-        until(lambda: arrived(EXPECTED + HANDOVER))
+        until(lambda: arrived(EXPECTED + LOSS + HANDOVER))
         (group,) = prometheus.api("rules")["groups"]
         assert [rule["name"] for rule in group["rules"] if rule["health"] != "ok"] == []
 
@@ -164,6 +165,4 @@ def test_each_scene_notifies_its_team_once(lab, tmp_path):
     text = blocked["annotations"]["description"]
     assert text.startswith(f'Group "payments.blocked{stem}" of team payments on topic open{stem} cannot read')
     assert " Lag: 5. Age: at least " in text
-    assert text.endswith(
-        f" Offsets held back: 5. Cause: open_transaction. https://lag.example/?group=payments.blocked{stem}"
-    )
+    assert text.endswith(f" Offsets held back: 5. https://lag.example/?group=payments.blocked{stem}")

@@ -154,7 +154,10 @@ def test_each_page_about_a_dropped_topic_says_how_to_delete_its_offsets(tmp_path
 def test_a_dead_mirror_pages_with_its_own_advice_even_if_nobody_saw_it_run(tmp_path):
     dead = Topic("stopped", 587, age=400, unassigned=6, cause="not_committing", objective=60, mirror=True)
     figures = "Lag: 587. Age: at least 6m 40s."
-    advice = "Cause: not_committing. This is a mirror: restart MirrorMaker or its connector."
+    advice = (
+        "Cause: not_committing. This is a mirror:"
+        " see whether MirrorMaker runs, has a failed task, or cannot write to the target."
+    )
     texts = {
         "ConsumerStopped": f"{STOPPED} {figures} {advice}",
         "ConsumerLate": f"{LATE} {figures} Objective: 1m 0s. {advice}",
