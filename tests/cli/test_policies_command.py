@@ -1,5 +1,8 @@
 """`lagexporter policies`, and the same warnings in `check`."""
 
+import re
+import textwrap
+
 import pytest
 
 from lagexporter.check.policies import Audit
@@ -51,6 +54,18 @@ def test_each_key_has_its_file_and_line(command):
         ],
     ]
     assert (code, warnings) == (0, ["warning: no team owns other\\nname"])
+
+
+def test_the_manuals_steps_add_a_team(command, tmp_path, monkeypatch):
+    blocks = re.findall(r"```\w+\n(.*?) *```", (ROOT / "docs/policies.md").read_text(), re.DOTALL)
+    settings, teams_file, session = map(textwrap.dedent, blocks[:3])
+    typed, *printed = session.splitlines()
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "teams/payments").mkdir(parents=True)
+    write(tmp_path / "lagexporter.yaml", settings)
+    write(tmp_path / "teams/payments/policies.yaml", teams_file)
+
+    assert command(*typed.removeprefix("$ lagexporter ").split()) == (0, printed, [])
 
 
 def test_each_cluster_has_its_lines_and_a_captured_label_its_pattern(command, tmp_path):
