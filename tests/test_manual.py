@@ -52,7 +52,7 @@ def leads_somewhere(link, page):
 
 @pytest.mark.parametrize(
     "page",
-    [*PAGES, ROOT / "CONTRIBUTING.md", ROOT / "benchmarks/README.md"],
+    [*PAGES, ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", ROOT / "benchmarks/README.md"],
     ids=lambda page: str(page.relative_to(ROOT)),
 )
 def test_a_pages_links_lead_somewhere(page):
