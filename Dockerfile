@@ -32,13 +32,14 @@ LABEL org.opencontainers.image.title="lagexporter" \
       org.opencontainers.image.description="Kafka consumer lag for Prometheus"
 # pip byte-compiled what it installed. The official images strip the standard library's byte code, which a read-only
 # root could never cache, so every start of the daemon and of its workers would compile it again.
-# The links are the commands that kafka_exporter's charts and Strimzi run.
+# The links are the commands that kafka_exporter's charts and Strimzi run. A volume for the state takes its folder's owner.
 RUN test -s /etc/ssl/certs/ca-certificates.crt \
     && python3 -m pip uninstall --yes --root-user-action ignore pip \
     && stdlib=$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))') \
     && rm -rf "$stdlib/ensurepip" /usr/share/python-wheels /usr/local/bin/pip* \
     && python3 -m compileall -q -x '/(site-packages|tests?|idlelib|tkinter|turtledemo|lib2to3)/' "$stdlib" \
     && mkdir -p /opt/kafka-exporter /usr/local/bin \
+    && install -d -o 65534 -g 0 -m 0770 /var/lib/lagexporter \
     && ln -s /opt/lagexporter/bin/lagexporter /usr/local/bin/lagexporter \
     && ln -s /opt/lagexporter/bin/lagexporter /bin/kafka_exporter \
     && ln -s /opt/lagexporter/bin/lagexporter /opt/kafka-exporter/kafka_exporter_run.sh

@@ -41,6 +41,9 @@ services:
     command:
       - --kafka.server=kafka:19092
       - --poll.interval=5s
+      - --state.file=/var/lib/lagexporter/state.json
+    volumes:
+      - state:/var/lib/lagexporter
     ports:
       - 127.0.0.1:9308:9308
     read_only: true
@@ -78,3 +81,6 @@ services:
       - ./grafana/datasources.yml:/etc/grafana/provisioning/datasources/lagexporter.yml:ro
       - ./grafana/dashboards.yml:/etc/grafana/provisioning/dashboards/lagexporter.yml:ro
       - ../../grafana/dashboards:/etc/grafana/dashboards:ro
+
+volumes:
+  state:

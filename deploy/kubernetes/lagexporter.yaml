@@ -62,6 +62,8 @@ spec:
         app.kubernetes.io/instance: lagexporter
         app.kubernetes.io/name: lagexporter
         app.kubernetes.io/version: 0.3.0
+      annotations:
+        cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: lagexporter-state
     spec:
       serviceAccountName: "lagexporter"
       automountServiceAccountToken: false
@@ -83,6 +85,11 @@ spec:
             # A variable, so that `kubectl exec ... -- lagexporter check` has the same settings.
             - name: LAGEXPORTER_CONFIG__FILE
               value: /etc/lagexporter/config/lagexporter.yml
+            - name: LAGEXPORTER_STATE__FILE
+              value: /var/lib/lagexporter/state.json
+            # Until a new pod is ready, the Service leads to the one that it replaces.
+            - name: LAGEXPORTER_STATE__FROM
+              value: http://lagexporter:9308
           ports:
             - name: metrics
               containerPort: 9308
@@ -126,7 +133,11 @@ spec:
             - name: config
               mountPath: /etc/lagexporter/config
               readOnly: true
+            - name: lagexporter-state
+              mountPath: /var/lib/lagexporter
       volumes:
         - name: config
           configMap:
             name: lagexporter
+        - name: lagexporter-state
+          emptyDir: {}

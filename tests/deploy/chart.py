@@ -2,10 +2,12 @@
 
 import re
 import subprocess
+from functools import partial
 from typing import NamedTuple
 
 import yaml
 
+from lagexporter.lab.ports import HOST, free_port
 from tests.support.tools import ROOT, require
 
 CHART = ROOT / "deploy/helm/lagexporter"
@@ -40,11 +42,13 @@ class Pod(NamedTuple):
     env: dict[str, str]
     files: dict[str, str]
 
-    def listening_on(self, address):
-        """The same, but not on every interface."""
+    def listening_on(self, address, peer=None):
+        """The same, but not on every interface. It asks `peer` for the state, or else a port where nobody is."""
         args = [re.sub(r"^(--web\.listen-address=):\d+$", rf"\g<1>{address}", arg) for arg in self.args]
         assert args != self.args
-        return self._replace(args=args)
+        here = partial(re.sub, r"http://\S+", f"http://{peer or f'{HOST}:{free_port()}'}")
+        env = {name: here(value) for name, value in self.env.items()}
+        return self._replace(args=args, env=env, command=list(map(here, self.command)))
 
     def write_files(self, root):
         for path, text in self.files.items():
@@ -88,7 +92,7 @@ class Manifests:
         files = {
             f"{mount['mountPath']}/{key}": text
             for mount in self.container["volumeMounts"]
-            for key, text in self._content(volumes[mount["name"]], secrets).items()
+            for key, text in self._content(volumes.get(mount["name"], {}), secrets).items()
         }
         return Pod(name, command, args, env, files)
 

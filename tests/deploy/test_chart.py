@@ -133,11 +133,16 @@ def test_a_network_policy_without_rules_opens_one_port_and_leaves_kafka_in_reach
     assert policy["ingress"] == [{"ports": [{"port": manifests.container["ports"][0]["name"]}]}]
 
 
-def test_a_network_policy_with_rules_adds_only_dns():
+def test_a_network_policy_with_rules_adds_only_dns_and_its_own_pods():
     policy = render("platform").one("NetworkPolicy")["spec"]
     assert policy["policyTypes"] == ["Ingress", "Egress"]
-    assert ["from" in rule for rule in policy["ingress"]] == [True]
-    assert [port["port"] for rule in policy["egress"] for port in rule["ports"]] == [53, 53, 9092]
+    assert ["from" in rule for rule in policy["ingress"]] == [True, True]
+    assert (
+        policy["ingress"][-1]["from"]
+        == policy["egress"][-1]["to"]
+        == [{"podSelector": policy["podSelector"]}]
+    )
+    assert [port["port"] for rule in policy["egress"] for port in rule["ports"]] == [53, 53, 9092, "metrics"]
 
 
 @pytest.mark.parametrize("shards", [1, 2])
@@ -156,7 +161,9 @@ def test_what_is_passed_on_arrives(shards):
 
 def test_values_that_an_earlier_release_lacked_may_be_absent():
     """As they are under `helm upgrade --reuse-values`, which takes no defaults from the new chart."""
-    absent = dict.fromkeys(["ingress", "networkPolicy", "extraObjects", "extraContainers", "annotations"])
+    absent = dict.fromkeys(
+        ["ingress", "networkPolicy", "extraObjects", "extraContainers", "annotations", "state"]
+    )
     assert render(values=absent | {"service": {"labels": None}}).text == render().text
 
 
@@ -174,6 +181,7 @@ def test_only_replicas_get_a_disruption_budget():
         ({"config": {"web.listen_address": ":1"}}, "use the value `port`"),
         ({"replicaCount": 2}, "replicaCount"),
         ({"shards": 0}, "shards"),
+        ({"state": {"volumeClaim": {"accessModes": ["ReadWriteOnce"]}}}, "only for shards"),
         ({"serviceMonitor": {"interval": "soon"}}, "interval"),
         ({"podLabels": {"on": True}}, "podLabels"),
         ({"secretMounts": ["../up"]}, "secretMounts"),
@@ -194,6 +202,7 @@ def test_wrong_values_are_refused_by_name(values, complaint):
     [
         {"sasl": {"password": "hunter2"}},
         {"SASL.Password": "hunter2"},
+        {"state": {"from": "https://lag:hunter2@lag:9308"}},
         {"clusters": [{"name": "a", "sasl": {"password": "hunter2"}}]},
         {"kafka": {"property": {"ssl.key.password": "hunter2"}}},
         {"kafka": {"property": {"ssl.keystore.key": "hunter2"}}},

@@ -76,13 +76,16 @@ def test_grafana_is_given_prometheus_and_the_dashboards(services):
     assert list(files[provider["options"]["path"]].glob("*.json"))
 
 
-def test_the_exporters_command_reads_the_advertised_listener(services, exporter, lab, billing):
+def test_the_exporters_command_reads_the_advertised_listener(services, exporter, lab, billing, tmp_path):
     group, topic = billing
     assert Path(services["lagexporter"]["build"]["context"]) == ROOT
     advertised = services["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"].split(",")
     internal = dict(each.split("://") for each in advertised)["INTERNAL"]
     command = services["lagexporter"]["command"]
     assert f"--kafka.server={internal}" in command
-    flags = [flag.replace(internal, lab.bootstrap) for flag in command]
+    (volume,) = mounts(services["lagexporter"])
+    flags = [flag.replace(internal, lab.bootstrap).replace(volume, str(tmp_path)) for flag in command]
     daemon = exporter(*flags, f"--group.filter={group}", f"--topic.filter={topic}")
     lab2.assert_shown(daemon.scrape_until(lambda each: each.value("lagexporter_poll_complete")), group, topic)
+    assert daemon.stop() == 0
+    assert group in (tmp_path / "state.json").read_text()

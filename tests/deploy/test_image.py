@@ -161,11 +161,30 @@ def test_the_charts_shards(container, lab, billing, tmp_path):
     for pod in render("sharded", {"config": config, "shards": 2}).pods()[2:]:
         address = f"{HOST}:{free_port()}"
         pod.write_files(tmp_path)
-        made = container(pod.listening_on(address).args, pod.env, entrypoint=pod.command)
+        here = pod.listening_on(address)
+        made = container(here.args, here.env, entrypoint=here.command)
         with made.with_volume_mapping(tmp_path / "etc/lagexporter", "/etc/lagexporter", "ro"):
             scrape = complete_scrape(f"http://{address}/metrics")
         totals += [sample.value for sample in scrape.find("kafka_consumergroup_total_lag")]
     assert totals == [3]
+
+
+def test_a_named_volume_takes_the_state_to_the_next_container(container, lab, billing, address):
+    """As in the Compose file."""
+    group, topic = billing
+    flags = [f"--kafka.server={lab.bootstrap}", f"--group.filter={group}", f"--topic.filter={topic}"]
+    flags += [f"--web.listen-address={address}", "--state.file=/var/lib/lagexporter/state.json"]
+    volume = kafka.unique("lagexporter-state")
+    try:
+        for restored in 0, 1:
+            with container(flags).with_volume_mapping(volume, "/var/lib/lagexporter", "rw") as running:
+                assert (
+                    complete_scrape(f"http://{address}/metrics").value("lagexporter_state_restored")
+                    == restored
+                )
+                running.get_wrapped_container().stop(timeout=60)
+    finally:
+        podman("volume", "rm", "--force", volume)
 
 
 @pytest.mark.cluster

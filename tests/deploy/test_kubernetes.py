@@ -40,6 +40,12 @@ def test_any_release_name_that_helm_allows_is_valid(api, release):
     assert len(manifests.workload["metadata"]["name"]) <= 52
 
 
+def test_shards_with_a_claim_for_their_state_are_valid(api):
+    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    manifests = render("sharded", {"state": {"volumeClaim": claim}})
+    assert len(api.must(*VALIDATE, stdin=manifests.text).splitlines()) == len(manifests.objects)
+
+
 def test_the_plain_manifests_are_valid_in_any_namespace(api):
     text = (ROOT / "deploy/kubernetes/lagexporter.yaml").read_text()
     assert "deployment.apps/lagexporter created" in api.must(*VALIDATE, "--namespace", NAMESPACE, stdin=text)

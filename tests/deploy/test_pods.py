@@ -56,17 +56,20 @@ def start(broker, tmp_path):
     """Runs a pod as a process, with its volumes under a folder. Returns its address and variables."""
     with contextlib.ExitStack() as started:
 
-        def start_pod(pod, plain=broker.bootstrap):
+        def start_pod(pod, plain=broker.bootstrap, peer=None):
             root, address = tmp_path / pod.name, f"{HOST}:{free_port()}"
+            pod = pod.listening_on(address, peer)
+            (root / "state").mkdir(parents=True, exist_ok=True)
 
             def here(text):
                 text = text.replace("kafka:9092", plain).replace("kafka:9093", broker.address("SECURE"))
+                text = text.replace("/var/lib/lagexporter/", f"{root}/state/")
                 return text.replace("/etc/lagexporter/", f"{root}/etc/lagexporter/")
 
             pod._replace(files={path: here(text) for path, text in pod.files.items()}).write_files(root)
             env = {name: here(value) for name, value in pod.env.items()}
             env["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
-            command = [*(pod.command or ["lagexporter"]), *pod.listening_on(address).args]
+            command = [*(pod.command or ["lagexporter"]), *pod.args]
             started.enter_context(running(command, env))
             return address, env
 
@@ -79,11 +82,14 @@ def answer_probes(manifests, address, tls=None):
         fetch(f"{request['scheme'].lower()}://{address}{request['path']}", tls)
 
 
-def test_the_least_values(start):
+def test_the_least_values_also_hand_the_state_to_the_next_pod(start):
     manifests = render("minimal")
     address, _ = start(*manifests.pods())
     answer_probes(manifests, address)
     lab2.assert_shown(complete_scrape(f"http://{address}/metrics"))
+
+    successor, _ = start(manifests.pods()[0]._replace(name="successor"), peer=address)
+    assert complete_scrape(f"http://{successor}/metrics").value("lagexporter_state_restored") == 1
 
 
 def test_a_new_policy_reaches_the_running_pod(start, broker, tmp_path):

@@ -16,7 +16,7 @@ def unit(tmp_path):
     text = (ROOT / "deploy/systemd/lagexporter.service").read_text()
     text = text.replace("/opt/lagexporter/bin", sysconfig.get_path("scripts"))
     path = tmp_path / "lagexporter.service"
-    path.write_text(text.replace("/etc/lagexporter", str(tmp_path)))
+    path.write_text(text.replace("/etc/lagexporter", str(tmp_path)).replace("/var/lib", str(tmp_path)))
     return path
 
 
@@ -49,5 +49,7 @@ def test_its_command_starts_the_daemon(unit, lab, billing):
     )
     sections = configparser.ConfigParser(interpolation=None)
     sections.read(unit)
+    (state := unit.with_name(sections["Service"]["StateDirectory"])).mkdir()
     with running(sections["Service"]["ExecStart"].split()):
         lab2.assert_shown(complete_scrape(f"http://{address}/metrics"), group, topic)
+    assert group in (state / "state.json").read_text()

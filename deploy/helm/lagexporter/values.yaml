@@ -37,6 +37,14 @@ shards: 1
 # Copies of the exporter, or of each shard. Every copy polls Kafka.
 replicas: 1
 
+# Keeps verdicts through a restart: see docs/restarts.md.
+state:
+  enabled: true
+  # For shards without replicas: the spec of a claim for each pod. Kubernetes refuses to add it to a running StatefulSet.
+  volumeClaim: {}
+  #   accessModes: [ReadWriteOnce]
+  #   resources: {requests: {storage: 1Gi}}
+
 extraArgs: []
 extraEnv: []
 extraEnvFrom: []

@@ -64,7 +64,7 @@ How to reach a cluster is not among them, because a reload never gives up TLS or
 {{- fail "config.shard is set by the chart: use the value `shards`" -}}
 {{- else if eq $path "web.listen-address" -}}
 {{- fail "config.web.listen-address is set by the chart: use the value `port`" -}}
-{{- else if or (hasSuffix "sasl.password" $path) (and (contains "kafka.property" $path) (or (regexMatch (printf "%s$" $secret) $path) (regexMatch (printf "^[^=]*%s *=" $secret) $value))) -}}
+{{- else if or (hasSuffix "sasl.password" $path) (and (eq $path "state.from") (contains "@" $value)) (and (contains "kafka.property" $path) (or (regexMatch (printf "%s$" $secret) $path) (regexMatch (printf "^[^=]*%s *=" $secret) $value))) -}}
 {{- fail (printf "config.%s would put a secret in a ConfigMap: use existingSecret or secretMounts" $path) -}}
 {{- else if and (eq $path "otlp.endpoint") (regexMatch $login $value) -}}
 {{- fail "config.otlp.endpoint would put a secret in a ConfigMap: take the login out of the URL, put OTEL_EXPORTER_OTLP_HEADERS=Authorization=Basic%20<base64 of user:password> in a Secret, and name that in extraEnvFrom" -}}

@@ -1,11 +1,15 @@
 {{/* The pod of both the Deployment and the StatefulSet. */}}
 {{- define "lagexporter.pod" -}}
 {{- $sharded := gt (int .Values.shards) 1 -}}
+{{- $name := include "lagexporter.fullname" . -}}
+{{- $stateInPod := and (ne (include "lagexporter.keepsState" .) "") (not (include "lagexporter.claimsState" .)) -}}
+{{- /* Without this, an emptyDir keeps the cluster autoscaler from removing the node. */ -}}
+{{- $evictable := ternary (dict "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes" "lagexporter-state") dict $stateInPod -}}
 metadata:
   labels:
     {{- include "lagexporter.labelsWith" (list . .Values.podLabels) | nindent 4 }}
   annotations:
-    {{- merge (dict "checksum/config" (include "lagexporter.checksum" .)) .Values.podAnnotations | toYaml | nindent 4 }}
+    {{- merge (dict "checksum/config" (include "lagexporter.checksum" .)) .Values.podAnnotations $evictable | toYaml | nindent 4 }}
 spec:
   serviceAccountName: {{ include "lagexporter.serviceAccountName" . | quote }}
   automountServiceAccountToken: false
@@ -21,7 +25,12 @@ spec:
       command:
         - /bin/sh
         - -c
-        - 'exec lagexporter --shard.index=$$(( $${POD_NAME##*-} % {{ int .Values.shards }} )) "$$@"'
+        - |
+          {{- if and (gt (int .Values.replicas) 1) (include "lagexporter.asksPeer" .) }}
+          twin=$$(( ($${POD_NAME##*-} + {{ int .Values.shards }}) % {{ mul .Values.shards .Values.replicas }} ))
+          export LAGEXPORTER_STATE__FROM=http://{{ $name }}-$$twin.{{ $name }}-pods:{{ int .Values.port }}
+          {{- end }}
+          exec lagexporter --shard.index=$$(( $${POD_NAME##*-} % {{ int .Values.shards }} )) "$$@"
         - lagexporter
       {{- end }}
       args:
@@ -36,6 +45,15 @@ spec:
         # A variable, so that `kubectl exec ... -- lagexporter check` has the same settings.
         - name: LAGEXPORTER_CONFIG__FILE
           value: /etc/lagexporter/config/lagexporter.yml
+        {{- if include "lagexporter.setsState" (list . "file") }}
+        - name: LAGEXPORTER_STATE__FILE
+          value: /var/lib/lagexporter/state.json
+        {{- end }}
+        {{- if and (not $sharded) (include "lagexporter.asksPeer" .) }}
+        # Until a new pod is ready, the Service leads to the one that it replaces.
+        - name: LAGEXPORTER_STATE__FROM
+          value: http://{{ $name }}:{{ int .Values.service.port }}
+        {{- end }}
         {{- if $sharded }}
         - name: POD_NAME
           valueFrom:
@@ -90,6 +108,10 @@ spec:
           mountPath: /etc/lagexporter/config/teams/{{ $team }}
           readOnly: true
         {{- end }}
+        {{- if include "lagexporter.keepsState" . }}
+        - name: lagexporter-state
+          mountPath: /var/lib/lagexporter
+        {{- end }}
         {{- if .Values.existingSecret.name }}
         - name: sasl
           mountPath: /etc/lagexporter/sasl
@@ -115,6 +137,10 @@ spec:
       configMap:
         name: {{ quote $name }}
         optional: true
+    {{- end }}
+    {{- if $stateInPod }}
+    - name: lagexporter-state
+      emptyDir: {}
     {{- end }}
     {{- if .Values.existingSecret.name }}
     - name: sasl

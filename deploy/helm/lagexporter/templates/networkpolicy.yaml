@@ -1,5 +1,6 @@
 {{- if (.Values.networkPolicy).enabled }}
 {{- $policy := .Values.networkPolicy }}
+{{- $ownPods := list (dict "podSelector" (dict "matchLabels" (include "lagexporter.selectorLabels" . | fromYaml))) }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -19,6 +20,12 @@ spec:
   ingress:
     {{- with $policy.ingress }}
     {{- toYaml . | nindent 4 }}
+    {{- if include "lagexporter.keepsState" $ }}
+    # A new pod takes the state from a running one.
+    - from: {{ toJson $ownPods }}
+      ports:
+        - port: metrics
+    {{- end }}
     {{- else }}
     - ports:
         - port: metrics
@@ -30,5 +37,11 @@ spec:
         - {port: 53, protocol: UDP}
         - {port: 53, protocol: TCP}
     {{- toYaml . | nindent 4 }}
+    {{- if include "lagexporter.keepsState" $ }}
+    # A new pod takes the state from a running one.
+    - to: {{ toJson $ownPods }}
+      ports:
+        - port: metrics
+    {{- end }}
   {{- end }}
 {{- end }}

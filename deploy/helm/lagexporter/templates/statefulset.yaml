@@ -20,6 +20,13 @@ spec:
       {{- include "lagexporter.selectorLabels" . | nindent 6 }}
   template:
     {{- include "lagexporter.pod" . | nindent 4 }}
+  {{- if include "lagexporter.claimsState" . }}
+  volumeClaimTemplates:
+    - metadata:
+        name: lagexporter-state
+      spec:
+        {{- toYaml .Values.state.volumeClaim | nindent 8 }}
+  {{- end }}
 ---
 # Gives each pod a DNS name, for one shard's status page or JSON.
 # It lists no port, or the ServiceMonitor would scrape every pod twice.
