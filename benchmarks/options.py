@@ -10,6 +10,7 @@ from benchmarks.scenarios.ages import ages
 from benchmarks.scenarios.compare import idle, live, moving, scrapers
 from benchmarks.scenarios.extras import causes, policies
 from benchmarks.scenarios.hold import hold
+from benchmarks.scenarios.mirror import mirror
 from benchmarks.scenarios.scale import distant, large, many, sizes
 from benchmarks.scenarios.serving import crowd, probes, scrapes
 from benchmarks.scenarios.soak import soak
@@ -34,7 +35,7 @@ LABS = [
         large,
         policies,
     ],
-    [small, describe, ages, soak, many],
+    [small, describe, ages, soak, many, mirror],
 ]
 """The scenarios in the order in which they run. Those of one list share a lab; `large` leaves its fleet large."""
 
@@ -50,6 +51,7 @@ _NUMBERS = [  # flag, default, least, meaning
     ("round-trip-ms", 70, 1, "distant, hold: the delay that the proxy adds"),
     ("large-groups", 20_000, 1, "large, policies: groups"),
     ("many-groups", 65_000, 1, "many: groups"),
+    ("mirrored-partitions", 100_000, 1, "mirror: partitions that have a position"),
     ("soak-polls", 2000, 10, "soak: polls"),
     ("stalled-readers", 50, 1, "crowd: readers of /metrics that take nothing"),
     ("idle-connections", 1000, 1, "crowd: connections that ask nothing"),

@@ -11,6 +11,7 @@ import re
 from typing import Literal, get_args, get_origin
 
 from lagexporter.settings import ClusterSettings, Settings
+from lagexporter.settings.model import Mirror
 from lagexporter.settings.options import OPTIONS
 from lagexporter.settings.policies import Policy
 
@@ -65,6 +66,7 @@ KINDS = {
 def completed(schema):
     """The text of values.schema.json, with all that follows the marker made anew."""
     definitions = {"config": top_level(), "config.clusters": clusters(), "config.policies": policies()}
+    definitions["config.mirrors"] = mirrors()
     definitions |= {f"config.{path}.*": section(keys_under(f"{path}.")) for path in sections()}
     definitions |= {f"config.{name}": kind for name, kind in KINDS.items()}
     lines = [f"    {json.dumps(name)}: {laid_out(each, '    ')}" for name, each in definitions.items()]
@@ -72,7 +74,7 @@ def completed(schema):
 
 
 def top_level():
-    lists = {"clusters": ref("clusters"), "policies": ref("policies")}
+    lists = {"clusters": ref("clusters"), "policies": ref("policies"), "mirrors": ref("mirrors")}
     return section(keys_under("") | lists) | {"type": "object"}
 
 
@@ -90,6 +92,11 @@ def clusters():
 def policies():
     keys = {name: kind_of(field) for name, field in Policy.model_fields.items()}
     return {"type": ["array", "null"], "items": section(keys | {"labels": ref("map")}) | {"type": "object"}}
+
+
+def mirrors():
+    entry = section(dict.fromkeys(Mirror.model_fields, ref("text")))
+    return {"type": ["array", "null"], "items": entry | {"type": "object"}}
 
 
 def sections():

@@ -160,7 +160,7 @@ def describe(
     with _AsUsageErrors(), Worker() as worker:
         check_group_id(group)
         checked = _settings(bootstrap_servers, properties, settings)
-        client = inspector(checked, worker)
+        client = inspector(checked, worker, None, [group])
         _warn(checked, client)
         snapshot = client.describe([group])
         if not snapshot.up:
@@ -200,7 +200,7 @@ def wait(
     with _AsUsageErrors(), Worker() as worker:
         target = _target(locals())
         checked = _settings(bootstrap_servers, properties, settings)
-        client = inspector(checked, worker)
+        client = inspector(checked, worker, None, [group])
         _warn(checked, client)
         ending = client.wait(target)
     return _reached(target, ending)
@@ -227,7 +227,7 @@ async def wait_async(
     with _AsUsageErrors(), Worker() as worker:
         target = _target(locals())
         checked = _settings(bootstrap_servers, properties, settings)
-        client = await asyncio.to_thread(inspector, checked, worker)
+        client = await asyncio.to_thread(inspector, checked, worker, None, [group])
         _warn(checked, client)
         ending = await client.wait_async(target)
     return _reached(target, ending)

@@ -26,6 +26,7 @@ TINY = {
     "round-trip-ms": 10,
     "large-groups": 30,
     "many-groups": 50,
+    "mirrored-partitions": 20,
     "soak-polls": 10,
     "stalled-readers": 2,
     "idle-connections": 20,

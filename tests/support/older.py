@@ -32,7 +32,7 @@ def older_kafka(release):
     marks.demand("cluster", "starts a broker")
     number = tuple(map(int, release.split(".")))
     kafka = OlderKafka(release, f"{HOST}:{free_port()}")
-    with contextlib.closing(_Programs(_jars_of(release, number))) as programs:
+    with contextlib.closing(Programs(_jars_of(release, number))) as programs:
         settings = _broker_settings(kafka.bootstrap, programs.folder)
         if number < (3,):
             settings["zookeeper.connect"] = _start_zookeeper(programs)
@@ -47,7 +47,7 @@ def older_kafka(release):
         yield kafka
 
 
-class _Programs:
+class Programs:
     """Classes from one release's jars, with one folder and one log."""
 
     def __init__(self, jar_folder):

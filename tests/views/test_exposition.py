@@ -61,7 +61,9 @@ def snapshot():
     snapshot.groups["billing"].members_needed = 2
     stuck = Cause(CauseName.STUCK_PARTITION, {"partitions": [0], "offsets": [40]})
     snapshot.groups["billing"].topics[0].cause = stuck
-    return snapshot
+    return replace(
+        snapshot, topic_settings={"orders": {"retention.ms": "-1", "cleanup.policy": "compact,delete"}}
+    )
 
 
 def test_the_exposition_is_the_golden_one(snapshot):

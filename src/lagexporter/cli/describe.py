@@ -43,7 +43,7 @@ def run(args: Namespace, settings: Settings) -> int:
 
         exporter = FromExporter(args, settings)
         return _describe(lambda: exporter.report(args.groups), args)
-    with connect(settings, args.cluster) as client:
+    with connect(settings, args.cluster, args.groups) as client:
         kafka = FromKafka(client)
         return _describe(lambda: kafka.report(args.groups, ages=args.wide or args.json), args)
 

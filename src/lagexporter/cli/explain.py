@@ -17,6 +17,7 @@ from lagexporter.text import duration, printable
 from lagexporter.views.explanation import Outcome, explain, limits_of_a_watch
 
 _USUAL_SPAN, _SHORTEST_SPAN = 30.0, 5.0
+_MIRRORS_SPAN = 150.0  # MirrorMaker writes its positions only once a minute.
 _READ_EVERY = 1.0
 _EXIT_CODES = {
     Outcome.EXPLAINED: exits.DONE,
@@ -34,7 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         dest="span",
         type=duration_argument,
         metavar="DURATION",
-        help="watch Kafka for this long, and judge over that span (default: 30s)",
+        help="watch Kafka for this long, and judge over that span (default: 30s, and 150s for a mirror)",
     )
     add_exporter_flag(parser)
 
@@ -48,18 +49,19 @@ def run(args: Namespace, settings: Settings) -> int:
                 "--for has no effect with --exporter, as the daemon has been watching already"
             )
         return _tell(FromExporter(args, settings).report([args.group]), args, watched=None)
-    span = _span(args)
-    with connect(_judging_over(span, settings), args.cluster) as client:
+    span = _span(args, settings)
+    with connect(_judging_over(span, settings), args.cluster, [args.group]) as client:
         kafka = FromKafka(client)
         snapshot, watched = _watch(client, args.group, span)
         report = kafka.report_of(snapshot, [args.group])
     return _tell(report, args, watched)
 
 
-def _span(args: Namespace) -> float:
+def _span(args: Namespace, settings: Settings) -> float:
     if "status.window" in flag_layer(args):
         raise SettingsError("--status.window has no effect on explain, which judges over --for")
-    span: float = _USUAL_SPAN if args.span is None else args.span
+    usual = _MIRRORS_SPAN if settings.source_of(args.group) else _USUAL_SPAN
+    span: float = usual if args.span is None else args.span
     if span < _SHORTEST_SPAN:
         raise SettingsError(
             f"--for: must be at least {duration(_SHORTEST_SPAN)}, as a rate takes several reads"

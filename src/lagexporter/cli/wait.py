@@ -60,7 +60,7 @@ def run(args: Namespace, settings: Settings) -> int:
     target = parse_target(vars(args), parse_duration, spell=_flag)
     progress = _Progress(target.timeout)
     try:
-        with connect(settings, args.cluster) as client:
+        with connect(settings, args.cluster, [args.group]) as client:
             logs.say(client.cluster.connector.notes)
             ending = client.wait(target, progress.show)
     finally:

@@ -233,6 +233,8 @@ class Snapshot:
     """The partitions whose tail could not be fetched, with the reason."""
     setbacks: Sequence[Problem] = ()
     """Questions that failed and cost only precision, so that the poll is still complete."""
+    topic_settings: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By topic, those that --topic.config names."""
 
     @property
     def up(self) -> bool:

@@ -2,12 +2,24 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from lagexporter.model.connection import ClientError
 from lagexporter.model.memory import GroupMemory, Pauses
-from lagexporter.model.reading import LookUps, Problem, Reading, TailAnswers, TailQuery, TimeQuery, TopicFacts
-from lagexporter.model.selection import Selection
+from lagexporter.model.reading import (
+    GroupReading,
+    LookUps,
+    Problem,
+    Reading,
+    TailAnswers,
+    TailQuery,
+    TimeQuery,
+    TopicFacts,
+)
+from lagexporter.model.selection import NameFilter, Selection
+
+if TYPE_CHECKING:
+    from lagexporter.model.mirrors import Bookmark, News  # noqa: F401
 
 Answer = TypeVar("Answer")
 
@@ -38,12 +50,29 @@ class Read(Question[Reading]):
     afresh: bool = False
     """Trust nothing that earlier reads learned about leaders and coordinators."""
     memory: GroupMemory = field(default_factory=GroupMemory)
+    mirrors: Sequence[tuple[GroupReading, NameFilter | None]] = ()
+    """To be read as groups, each with the topics that count even before it has a position there."""
+
+
+@dataclass(frozen=True)
+class ReadPositions(Question["News"]):
+    """Asked of a mirror's target."""
+
+    mirror: str
+    topic: str
+    alias: str
+    connector: str | None
+    bookmark: "Bookmark | None"
+    known_cluster_id: str | None
+    known_brokers: Mapping[int, str]
 
 
 @dataclass(frozen=True)
 class DescribeTopics(Question[TopicFacts]):
     ids_of: Sequence[str]
     retention_of: Sequence[str]
+    settings: Collection[str] = ()
+    """The names of settings to give beside each retention."""
 
 
 @dataclass(frozen=True)

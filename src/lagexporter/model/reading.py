@@ -148,6 +148,7 @@ class TopicFacts(NamedTuple):
     """None where the settings may not be read. A topic that got no answer is left out."""
     may_read: Mapping[str, bool] = {}
     """Whether Kafka says that the principal has Read."""
+    settings: Mapping[str, Mapping[str, str]] = {}
 
 
 FIRST_RECORD = 0

@@ -15,6 +15,7 @@ from lagexporter.model.connection import Connection
 from lagexporter.model.reading import GroupType, TimeQuery
 from lagexporter.reader.admin.calls import Futures
 from lagexporter.reader.admin.client import Client, bootstrap_id
+from lagexporter.reader.admin.consumer import KeptConsumer
 from lagexporter.reader.admin.tails import TailReader
 from lagexporter.reader.direct.wire import Broker, Wire, WireSettings
 
@@ -44,6 +45,8 @@ class Connections:
         """It takes no new session, and is closed when its last one has left."""
         self.clients_in_making = 0
         self.tails = TailReader()
+        self.mirrors: dict[str, KeptConsumer] = {}
+        """For the offsets topics of the mirrors to this cluster, by the mirror's name."""
         self.remote_reads: defaultdict[int, RemoteReads] = defaultdict(RemoteReads)
         self.coordinators: dict[str, Broker] = {}
         self.kinds: dict[str, GroupType] = {}
@@ -154,14 +157,16 @@ class Connections:
     def _close_all_but_the_client(self) -> None:
         while self._wires:
             self._wires.popitem()[1].close()
-        threading.Thread(target=self.tails.close, daemon=True).start()
-        self.tails = TailReader()
+        for kept in self.tails, *self.mirrors.values():
+            threading.Thread(target=kept.close, daemon=True).start()
+        self.tails, self.mirrors = TailReader(), {}
 
     async def _tend(self) -> None:
         while True:
             await asyncio.sleep(_TEND_EVERY)
             self._tend_client()
-            self.tails.tend()
+            for kept in self.tails, *self.mirrors.values():
+                kept.tend()
             token = self.connection.token
             has_lapsed = token and token[1] < time.time()  # A client would go on logging in with it.
             if not self.users and (has_lapsed or time.monotonic() - self._used > _IDLE_LIMIT):

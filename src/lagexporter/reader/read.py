@@ -77,6 +77,11 @@ class _Reader:
         groups = [listed.get(name) or GroupReading(name) for name in kept]
 
         await self._calls.fetch(groups)
+        filtered = len(ours) - len(groups)
+        if question.mirrors:
+            from lagexporter.reader.mirrors import with_mirrors
+
+            groups = await with_mirrors(session, question, groups, [*catalog.topics, *catalog.unavailable])
         await self._catch_up_with(groups)
         self._note_failures(groups)
         topics = {name: catalog.topics[name] for name in sorted(self._started)}
@@ -93,7 +98,7 @@ class _Reader:
             topics=topics,
             unavailable_topics=catalog.unavailable,
             groups=[group for group in groups if _exists(group)],
-            filtered_groups=len(ours) - len(groups),
+            filtered_groups=filtered,
             ends_read=ends_read,
             epoch_shift=epoch_shift(),
             problems=session.problems(),
@@ -125,7 +130,7 @@ class _Reader:
             await self._fetch_again([group for group in groups if self._seems_to_lose(group, late)])
 
     def _seems_to_lose(self, group: GroupReading, names: set[str]) -> bool:
-        return any(
+        return group.type != "mirror" and any(
             0 <= commit < start
             for name in names & group.commits.keys()
             for commit, start in zip(group.commits[name], self._catalog.topics[name].starts, strict=False)
@@ -148,7 +153,7 @@ class _Reader:
 
     def _note_failures(self, groups: Groups) -> None:
         for group in groups:
-            if reason := group.failure or group.members_failure:
+            if (reason := group.failure or group.members_failure) and group.type != "mirror":
                 stage = "commits" if group.failure else "describe_groups"
                 self._session.note(stage, reason, f"group {group.name}")
 

@@ -10,7 +10,7 @@ from lagexporter.settings.options import OPTIONS
 
 _CLUSTER = frozenset(ClusterSettings.model_fields)
 _LIVE = frozenset({"policies", "policy_files", "poll", "lag", "status", "metrics", "offset", "probe"})
-_FIXED = Settings.model_fields.keys() - _CLUSTER - _LIVE - {"clusters", "notes"}
+_FIXED = Settings.model_fields.keys() - _CLUSTER - _LIVE - {"clusters", "mirrors", "notes"}
 """A new section takes a restart until it is listed above."""
 
 _CONNECTION = ("kafka", "sasl", "tls")
@@ -33,6 +33,8 @@ def of_process(old: Settings, new: Settings) -> list[str]:
         names.append("lag.tolerance")
     if (old.policies, old.policy_files) != (new.policies, new.policy_files):
         names.append("policies")
+    if old.mirrors != new.mirrors:
+        names.append("mirrors")
     return list(dict.fromkeys(names))
 
 

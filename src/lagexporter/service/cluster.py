@@ -9,7 +9,8 @@ from lagexporter.model.connection import Connection, RejectedConfigError
 from lagexporter.model.questions import Read, Validate
 from lagexporter.model.reading import Reading
 from lagexporter.model.selection import NameFilter, Selection, Shard
-from lagexporter.settings import ClusterSettings
+from lagexporter.settings import ClusterSettings, Settings
+from lagexporter.settings.model import Mirror
 from lagexporter.worker.memory import Memory
 from lagexporter.worker.supervisor import Session, Worker, WorkerError
 
@@ -21,15 +22,17 @@ class Cluster:
         self.settings = settings
         self.name = settings.kafka.name
         self.connector = connector or Connector(settings)
+        self.mirrors: Sequence[tuple[Mirror, Cluster]] = ()
+        """Those that copy from this cluster, each with its target."""
         self._groups = NameFilter(settings.group.filter, settings.group.exclude)
         self._topics = NameFilter(settings.topic.filter, settings.topic.exclude)
-        self._last_seen: tuple[str | None, Mapping[int, str]] = None, {}
+        self.last_seen: tuple[str | None, Mapping[int, str]] = None, {}
         self._memory = Memory()
 
     def with_settings(self, settings: ClusterSettings) -> "Cluster":
         """For settings that connect as these do. It keeps the token, and what earlier reads have learned."""
         cluster = Cluster(settings, self.connector)
-        cluster._last_seen, cluster._memory = self._last_seen, self._memory
+        cluster.last_seen, cluster._memory = self.last_seen, self._memory
         return cluster
 
     @property
@@ -68,7 +71,7 @@ class Cluster:
     def question(
         self, *, list_groups: bool, groups: Sequence[str], topics: Sequence[str], shard: Shard | None
     ) -> Read:
-        cluster_id, brokers = self._last_seen
+        cluster_id, brokers = self.last_seen
         return Read(
             self.selection(shard),
             list_groups=list_groups,
@@ -81,7 +84,23 @@ class Cluster:
 
     def remember(self, reading: Reading) -> None:
         if reading.reached:
-            self._last_seen = reading.cluster_id, reading.brokers
+            self.last_seen = reading.cluster_id, reading.brokers
+
+
+def linked(clusters: list[Cluster], mirrors: Sequence[Mirror]) -> list[Cluster]:
+    """The clusters, each of which now knows the mirrors from it to the others."""
+    by_name = {cluster.name: cluster for cluster in clusters}
+    for cluster in clusters:
+        own = [mirror for mirror in mirrors if mirror.source == cluster.name and mirror.target in by_name]
+        cluster.mirrors = [(mirror, by_name[mirror.target]) for mirror in own]
+    return clusters
+
+
+def with_targets(source: Cluster, settings: Settings, groups: Sequence[str]) -> Cluster:
+    """The source, ready to read the mirrors among these groups, or all. Other targets' secrets are not opened."""
+    mirrors = [m for m in settings.mirrors if m.source == source.name and (m.name in groups or not groups)]
+    targets = [Cluster(settings.cluster(name)) for name in {m.target for m in mirrors} - {source.name}]
+    return linked([source, *targets], mirrors)[0]
 
 
 def _without_login(connection: Connection) -> Connection:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from lagexporter import logs
 from lagexporter.service import changes
-from lagexporter.service.cluster import Cluster
+from lagexporter.service.cluster import Cluster, linked
 from lagexporter.service.poller import Poller, Workers
 from lagexporter.settings import ClusterSettings, Settings
 from lagexporter.worker.supervisor import Worker
@@ -24,7 +24,8 @@ class Fleet:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.workers = Workers()
-        self.pollers = [Poller(Cluster(each), settings, self.workers) for each in settings.each_cluster()]
+        clusters = linked([Cluster(each) for each in settings.each_cluster()], settings.mirrors)
+        self.pollers = [Poller(cluster, settings, self.workers) for cluster in clusters]
         self.last_reload_successful = True
         self._was_ready = False
 
@@ -47,7 +48,7 @@ class Fleet:
         changed = [*changes.of_process(self.settings, settings), *changes.of_clusters(before, after)]
         if changed:
             told = {*self.settings.notes, *self.connection_notes}
-            self._switch(settings, clusters)
+            self._switch(settings, linked(clusters, settings.mirrors))
             logs.say(note for note in (*settings.notes, *self.connection_notes) if note not in told)
         return Outcome(changed, held_back)
 

@@ -71,10 +71,15 @@ class Inquiry:
 
     def _facts(self) -> TopicFacts:
         ids_of, retention_of = self._comparison.ids_due(), self._comparison.retentions_due()
+        return (
+            self.describe(questions.DescribeTopics(ids_of, retention_of))
+            if ids_of or retention_of
+            else _NO_FACTS
+        )
+
+    def describe(self, question: questions.DescribeTopics) -> TopicFacts:
         # These calls go to any broker, and might wait for the silent one.
-        if not (ids_of or retention_of) or self._reading.silent_brokers:
-            return _NO_FACTS
-        return self._ask("topic_facts", questions.DescribeTopics(ids_of, retention_of)) or _NO_FACTS
+        return _NO_FACTS if self._reading.silent_brokers else self._ask("topic_facts", question) or _NO_FACTS
 
     def _fetch(self, queries: list[TailQuery]) -> TailAnswers:
         if not queries:

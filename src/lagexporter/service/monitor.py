@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from lagexporter.connect.diagnosis import diagnose, silent_kdc
 from lagexporter.lag.age.search import Search
@@ -20,9 +20,13 @@ from lagexporter.model.reading import DENIED, Problem, Reading
 from lagexporter.model.selection import Shard
 from lagexporter.service.cluster import Cluster
 from lagexporter.service.inquiry import Inquiry
+from lagexporter.service.topic_settings import TopicSettings
 from lagexporter.settings import Settings
 from lagexporter.views.sentences import failure_text
 from lagexporter.worker.supervisor import Session, Worker, WorkerError
+
+if TYPE_CHECKING:
+    from lagexporter.service.mirrors import Mirrors
 
 Detail = Literal["offsets", "transactions", "ages"]
 """How much a read finds out. Each includes the one before it."""
@@ -54,6 +58,8 @@ class Monitor:
         self._cluster, self._worker, self._search_budget = cluster, worker, search_budget
         self._history = History(rules, cluster.name or "")
         self._last_groups: Sequence[str] = ()
+        self._mirrors: Mirrors | None = None
+        self._topic_settings = TopicSettings([])
 
     def reconfigure(self, cluster: Cluster, rules: Rules, search_budget: float) -> None:
         """Between two reads. The history stays."""
@@ -87,17 +93,18 @@ class Monitor:
         )
 
     def _read(self, question: Read, detail: DetailChoice) -> Snapshot:
+        ask = self._way_to_ask(question)
         try:
             with self._cluster.session(self._worker) as session:
-                comparison = self._history.compare(measure(session.ask(question)))
+                comparison = self._history.compare(measure(ask(session, question)))
                 if comparison.is_doubtful():
-                    again = session.ask(replace(question, afresh=True))
+                    again = ask(session, replace(question, afresh=True))
                     comparison = self._history.compare(measure(again))
                 reading = comparison.measured.reading
                 self._cluster.remember(reading)
                 if reading.reached:
                     chosen = detail(comparison.measured) if callable(detail) else detail
-                    return self._assess(session, comparison, chosen)
+                    return self._assess(session, comparison, chosen, question.selection.shard)
                 explanation = self._explain(reading) or self._silence()
         except CredentialsError as error:
             reading, explanation = _failed("connect", "credentials"), str(error)
@@ -113,7 +120,16 @@ class Monitor:
         self._history.missed_poll()
         return Snapshot(reading, {}, time.time(), explanation)
 
-    def _assess(self, session: Session, comparison: Comparison, detail: Detail) -> Snapshot:
+    def _way_to_ask(self, question: Read) -> Callable[[Session, Read], Reading]:
+        if self._cluster.mirrors and not self._mirrors:
+            from lagexporter.service.mirrors import Mirrors
+
+            self._mirrors = Mirrors(self._worker)
+        if self._mirrors:
+            return self._mirrors.prepare(self._cluster, question, self._history.rules)
+        return Session.ask
+
+    def _assess(self, session: Session, comparison: Comparison, detail: Detail, shard: Shard) -> Snapshot:
         history = self._history
         inquiry = Inquiry(session, comparison, history.rules)
         findings = inquiry.find_out(ages=detail == "ages", transactions=detail != "offsets")
@@ -127,6 +143,11 @@ class Monitor:
         self.failed_lookups += inquiry.failed_lookups
 
         snapshot = judge(history, comparison.measured, facts)
+        if (names := self._cluster.settings.topic.config) and history.rules.periodic:
+            if names != self._topic_settings.names:
+                self._topic_settings = TopicSettings(names)
+            values = self._topic_settings.of(snapshot.reading, shard, inquiry.describe)
+            snapshot = replace(snapshot, topic_settings=values)
         problems, setbacks = inquiry.failures()
         reading = replace(snapshot.reading, problems=[*snapshot.reading.problems, *problems])
         return replace(

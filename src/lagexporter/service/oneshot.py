@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from lagexporter.lag.snapshot import Snapshot
 from lagexporter.model.connection import CredentialsError, DirectLinkError
 from lagexporter.model.questions import ListGroups
-from lagexporter.service.cluster import Cluster
+from lagexporter.service.cluster import Cluster, with_targets
 from lagexporter.service.monitor import Detail, Monitor, rules_of
 from lagexporter.service.waits import Waits
 from lagexporter.settings import Settings
@@ -72,14 +72,19 @@ class Inspector:
 
 
 @contextmanager
-def connect(settings: Settings, cluster_name: str | None = None) -> Iterator[Inspector]:
+def connect(
+    settings: Settings, cluster_name: str | None = None, groups: Sequence[str] = ()
+) -> Iterator[Inspector]:
     """Raises SettingsError. The worker ends with the block."""
     with Worker() as worker:
-        yield inspector(settings, worker, cluster_name)
+        yield inspector(settings, worker, cluster_name, groups)
 
 
-def inspector(settings: Settings, worker: Worker, cluster_name: str | None = None) -> Inspector:
+def inspector(
+    settings: Settings, worker: Worker, cluster_name: str | None = None, groups: Sequence[str] = ()
+) -> Inspector:
     """Raises SettingsError. Blocks while the worker starts, or until it is ended."""
-    cluster = Cluster(settings.cluster(cluster_name))
+    name = cluster_name or next(filter(None, map(settings.source_of, groups)), None)
+    cluster = with_targets(Cluster(settings.cluster(name)), settings, groups)
     cluster.validate(worker)
     return Inspector(settings, cluster, worker)

@@ -219,6 +219,12 @@ class Topic(Section):
 
     filter: Pattern = setting(".*", "Keep the topics that match. RE2 syntax, not anchored.", "REGEX")
     exclude: Pattern = setting("^$", "Drop the topics that match.", "REGEX")
+    config: Annotated[list[Text], BeforeValidator(_comma_list)] = setting(
+        [],
+        "A topic setting to export, such as retention.ms. Repeat it, or give a comma list.",
+        "NAME",
+        repeated=True,
+    )
     workers: int = setting(100, "", "N")
 
 

@@ -32,7 +32,7 @@ def load_settings(namespace: Namespace, *, require_server: bool = True) -> Setti
         environment.own_layer(),
         flag_layer(namespace),
     )
-    return _build(environment.named_layer(environment.AMBIENT), given, [], [], require_server)
+    return _build(environment.named_layer(environment.AMBIENT), given, [], [], None, require_server)
 
 
 def settings_from(mapping: Mapping[str, Any], *, require_server: bool = True) -> Settings:
@@ -41,18 +41,26 @@ def settings_from(mapping: Mapping[str, Any], *, require_server: bool = True) ->
 
 
 def _build(
-    fallback: Layer, given: Layer, entries: list[Layer], policies: list[Policy], require_server: bool
+    fallback: Layer,
+    given: Layer,
+    entries: list[Layer],
+    policies: list[Policy],
+    mirrors: object,
+    require_server: bool,
 ) -> Settings:
     from_file: Layer = {}
+    where = ""
     if (file := given.get("config.file")) and isinstance(file.value, str | Path) and file.value:
         from lagexporter.settings.yaml_file import read_yaml  # Only here, as it loads PyYAML.
 
         path = Path(str(file.value))
-        from_file, file_entries, file_policies = _read_tree(read_yaml(path, file.origin), f"{path}: ")
+        where = f"{path}: "
+        from_file, file_entries, file_policies, file_mirrors = _read_tree(read_yaml(path, file.origin), where)
         if "config.file" in from_file:
             raise SettingsError(f"{path}: config.file: one settings file cannot name another")
         _refuse_bloated([from_file, *file_entries])
         entries, policies = entries or file_entries, policies or file_policies
+        mirrors = file_mirrors if mirrors is None else mirrors
     top = merge(fallback, from_file, given)
     settings = _validate(Settings, top)
     if settings.verbosity and "log.level" not in top:
@@ -63,6 +71,11 @@ def _build(
         settings = settings.model_copy(update={"clusters": clusters})
     else:
         settings = _with_server(settings, top, required=require_server)
+    if mirrors is not None:
+        from lagexporter.settings.mirrors import read_mirrors
+
+        names = [cluster.kafka.name for cluster in settings.clusters]
+        settings = settings.model_copy(update={"mirrors": read_mirrors(mirrors, where, names)})
     refuse_clashes(policies, {name for cluster in settings.each_cluster() for name in cluster.kafka.labels})
     settings = settings.model_copy(
         update={"policies": policies, "notes": notes_on(settings, [top, *entries])}
@@ -85,9 +98,10 @@ def _refuse_bloated(layers: list[Layer]) -> None:
                 )
 
 
-def _read_tree(tree: Mapping[Any, Any], where: str) -> tuple[Layer, list[Layer], list[Policy]]:
-    """The top-level settings, those of each entry of `clusters`, and the policies."""
+def _read_tree(tree: Mapping[Any, Any], where: str) -> tuple[Layer, list[Layer], list[Policy], object]:
+    """The top-level settings, those of each entry of `clusters`, the policies, and `mirrors` as written."""
     rest, policies = _take(tree, "policies")
+    rest, mirrors = _take(rest, "mirrors")
     rest, listed = _take(rest, "clusters")
     top = flatten(rest, lambda key: where + key)
     if not isinstance(listed, list | None) or not all(isinstance(entry, Mapping) for entry in listed or []):
@@ -95,7 +109,7 @@ def _read_tree(tree: Mapping[Any, Any], where: str) -> tuple[Layer, list[Layer],
     if len(listed or []) > MOST_CLUSTERS:
         raise SettingsError(f"{where}clusters: more than the limit of {MOST_CLUSTERS}")
     entries = [_read_entry(entry, f"{where}clusters[{index}].") for index, entry in enumerate(listed or [])]
-    return top, entries, read_policies(policies, where)
+    return top, entries, read_policies(policies, where), mirrors
 
 
 def _read_entry(entry: Mapping[Any, Any], where: str) -> Layer:

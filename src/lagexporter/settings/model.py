@@ -18,6 +18,7 @@ from lagexporter.settings.fields import (
     OptionalPath,
     OptionalPattern,
     OptionalText,
+    Pattern,
     Period,
     Section,
     Text,
@@ -238,6 +239,18 @@ class Log(Section):
     enable_sarama: bool = setting(False, "Show the Kafka client's own log, which here is librdkafka's.")
 
 
+class Mirror(Section):
+    """An entry of `mirrors`, with its defaults filled in."""
+
+    name: Text
+    source: Text
+    target: Text
+    alias: Text
+    offsets_topic: Text
+    topics: Pattern | None = None
+    connector: Text | None = None
+
+
 class Refresh(Section):
     metadata: Duration = setting(30.0, "", "DURATION")
 
@@ -284,11 +297,16 @@ class Settings(ClusterSettings):
     policies: list[Policy] = Field(default_factory=list)
     policy_files: dict[str, str | None] = Field(default_factory=dict)  # Included ones, and what is wrong.
     clusters: list[ClusterSettings] = Field(default_factory=list)
+    mirrors: list[Mirror] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)
 
     def each_cluster(self) -> list[ClusterSettings]:
         sections = {name: getattr(self, name) for name in ClusterSettings.model_fields}
         return self.clusters or [ClusterSettings.model_construct(**sections)]
+
+    def source_of(self, group: str) -> str | None:
+        """The cluster on which a mirror of that name appears."""
+        return next((mirror.source for mirror in self.mirrors if mirror.name == group), None)
 
     def cluster(self, name: str | None = None) -> ClusterSettings:
         clusters = self.each_cluster()

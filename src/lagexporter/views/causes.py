@@ -24,6 +24,8 @@ class Words(NamedTuple):
 
 def words_for(cause: Cause, group: GroupLag, row: TopicLag) -> Words:
     words = _words_for(cause, group, row)
+    if group.reading.type == "mirror":
+        words = _for_a_mirror(cause, row, words)
     if cause.evidence.get("may_be_aborted") and cause.name is not CauseName.OPEN_TRANSACTION:
         return words._replace(
             advice=f"{_MAY_BE_ABORTED} Otherwise: {words.advice[0].lower()}{words.advice[1:]}"
@@ -129,6 +131,24 @@ def _words_for(cause: Cause, group: GroupLag, row: TopicLag) -> Words:
     if row.status is Status.FALLING_BEHIND and stood >= row.rules.soonest / 2:
         finding = f"A commit has not moved for {duration(stood)}, but that may yet be a pause."
     return Words(finding, "Compare its partitions and its members.")
+
+
+def _for_a_mirror(cause: Cause, row: TopicLag, usual: Words) -> Words:
+    seen = cause.evidence
+    if cause.name is CauseName.OPEN_TRANSACTION:
+        return usual
+    if cause.name is CauseName.UNREAD_PARTITION or row.offsets.lag is None:
+        return Words(
+            f"MirrorMaker has no position on {_partitions(seen) if seen else 'this topic'}.",
+            "See whether it runs, and whether its `topics` include this one. "
+            "By default it looks for new topics and partitions every 10 minutes.",
+        )
+    if seen.get("stalled_seconds"):
+        return Words(
+            f"MirrorMaker's position has not moved{_for(seen)} on {_partitions(seen)}.",
+            "See whether it runs, whether a task has failed, and whether it can write to the target.",
+        )
+    return usual._replace(advice="Look at MirrorMaker's tasks.max, and at the link between the clusters.")
 
 
 def words_for_ahead(group: GroupLag, row: TopicLag) -> Words:

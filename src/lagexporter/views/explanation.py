@@ -103,7 +103,9 @@ def _on_topic(group: Document, topic: Document) -> tuple[Outcome, Paragraph]:
 def _without_a_cause(group: Document, topic: Document) -> tuple[Outcome, Paragraph]:
     name, status, on = group["group"], topic["status"], f"on {topic['topic']}"
     if status in _WELL:
-        empty = ["It has no members, so new records will wait."] * (group["members"] == 0)
+        empty = ["It has no members, so new records will wait."] * (
+            group["members"] == 0 and group["type"] != "mirror"
+        )
         said = f"{name} {_WELL[status]} {on}."
         if status in _DESPITE_INPUT and (topic["input_rate"] or 0) > _CLEARLY * (topic["output_rate"] or 0):
             said = f"{name} {_DESPITE_INPUT[status]}, although more has lately come in {on} than it has read."

@@ -4,6 +4,7 @@ The text is written directly, since prometheus-client takes thirty times as long
 """
 
 import itertools
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -23,6 +24,7 @@ _Families = Iterator[tuple[str, Iterable[bytes]]]
 
 _LINES_AT_ONCE = 500
 _MOST_STUCK = 3
+_NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?")
 _HEADERS = {
     name: compress([f"# HELP {name} {text}\n# TYPE {name} {families.kind_of(name)}\n".encode()])
     for name, text in families.HELP.items()
@@ -71,6 +73,7 @@ class _Lines:
 
     def __init__(self, snapshot: Snapshot, options: Options) -> None:
         self._reading, self._options = snapshot.reading, options
+        self._settings = snapshot.topic_settings
         self._labels = _label_text(tuple(sorted(options.labels.items())))
         self._groups = [
             (f'consumergroup="{escape(name)}"{_label_text(group.labels)}', group)
@@ -94,6 +97,7 @@ class _Lines:
         if self._options.shard.index == 0:
             yield from self._brokers()
         yield from self._topics()
+        yield from self._topic_settings()
         yield from self._whole_groups()
         yield from self._group_topics()
         yield families.STUCK_OFFSET, map(str.encode, self._stuck_offsets())
@@ -118,6 +122,21 @@ class _Lines:
             if self._options.partitions or (self._some_detail and name == families.LOG_END):
                 start = f"{name}{{".encode()
                 yield name, (self._partitions(start, log, values(log)) for log in logs)
+
+    def _topic_settings(self) -> _Families:
+        """Where --kafka.labels has `config` or `value` too, it gives way as it would in Prometheus."""
+        own = self._options.labels
+        moved = {f"exported_{name}" if name in ("config", "value") else name: own[name] for name in own}
+        labels, numbers, others = _label_text(tuple(sorted(moved.items()))), [], []
+        for topic, settings in self._settings.items():
+            for name, value in settings.items():
+                start = f'{{config="{escape(name)}",topic="{escape(topic)}"{labels}'
+                if _NUMBER.fullmatch(value):
+                    numbers.append(f"{families.TOPIC_CONFIG}{start}}} {value}\n")
+                else:
+                    others.append(f'{families.TOPIC_CONFIG_INFO}{start},value="{escape(value)}"}} 1\n')
+        yield families.TOPIC_CONFIG, map(str.encode, numbers)
+        yield families.TOPIC_CONFIG_INFO, map(str.encode, others)
 
     def _whole_groups(self) -> _Families:
         name = families.INFO

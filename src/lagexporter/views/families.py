@@ -20,6 +20,8 @@ class Family(NamedTuple, Generic[Subject, Value]):
 BROKERS = "kafka_brokers"
 BROKER_INFO = "kafka_broker_info"
 TOPIC_PARTITIONS = "kafka_topic_partitions"
+TOPIC_CONFIG = "kafka_topic_config"
+TOPIC_CONFIG_INFO = "kafka_topic_config_info"
 LOG_END = "kafka_topic_partition_current_offset"
 INFO = "kafka_consumergroup_info"
 STATUS = "kafka_consumergroup_status"
@@ -202,6 +204,8 @@ HELP = {
     BROKERS: "Brokers in the cluster's metadata.",
     BROKER_INFO: "A broker's id and advertised address.",
     TOPIC_PARTITIONS: "Partitions of the topic.",
+    TOPIC_CONFIG: "A topic setting whose value is a number.",
+    TOPIC_CONFIG_INFO: "1 for the value of a topic setting that is no number.",
     **{family.name: family.help for family in PER_PARTITION},
     INFO: "The group's type and state.",
     **{family.name: family.help for family in PER_GROUP},

@@ -14,6 +14,9 @@ _STARTED_AT_THE_END = (
     "a consumer whose auto.offset.reset is latest skips what was sent before it joined: "
     "set it to earliest, or wait for ready before you send"
 )
+_FLUSHES_SELDOM = (
+    "by default, MirrorMaker writes its positions once a minute, and finds a new topic within ten"
+)
 _MOST_NAMED = 5
 _FEW_OFFSETS = 100
 
@@ -37,7 +40,9 @@ def reason_of(verdict: Verdict) -> str:
 def hint_for(target: Target, verdict: Verdict, *, tails: str) -> str | None:
     """What may keep the target out of reach for good."""
     uncommitted = any(short.why is Why.UNCOMMITTED and not short.blocked for short in verdict.shortfalls)
-    hints = [_STARTED_AT_THE_END if uncommitted else None, _tail_hint(target, verdict, tails)]
+    is_mirror = verdict.group and verdict.group.reading.type == "mirror" and verdict.shortfalls
+    usual = _FLUSHES_SELDOM if is_mirror else _STARTED_AT_THE_END if uncommitted else None
+    hints = [usual, _tail_hint(target, verdict, tails)]
     return "; ".join(filter(None, hints)) or None
 
 

@@ -50,7 +50,9 @@ def _lines(group: Document, wide: bool) -> Iterator[str]:
     if group["protocol"] and group["members"] is not None and not topics:
         yield _coordinating_group(name, group["protocol"], group["members"])
         return
-    if group["members"] == 0:
+    if group["type"] == "mirror":
+        yield from (f"'{name}' is a mirror: CURRENT-OFFSET is the position that MirrorMaker last wrote.", "")
+    elif group["members"] == 0:
         yield from (f"Consumer group '{name}' has no active members.", "")
     elif GroupReading(name, state=group["state"]).is_rebalancing:
         yield from (f"Warning: Consumer group '{name}' is rebalancing.", "")

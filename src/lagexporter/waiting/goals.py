@@ -20,9 +20,11 @@ class Goals:
         """What became of the topic, if it went away with records that were not seen to be read."""
         self._id: str | None = None
         self._unread: dict[int, bool] = {}
+        self._firsts: dict[int, int] = {}
+        """Of a mirror alone: where the records begin that have yet to be copied."""
 
     def state(self, *, with_ends: bool) -> Hashable:
-        parts = self.highest, self.low_since, self._unread, self.ends if with_ends else {}
+        parts = self.highest, self.low_since, self._unread, self._firsts, self.ends if with_ends else {}
         return self.loss, self._id, *((tuple(part), tuple(part.values())) for part in parts)
 
     def see(self, row: TopicLag | None, read_began: float, read_ended: float) -> None:
@@ -41,6 +43,15 @@ class Goals:
             known = offsets.readable(row.offsets, partition) and partition not in self.low_since
             self._unread[partition] = count > 0 if known else self._unread.get(partition, True)
 
+    def see_deletions(self, row: TopicLag) -> None:
+        """A group is done with records that were deleted unread. For a mirror, they are missing on the target."""
+        for partition, first in enumerate(offsets.positions(row.offsets, row.cleared)):
+            if offsets.readable(row.offsets, partition):
+                uncopied = max(self._firsts.get(partition, first), row.commits[partition])
+                if uncopied < min(row.log.starts[partition], self.ends.get(partition, 0)):
+                    self.loss = "was cut short by a deletion"
+                self._firsts[partition] = first
+
     def _see_end(self, partition: int, end: int, read_began: float, read_ended: float) -> None:
         if 0 <= end < self.highest.get(partition, 0):
             if read_began - self.low_since.setdefault(partition, read_ended) < _REALLY_SHRUNK:
@@ -57,3 +68,4 @@ class Goals:
             self.loss = fate
         else:  # Whatever takes its name starts afresh.
             self._id, self.ends, self.highest, self.low_since, self._unread = None, {}, {}, {}, {}
+            self._firsts = {}

@@ -101,6 +101,8 @@ class Wait:
                 rows[name] = TopicLag(measure_topic(known, reading.topics[name]))
             if snapshot.up and name not in reading.unavailable_topics:
                 goals.see(rows.get(name), read_began, read_ended)
+                if known.type == "mirror" and not known.failure and name in rows:
+                    goals.see_deletions(rows[name])
         verdict = self._through_stages(lambda: _Judgement(self, snapshot, known, rows).verdict())
         if verdict.result is not Result.REACHED:
             self._reached_since = None

@@ -89,7 +89,8 @@ class Api:
         name = request.match_info.get("name") or request.query.get("name")
         if not name:
             raise ParameterError("name is required")
-        poller, part = choose(self._pollers, asked.cluster), Part(asked.page, asked.sort == "attention")
+        poller = choose(self._pollers, asked.cluster or self._settings.source_of(name))
+        part = Part(asked.page, asked.sort == "attention")
         return await self._off_loop(
             lambda: self._answers.group(poller.current(), poller.cluster.selection(), name, asked.topic, part)
         )

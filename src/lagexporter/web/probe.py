@@ -34,7 +34,8 @@ async def probe(fleet: Fleet, request: web.Request) -> web.StreamResponse:
         target = _target(request.query, settings)
         if request.get(CROWDED):
             raise BusyError("as many requests are open as the limit on open files allows (ulimit -n)")
-        ticket = choose(fleet.pollers, request.query.get("cluster")).waits.submit(target)
+        cluster = request.query.get("cluster", settings.source_of(target.group))
+        ticket = choose(fleet.pollers, cluster).waits.submit(target)
         verdict = await ticket.result_async()  # A hang-up cancels this, and so the wait.
     except (TargetError, ParameterError, ClusterChoiceError) as error:
         return web.json_response({"error": str(error)}, status=400)

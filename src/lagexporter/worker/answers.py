@@ -15,14 +15,18 @@ async def answer(session: Session, question: questions.Question[Any]) -> object:
     match question:
         case questions.Read():
             return await read(session, question)
-        case questions.DescribeTopics(ids_of, retention_of):
-            return await read_facts(session, ids_of, retention_of)
+        case questions.DescribeTopics(ids_of, retention_of, settings):
+            return await read_facts(session, ids_of, retention_of, settings)
         case questions.LookUpTimes():
             return await look_up_times(session, question)
         case questions.ReadTails():
             return await read_tails(session, question)
         case questions.ReadStableOffsets(by_leader):
             return await read_stable_offsets(session, by_leader)
+        case questions.ReadPositions():
+            from lagexporter.reader.admin.positions import read_positions
+
+            return await read_positions(session, question)
         case questions.TellTrouble():
             return session.problems()
         case questions.ListGroups(selection):

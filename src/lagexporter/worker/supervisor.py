@@ -225,10 +225,10 @@ class Worker:
 
     @contextmanager
     def session(
-        self, connection: Connection, timeout: float, memory: Memory | None = None
+        self, connection: Connection, timeout: float, memory: Memory | None = None, *, overheard: bool = True
     ) -> Iterator[Session]:
-        """Questions that share what is known of silent brokers."""
-        listener = self.listeners.get(connection.cluster)
+        """Questions that share what is known of silent brokers. The listener takes `overheard` ones for progress."""
+        listener = self.listeners.get(connection.cluster) if overheard else None
         session = Session(
             partial(self._child_for, connection),
             next(self._numbers),

@@ -34,7 +34,7 @@ Changes whenever the pods must be replaced. It leaves out the settings that a ru
 How to reach a cluster is not among them, because a reload never gives up TLS or a login.
 */}}
 {{- define "lagexporter.checksum" -}}
-{{- $reloaded := `^(clusters\.[0-9]+\.)?(group|topic|lag|status|metrics|offset|poll|probe|kafka\.labels|kafka\.isolation-level)(\.|$)` -}}
+{{- $reloaded := `^(clusters\.[0-9]+\.)?(group|topic|lag|status|metrics|offset|poll|probe|mirrors|kafka\.labels|kafka\.isolation-level)(\.|$)` -}}
 {{- $flat := dict -}}
 {{- include "lagexporter.flatten" (list $flat "" .Values.config) -}}
 {{- range $path := keys $flat -}}

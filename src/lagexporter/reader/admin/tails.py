@@ -7,7 +7,6 @@ repeats for ever a fetch that brought nothing. So its debug log is read too, for
 import logging
 import math
 import re
-import threading
 import time
 from collections import deque
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -19,6 +18,7 @@ from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 from lagexporter.model.questions import ReadTails
 from lagexporter.model.reading import TIMED_OUT, TailAnswer, TailAnswers, TailQuery
 from lagexporter.reader.admin.calls import reason_of
+from lagexporter.reader.admin.consumer import FETCH_ONLY, KeptConsumer
 
 _Place = tuple[str, int]
 
@@ -27,30 +27,18 @@ _MOST_AT_ONCE = 64
 # broker gives up on it. That shows only once librdkafka has asked again, which makes 16, as for look-ups.
 _MOST_REMOTE = 8
 _GIVEN_UP_AFTER = 0.4  # A broker waits half a second for remote storage, and then answers with nothing.
-_IDLE_LIMIT = 540.0  # A consumer goes on asking for the metadata of every topic that it has read.
 _TICK = 0.01
 _FETCH = re.compile(r"Fetch topic (\S+) \[(\d+)\] at offset (\d+) .*v(\d+)\)")
 _REPLY = re.compile(r"Topic (\S+) \[(\d+)\] MessageSet size 0, .* LSO (\d+), Ver (\d+)")
 _CONSUMER = {
-    # It must have a group id, but it is assigned its partitions, joins nothing and commits nothing.
-    "enable.auto.commit": False,
-    "enable.auto.offset.store": False,
-    "auto.offset.reset": "error",
-    # At an open transaction the end-of-partition event then comes early, and proves nothing beyond it.
-    "isolation.level": "read_committed",
-    "enable.partition.eof": True,
-    "client.rack": "",  # A follower may be behind.
+    **FETCH_ONLY,
     "max.partition.fetch.bytes": 16384,
     # The default would not fit under a lowered receive.message.max.bytes.
     "fetch.max.bytes": 65536,
     "message.max.bytes": 65536,
     "queued.max.messages.kbytes": 1,
     "queued.min.messages": 100_000,  # Log lines count as messages.
-    "fetch.queue.backoff.ms": 10,
-    "fetch.error.backoff.ms": 100,
-    "fetch.min.bytes": 1,
     "fetch.wait.max.ms": 10,
-    "topic.metadata.propagation.max.ms": 0,
     "socket.timeout.ms": 300_000,  # A byte quota can hold a connection for minutes. Silence is watched here.
     # Never more, and never passed on: poll() does not return while lines come faster than they are handled.
     "debug": "fetch,msg",
@@ -58,13 +46,10 @@ _CONSUMER = {
 }
 
 
-class TailReader:
-    """One consumer for a cluster's sessions, which take turns. It is kept while it is in use."""
+class TailReader(KeptConsumer):
+    """One consumer for a cluster's sessions."""
 
-    def __init__(self) -> None:
-        self._fetcher: _Fetcher | None = None
-        self._turn = threading.Lock()
-        self._used = 0.0
+    _fetcher: "_Fetcher | None" = None
 
     def read(
         self,
@@ -77,46 +62,31 @@ class TailReader:
 
         A leader's budget runs from its first fetch, and it has `timeout` for its first answer.
         """
-        if not self._turn.acquire(timeout=timeout):
+        if not self.turn.acquire(timeout=timeout):
             return TailAnswers([], {})
         try:
             # Never the bootstrap name, which may since have moved to another cluster.
             servers = sorted(address for broker, address in question.brokers.items() if broker not in silent)
-            if self._fetcher and self._fetcher.servers != servers:
-                self._drop()
+            if self.made_for != servers:
+                self.drop()
             kept = self._fetcher is not None
             fetcher = self._fetcher = self._fetcher or _Fetcher(config(), servers, question.group)
+            self.consumer, self.made_for = fetcher.consumer, servers
             read = _Read(fetcher, question, timeout, silent)
             found = read.run()
             if kept and read.doubts_consumer:
-                self._drop()
+                self.drop()
             return found
         except Exception:
-            self._drop()
+            self.drop()
             raise
         finally:
-            self._used = time.monotonic()
-            self._turn.release()
+            self.used = time.monotonic()
+            self.turn.release()
 
-    def tend(self) -> None:
-        """Call it every few seconds. It never waits."""
-        if self._turn.acquire(blocking=False):
-            try:
-                if time.monotonic() - self._used > _IDLE_LIMIT:
-                    self._drop()
-                elif self._fetcher:
-                    self._fetcher.consumer.poll(0)  # Log lines and throttles queue up until then.
-            finally:
-                self._turn.release()
-
-    def close(self) -> None:
-        with self._turn:
-            self._drop()
-
-    def _drop(self) -> None:
-        if self._fetcher:  # Closing waits for a name look-up that hangs.
-            threading.Thread(target=self._fetcher.consumer.close, daemon=True).start()
-            self._fetcher = None
+    def drop(self) -> None:
+        super().drop()
+        self._fetcher = None
 
 
 @dataclass(slots=True)
@@ -138,7 +108,6 @@ class _Fetcher:
     """The consumer, and the listener to its log."""
 
     def __init__(self, config: Mapping[str, Any], servers: list[str], group: str) -> None:
-        self.servers = servers
         self.assigned: dict[_Place, _Fetches] = {}
         self.throttled_until: dict[int, float] = {}
         self._versions: dict[_Place, int] = {}

@@ -1,6 +1,6 @@
 """Topic ids, rights and settings. All are extras: what does not come in time is done without."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from confluent_kafka import TopicCollection
@@ -15,7 +15,9 @@ from lagexporter.reader.silence import LATE
 _TIERING = ("remote.storage.enable", "confluent.tier.enable", "redpanda.remote.read")
 
 
-async def read_facts(session: Session, ids_of: Sequence[str], retention_of: Sequence[str]) -> TopicFacts:
+async def read_facts(
+    session: Session, ids_of: Sequence[str], retention_of: Sequence[str], settings: Collection[str]
+) -> TopicFacts:
     """Rights come first, so that no request is sent that would be denied."""
     names = TopicCollection(sorted({*ids_of, *retention_of}))
     admin, with_rights = (await session.client()).admin, bool(retention_of)
@@ -25,20 +27,26 @@ async def read_facts(session: Session, ids_of: Sequence[str], retention_of: Sequ
     # A broker before Kafka 2.3 tells no rights at all.
     allowed = [name for name, may in rights.items() if not may or "DESCRIBE_CONFIGS" in may]
     denied = dict.fromkeys(rights.keys() - set(allowed))
+    configs = await _configs(session, allowed)
     return TopicFacts(
         ids={name: id_ for name, found in described.items() if (id_ := topic_id(found))},
-        retention=denied | await _retentions(session, allowed),
+        retention=denied | {name: _retention(config or {}) for name, config in configs.items()},
         may_read={name: "READ" in may for name, may in rights.items()},
+        settings={name: _values(config, settings) for name, config in configs.items() if config and settings},
     )
 
 
-async def _retentions(session: Session, names: Sequence[str]) -> dict[str, Retention | None]:
+async def _configs(session: Session, names: Sequence[str]) -> dict[str, Any]:
     if not names:
         return {}
     resources = [ConfigResource(ResourceType.TOPIC, name) for name in names]
     futures = (await session.client()).admin.describe_configs(resources, request_timeout=NEVER)
-    configs = await _answers(session, {resource.name: future for resource, future in futures.items()})
-    return {name: _retention(config or {}) for name, config in configs.items()}
+    return await _answers(session, {resource.name: future for resource, future in futures.items()})
+
+
+def _values(config: Mapping[str, Any], names: Collection[str]) -> dict[str, str]:
+    entries = [config[name] for name in names if name in config]
+    return {entry.name: entry.value for entry in entries if entry.value and not entry.is_sensitive}
 
 
 async def _answers(session: Session, futures: Futures) -> dict[str, Any]:

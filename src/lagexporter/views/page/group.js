@@ -55,7 +55,7 @@ function groupView([{ ok, status, body: group }, history], poll) {
   }
   const hasTopics = group.topics.length > 0;
   return [
-    h("p.meaning", groupMeaning(group), group.members === 0 && " The group has no active members."),
+    h("p.meaning", groupMeaning(group), group.members === 0 && group.type !== "mirror" && " The group has no active members."),
     h("div", groupWarnings(group), causes(group.topics)),
     groupFacts(group),
     hasTopics && [
