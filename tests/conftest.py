@@ -1,7 +1,5 @@
 import contextlib
-import os
 import signal
-from pathlib import Path
 
 import pytest
 
@@ -24,11 +22,6 @@ pytest_plugins = [
 signal.signal(signal.SIGINT, signal.default_int_handler)
 if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN:
     signal.signal(signal.SIGHUP, lambda *_: None)
-
-# Tests start Python hundreds of times, and without byte code each start compiles every library again.
-# Where none may be written beside the sources, as in many containers, it goes into one folder.
-if os.environ.pop("PYTHONDONTWRITEBYTECODE", None):
-    os.environ.setdefault("PYTHONPYCACHEPREFIX", str(Path(__file__).parents[1] / ".bytecode_cache"))
 
 
 @pytest.fixture(scope="session")

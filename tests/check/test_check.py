@@ -11,16 +11,16 @@ from lagexporter.connect.diagnosis import find_cause
 from lagexporter.lab.ports import HOST, free_port
 from lagexporter.model.connection import ClientError
 from lagexporter.settings.load import settings_from
-from tests.support.exporter import run
+from tests.support.exporter import call, run
 from tests.support.pki import replace
 from tests.support.relay import Relay
 from tests.support.secure import client_certificate, jwt, sasl, without_kerberos
 from tests.support.waiting import until
 
 
-def check(*flags, timeout="60s"):
+def check(*flags, timeout="60s", start=call):
     """The exit code, and the lines as [outcome, step, text]."""
-    result = run("check", f"--kafka.timeout={timeout}", *flags)
+    result = start("check", f"--kafka.timeout={timeout}", *flags)
     assert "MARKED" not in result.stdout + result.stderr
     assert "Traceback" not in result.stderr
     return result.returncode, [line.split(None, 2) for line in result.stdout.splitlines()]
@@ -70,8 +70,9 @@ def faults(broker, pki, tls, tmp_path):
     }
 
 
-def failure(flags, step, named):
-    code, lines = check(*flags, timeout="60s" if step == "acls" else "5s")  # most refusals are waited out
+def failure(flags, step, named, start=call):
+    timeout = "60s" if step == "acls" else "5s"  # most refusals are waited out
+    code, lines = check(*flags, timeout=timeout, start=start)
     assert code == 3
     assert [line[0] for line in lines] == ["ok"] * (len(lines) - 1) + ["failed"]
     assert lines[-1][1] == step
@@ -114,7 +115,7 @@ def test_other_faults(faults, fault):
 def test_an_underscore_in_a_tls_name(broker, names, tls, exporter):
     flags = [f"--kafka.server={broker.address('TLS').replace(HOST, 'my_broker.kafka.test')}", *tls]
     daemon = exporter(*flags, "--kafka.timeout=5s")
-    message = failure(flags, "tls", "Java takes no underscore")
+    message = failure(flags, "tls", "Java takes no underscore", start=run)  # `names` needs a new process
     until(lambda: message in daemon.log())
 
 
@@ -164,7 +165,7 @@ def test_a_failing_token_endpoint_is_not_blamed_on_the_broker(broker, tls, endpo
 
 def test_all_is_well(broker, tls):
     server = broker.address("SECURE")
-    code, lines = check(f"--kafka.server={server}", *tls, *sasl("scram-sha512"), "--lag.read-tail")
+    code, lines = check(f"--kafka.server={server}", *tls, *sasl("scram-sha512"), "--lag.read-tail", start=run)
     assert code == 0
     assert [line[1:] for line in lines if line[0] == "ok"] == [
         ["settings", "SASL_SSL with SCRAM-SHA-512"],
@@ -246,6 +247,7 @@ def test_a_name_that_does_not_resolve(worker, monkeypatch):
 )
 def test_bad_settings_exit_2_with_one_line(command, flags, named):
     addresses = f"--kafka.server={HOST}:{free_port()}", f"--web.listen-address={HOST}:0"
-    result = run(command, *addresses, *flags.split())
+    start = run if command == "serve" else call  # The daemon takes over the signals of its process.
+    result = start(command, *addresses, *flags.split())
     (line,) = (result.stdout + result.stderr).splitlines()
     assert (result.returncode, named in line) == (2, True)

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from lagexporter.lab.ports import free_port
-from tests.support.exporter import COMMAND, environment, run
+from tests.support.exporter import COMMAND, call, environment
 from tests.support.kafka import commit, create_topic, unique
 
 
@@ -13,7 +13,7 @@ def test_a_missing_group_is_exit_code_1_and_the_others_are_shown(lab):
     group = unique("billing")
     commit(lab, group, create_topic(lab, ends=[5]), 2)
 
-    ended = run("describe", group, group[:-1], "--json", "--kafka.server", lab.bootstrap)
+    ended = call("describe", group, group[:-1], "--json", "--kafka.server", lab.bootstrap)
 
     document = json.loads(ended.stdout)
     assert ended.returncode == 1
@@ -23,7 +23,7 @@ def test_a_missing_group_is_exit_code_1_and_the_others_are_shown(lab):
 
 
 def test_an_unreachable_cluster_is_exit_code_3_and_no_table():
-    ended = run("describe", "g", f"--kafka.server=127.0.0.1:{free_port()}", "--kafka.timeout=1s")
+    ended = call("describe", "g", f"--kafka.server=127.0.0.1:{free_port()}", "--kafka.timeout=1s")
 
     assert (ended.returncode, ended.stdout) == (3, "")
     assert ended.stderr.startswith("Cannot read Kafka: ")
@@ -54,7 +54,7 @@ def test_watch_follows_the_commits_until_ctrl_c(lab):
 def test_a_filter_that_leaves_no_group_is_named(lab, group_at):
     group, _ = group_at(1, [2])
 
-    result = run("describe", "--kafka.server", lab.bootstrap, f"--group.filter=^not-{group}")
+    result = call("describe", "--kafka.server", lab.bootstrap, f"--group.filter=^not-{group}")
 
     assert (result.returncode, result.stdout) == (0, "")
     assert result.stderr.startswith("--group.filter and --group.exclude leave no consumer group, of ")
@@ -65,7 +65,7 @@ def test_falling_back_to_the_admin_client_is_said_in_one_line(lab, group_at, com
     group, _ = group_at(2, [2])
     not_honoured = "--kafka.property=enable.sasl.oauthbearer.unsecure.jwt=true"
 
-    ended = run(command, group, "--kafka.server", lab.bootstrap, not_honoured)
+    ended = call(command, group, "--kafka.server", lab.bootstrap, not_honoured)
 
     (line,) = (line for line in ended.stderr.splitlines() if "through the AdminClient" in line)
     assert "cannot honour the property enable.sasl.oauthbearer.unsecure.jwt" in line

@@ -7,7 +7,7 @@ import pytest
 
 from lagexporter.lab.ports import free_port
 from lagexporter.model.reading import NO_COMMIT, UNREADABLE, GroupReading, Member
-from tests.support.exporter import run
+from tests.support.exporter import call
 from tests.support.staged import START, Stage, group, serving, topic
 
 EVIL = "evil\x1b[2J\nname"
@@ -66,12 +66,12 @@ def daemon():
     ids=lambda value: value if isinstance(value, str) and " " not in value else "",
 )
 def test_words_and_exit_codes(daemon, name, code, said):
-    ended = run("explain", name, "--exporter", daemon)
+    ended = call("explain", name, "--exporter", daemon)
     assert (ended.returncode, ended.stdout[: len(said)]) == (code, said), ended.stdout + ended.stderr
 
 
 def test_an_unclear_cause_is_exit_code_3_and_says_where_the_backlog_is(daemon):
-    ended = run("explain", EVIL, "--exporter", daemon)
+    ended = call("explain", EVIL, "--exporter", daemon)
 
     first, *_, last = ended.stdout.splitlines()
     assert ended.returncode == 3
@@ -80,7 +80,7 @@ def test_an_unclear_cause_is_exit_code_3_and_says_where_the_backlog_is(daemon):
 
 
 def test_the_json(daemon):
-    ended, missing = (run("explain", name, "--json", "--exporter", daemon) for name in ("parked", "parkd"))
+    ended, missing = (call("explain", name, "--json", "--exporter", daemon) for name in ("parked", "parkd"))
 
     document = json.loads(ended.stdout)
     poll = ["cluster", "up", "complete", "timestamp", "problem", "shard"]
@@ -91,7 +91,7 @@ def test_the_json(daemon):
 
 
 def test_a_missing_group_is_not_watched(billing):
-    ended = run("explain", billing.group + "x", "--for=1h", *billing.flags)
+    ended = call("explain", billing.group + "x", "--for=1h", *billing.flags)
 
     assert (ended.returncode, ended.stdout) == (1, "")
     assert (
@@ -100,7 +100,7 @@ def test_a_missing_group_is_not_watched(billing):
 
 
 def test_an_unreachable_cluster_is_not_watched():
-    ended = run("explain", "g", "--for=1h", f"--kafka.server=127.0.0.1:{free_port()}", "--kafka.timeout=1s")
+    ended = call("explain", "g", "--for=1h", f"--kafka.server=127.0.0.1:{free_port()}", "--kafka.timeout=1s")
 
     assert (ended.returncode, ended.stdout) == (3, "")
     assert ended.stderr.startswith("Cannot read Kafka: ")
@@ -117,7 +117,7 @@ def test_an_unreachable_cluster_is_not_watched():
     ],
 )
 def test_wrong_usage_names_the_flag(flags, named):
-    ended = run("explain", "g", *(flag.replace("HERE", f"127.0.0.1:{free_port()}") for flag in flags))
+    ended = call("explain", "g", *(flag.replace("HERE", f"127.0.0.1:{free_port()}") for flag in flags))
 
     (line,) = ended.stderr.splitlines()
     assert (ended.returncode, named in line) == (2, True), line

@@ -12,7 +12,7 @@ from aiohttp import web
 
 from lagexporter.lab.ports import free_port
 from lagexporter.model.selection import Shard
-from tests.support.exporter import COMMAND, environment, run
+from tests.support.exporter import COMMAND, call, environment, run
 from tests.support.staged import START, group, mixed_polls, serving, topic
 from tests.support.tools import ROOT
 from tests.support.waiting import until
@@ -41,12 +41,12 @@ def test_the_table_and_the_json_are_those_of_a_read_of_kafka(exporter, billing):
     daemon.next_poll()
     asked = f"--exporter={daemon.url}"
 
-    table, own_table = run("describe", asked), run("describe", *billing.flags)
+    table, own_table = call("describe", asked), call("describe", *billing.flags)
     assert (table.returncode, table.stdout, table.stderr) == (0, own_table.stdout, "")
     assert "Total lag: 3" in table.stdout
 
-    ended = run("describe", billing.group, billing.group + "x", "--json", asked)
-    document, own = json.loads(ended.stdout), json.loads(run("describe", "--json", *billing.flags).stdout)
+    ended = call("describe", billing.group, billing.group + "x", "--json", asked)
+    document, own = json.loads(ended.stdout), json.loads(call("describe", "--json", *billing.flags).stdout)
     assert (ended.returncode, document["missing"]) == (1, [billing.group + "x"])
     assert ended.stderr.endswith(f"Did you mean '{billing.group}'?\n")
     assert set(document) == {*own, "shard"}
@@ -57,7 +57,7 @@ def test_any_name_reaches_the_daemon_and_stays_text(exporter, odd):
     daemon = exporter(*odd.flags)
     daemon.next_poll()
 
-    ended = run("describe", "--exporter", daemon.url.removeprefix("http://"))
+    ended = call("describe", "--exporter", daemon.url.removeprefix("http://"))
 
     lags = [int(lag) for lag in re.findall(r"^Total lag: (\d+)$", ended.stdout, re.M)]
     assert lags == [odd.lags[name] for name in sorted(odd.lags)]
@@ -65,7 +65,7 @@ def test_any_name_reaches_the_daemon_and_stays_text(exporter, odd):
 
 
 def test_wide_shows_what_only_the_daemon_knows_and_a_partial_poll_is_exit_code_3(mixed):
-    ended = run("describe", "parked", "secret", "absent", "--wide", "--exporter", mixed.url)
+    ended = call("describe", "parked", "secret", "absent", "--wide", "--exporter", mixed.url)
 
     assert " stopped " in ended.stdout
     assert "Cause on orders: no members." in ended.stdout
@@ -74,7 +74,7 @@ def test_wide_shows_what_only_the_daemon_knows_and_a_partial_poll_is_exit_code_3
 
 
 def test_a_daemon_without_a_poll_cannot_tell(stage):
-    line = one_line(run("describe", "--exporter", stage().url), 3)
+    line = one_line(call("describe", "--exporter", stage().url), 3)
     assert line == "The exporter cannot tell: the first poll has not ended yet"
 
 
@@ -99,8 +99,8 @@ def test_a_group_of_another_shard_is_not_called_missing(stage):
     ours, theirs = (next(name for name in "abcdefgh" if Shard(index, 2).owns(name)) for index in (0, 1))
     staged.poll(START, [topic("t", [5])], [group(ours, t=[2])])
 
-    assert "belongs to shard 1" in one_line(run("describe", theirs, "--exporter", staged.url), 3)
-    listed = run("describe", "--exporter", staged.url)
+    assert "belongs to shard 1" in one_line(call("describe", theirs, "--exporter", staged.url), 3)
+    listed = call("describe", "--exporter", staged.url)
     assert (listed.returncode, listed.stderr) == (
         0,
         "This replica is shard 0 of 2, and has only its own groups.\n",
@@ -118,9 +118,9 @@ def test_cluster_picks_one_of_the_daemons(exporter, lab, billing, tmp_path):
     daemon = exporter("--config.file", settings)
     daemon.scrape_until(lambda scrape: scrape.find("kafka_consumergroup_total_lag"))
 
-    assert "Total lag: 3" in run("describe", "--exporter", daemon.url, "--cluster=east").stdout
+    assert "Total lag: 3" in call("describe", "--exporter", daemon.url, "--cluster=east").stdout
     assert re.search(
-        "--cluster: .* one of: east, west$", one_line(run("describe", "--exporter", daemon.url), 2)
+        "--cluster: .* one of: east, west$", one_line(call("describe", "--exporter", daemon.url), 2)
     )
 
 
@@ -173,9 +173,9 @@ def test_a_daemon_behind_a_path_prefix_and_one_of_the_first_release(mixed):
     proxy = web.Application()
     proxy.router.add_get("/kafka/{age:old|new}/api/v1/group", forward)
     with serving(proxy) as url:
-        described = run("describe", "parked", "--wide", f"--exporter={url}/kafka/new/")
+        described = call("describe", "parked", "--wide", f"--exporter={url}/kafka/new/")
         refused = [
-            run(command, "parked", f"--exporter={url}/kafka/old") for command in ("describe", "explain")
+            call(command, "parked", f"--exporter={url}/kafka/old") for command in ("describe", "explain")
         ]
 
     assert " stopped " in described.stdout
@@ -200,16 +200,16 @@ def test_a_url_that_is_no_exporter(answer, said):
     other = web.Application()
     other.router.add_get("/{path:.*}", respond)
     with serving(other) as url:
-        assert said in one_line(run("describe", "--exporter", url.replace("//", "//ann:s3cret@")), 3)
+        assert said in one_line(call("describe", "--exporter", url.replace("//", "//ann:s3cret@")), 3)
 
 
 def test_near_misses_of_the_right_url(mixed):
-    assert "without /metrics" in one_line(run("describe", f"--exporter={mixed.url}/metrics"), 3)
-    assert "try http://" in one_line(run("describe", "--exporter", mixed.url.replace("http", "https")), 3)
+    assert "without /metrics" in one_line(call("describe", f"--exporter={mixed.url}/metrics"), 3)
+    assert "try http://" in one_line(call("describe", "--exporter", mixed.url.replace("http", "https")), 3)
 
 
 def test_a_daemon_that_is_down_still_gives_json():
-    ended = run("describe", "--json", f"--exporter=http://ann:s3cret@127.0.0.1:{free_port()}")
+    ended = call("describe", "--json", f"--exporter=http://ann:s3cret@127.0.0.1:{free_port()}")
 
     document = json.loads(ended.stdout)
     assert (ended.returncode, document["up"], document["groups"]) == (3, False, [])
@@ -229,9 +229,9 @@ def test_a_daemon_that_is_down_still_gives_json():
     ],
 )
 def test_a_malformed_url_is_refused_and_not_repeated(url):
-    assert one_line(run("describe", f"--exporter={url}"), 2).startswith("lagexporter: --exporter: ")
+    assert one_line(call("describe", f"--exporter={url}"), 2).startswith("lagexporter: --exporter: ")
 
 
 def test_a_flag_that_the_daemon_would_ignore_is_refused(mixed):
-    line = one_line(run("describe", "--exporter", mixed.url, "--group.filter=billing"), 2)
+    line = one_line(call("describe", "--exporter", mixed.url, "--group.filter=billing"), 2)
     assert "--group.filter has no effect with --exporter" in line

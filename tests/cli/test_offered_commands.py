@@ -9,7 +9,7 @@ import pytest
 from lagexporter.lab import clients
 from lagexporter.views.documents import group_document
 from tests.support import wire
-from tests.support.exporter import run
+from tests.support.exporter import call
 from tests.support.kafka import Member, commit, committed, create_topic, unique
 from tests.support.shells import AWKWARD_NAMES, arguments_of, deleting
 from tests.support.staged import START, Stage, left_topic, member, serving, topic
@@ -28,7 +28,7 @@ def daemon():
 
 
 def test_a_shell_reads_back_each_name_or_there_is_no_command(daemon):
-    lines = run("describe", "--wide", "--exporter", daemon).stdout.split("\n")
+    lines = call("describe", "--wide", "--exporter", daemon).stdout.split("\n")
 
     advice = [line for line in lines if "delete these offsets" in line]
     offered = [arguments_of(line) for line in advice if "--group" in line]
@@ -41,7 +41,7 @@ def test_kafkas_tool_deletes_the_offsets_that_explain_means(lab):
     group, left, kept = unique("a\tb\nc\u00a0d"), create_topic(lab, ends=[500]), create_topic(lab)
     with Member(lab, group, kept) as member:
         member.commit(1, left)
-        explained = run("explain", group, "--for=5s", "--kafka.server", lab.bootstrap).stdout
+        explained = call("explain", group, "--for=5s", "--kafka.server", lab.bootstrap).stdout
         (advice,) = (line for line in explained.split("\n") if "--delete-offsets" in line)
         arguments = arguments_of(advice.replace("HOST:PORT", lab.bootstrap))
         assert arguments == deleting(group, left, lab.bootstrap)
@@ -101,7 +101,7 @@ def test_kafkas_tool_resets_only_the_commits_that_are_ahead(lab):
     group = unique("group")
     orders = create_topic(lab, ends=[50, 50, 50])
     commit(lab, group, orders, [500, 20, 51])
-    described = run("describe", group, "--wide", "--kafka.server", lab.bootstrap).stdout
+    described = call("describe", group, "--wide", "--kafka.server", lab.bootstrap).stdout
     (advice,) = (line for line in described.split("\n") if "--reset-offsets" in line)
 
     follow(lab, advice, "consumer", "consumer.group.ConsumerGroupCommand", "--execute")

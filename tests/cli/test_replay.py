@@ -142,6 +142,7 @@ def test_format_1_replays_as_it_was_recorded(replay):
     assert list(map(read_from_kafka, replayed)) == list(map(read_from_kafka, recorded))
 
 
+@pytest.mark.slow
 def test_a_long_recording_is_not_held_in_memory(replay):
     poll, lines = json.loads(LINES[0]), []
     for step in range(800):

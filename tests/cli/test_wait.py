@@ -7,13 +7,13 @@ import pytest
 
 from lagexporter.lab import Lab
 from tests.support import kafka
-from tests.support.exporter import COMMAND, environment, run
+from tests.support.exporter import COMMAND, call, environment
 from tests.support.kafka import commit, create_topic, unique
 from tests.support.transactions import begin, finish, transact
 
 
 def wait(lab, *args):
-    return run("wait", *args, "--kafka.server", lab.bootstrap)
+    return call("wait", *args, "--kafka.server", lab.bootstrap)
 
 
 def started_wait(lab, *args, stderr=subprocess.PIPE):
@@ -186,7 +186,9 @@ def test_a_denied_topic_never_passes():
         )
 
         def code(*args):
-            return run("wait", *args, "--timeout=0", "--kafka.server", lab.address("SASL"), *login).returncode
+            return call(
+                "wait", *args, "--timeout=0", "--kafka.server", lab.address("SASL"), *login
+            ).returncode
 
         for protocol in "classic", "consumer":
             with kafka.Member(lab, protocol, seen, denied, protocol=protocol) as member:
@@ -199,7 +201,7 @@ def test_a_denied_topic_never_passes():
                 assert code(protocol) == 3
 
         commit(lab, "behind", seen, 2)
-        ended = run(
+        ended = call(
             "wait", "behind", "--lag.read-tail", "--timeout=0", "--kafka.server", lab.address("SASL"), *login
         )
         assert "needs Read" in ended.stderr

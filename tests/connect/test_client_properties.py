@@ -203,6 +203,7 @@ def test_pem_written_into_the_file(commits, config, pki):
     assert commits("MUTUAL", config(text)) == [4, 3]
 
 
+@pytest.mark.slow
 def test_a_jks_key_gets_a_command_that_works(connector, config, stores, tmp_path):
     jks = tmp_path / "my keys.jks"
     passwords = ["-srcstorepass", PASSWORD, "-deststorepass", PASSWORD]

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from lagexporter.lab.ports import HOST, free_port
-from tests.support.exporter import Scrape, environment, get, run
+from tests.support.exporter import Scrape, call, environment, get
 from tests.support.pki import replace
 from tests.support.secure import PASSWORD, client_certificate, sasl, total_lag
 from tests.support.waiting import until
@@ -34,7 +34,7 @@ def test_describe_rights_are_enough_for_all_but_retention(broker, exporter):
 
     assert families(everything) - families(least) == {retention, "kafka_consumergroup_retention_seconds"}
     assert daemon.get("/probe/offset?group=billing&max_lag=3&timeout=60s").status == 200
-    assert run("describe", "billing", *flags).returncode == 0
+    assert call("describe", "billing", *flags).returncode == 0
 
 
 def test_rights_on_only_some_groups(broker, exporter):

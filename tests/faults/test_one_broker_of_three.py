@@ -6,7 +6,7 @@ import pytest
 
 from lagexporter.lab import Lab
 from tests.faults import health
-from tests.support.exporter import run
+from tests.support.exporter import call
 from tests.support.kafka import commit, committed, create_topic
 from tests.support.tables import rows
 
@@ -85,7 +85,7 @@ def test_an_unreplicated_topic_without_a_leader_is_all_that_is_unknown(exporter)
         for group in GROUPS:
             assert committed(lab, group, "safe") == [1]
         scrape = daemon.next_poll()
-        described = run("describe", GROUPS[0], "--kafka.server", lab.bootstrap)
+        described = call("describe", GROUPS[0], "--kafka.server", lab.bootstrap)
         node.start()
         daemon.scrape_until(is_whole)
     assert_all_but_the_third_node(scrape, GROUPS)

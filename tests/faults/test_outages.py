@@ -3,7 +3,7 @@
 import pytest
 
 from lagexporter.lab import Lab
-from tests.support.exporter import run
+from tests.support.exporter import call
 from tests.support.kafka import commit, create_topic
 
 LAG = "kafka_consumergroup_total_lag"
@@ -20,7 +20,7 @@ def test_started_before_the_broker_it_serves_and_then_recovers(exporter):
     daemon = exporter("--kafka.server", lab.bootstrap, "--kafka.timeout=2s")
     assert_down(daemon.scrape_until(lambda scrape: scrape.polls))
     assert daemon.get("/healthz").status == daemon.get("/-/ready").status == 200
-    assert run("describe", "--kafka.server", lab.bootstrap, "--kafka.timeout=1s").returncode == 3
+    assert call("describe", "--kafka.server", lab.bootstrap, "--kafka.timeout=1s").returncode == 3
 
     with lab:
         commit(lab, "early", create_topic(lab, ends=[10]), 4)

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from lagexporter.lab.clients import HAS_SHARE_CONSUMER
-from tests.support.exporter import COMMAND, Scrape, alive, environment, get, run
+from tests.support.exporter import COMMAND, Scrape, alive, call, environment, get, run
 from tests.support.waiting import until
 
 WITHOUT_THE_EXTRA = """
@@ -77,7 +77,7 @@ def test_the_demo_shows_the_labs_and_each_kind_of_consumer_until_ctrl_c(tmp_path
         assert ["orders-review", "orders-progress", "0", "4", "4", "0"] in rows
         bootstrap = re.search(r"^Kafka +(127\.0\.0\.1:\d+)$", output, re.M)[1]
         metrics = re.search(r"^Metrics +(http://127\.0\.0\.1:\d+/metrics)$", output, re.M)[1]
-        assert run("describe", "billing", "--kafka.server", bootstrap).returncode == 0
+        assert call("describe", "billing", "--kafka.server", bootstrap).returncode == 0
 
         def settled():
             scrape = Scrape(get(metrics).text)
@@ -106,7 +106,7 @@ def test_the_demo_shows_the_labs_and_each_kind_of_consumer_until_ctrl_c(tmp_path
 
         assert "payments-healthy" not in until(explained)
         suggested = re.search(r"lagexporter (explain .*)$", output, re.M)[1].split()
-        until(lambda: run(*suggested).stdout.partition("\n")[0].endswith("on clicks: hot partition."))
+        until(lambda: call(*suggested).stdout.partition("\n")[0].endswith("on clicks: hot partition."))
 
         sockets = [
             each

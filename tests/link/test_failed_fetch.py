@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.exporter import run
+from tests.support.exporter import call
 from tests.support.kafka import commit, create_topic, unique
 from tests.support.relay import FETCH
 from tests.support.relayed import through
@@ -18,7 +18,7 @@ def test_it_is_counted_and_logged_and_a_wait_cannot_tell(cluster, relay, exporte
     flags = through(relay, groups=group, topics=topic)
     relay.hangs_up_on = lambda exchange: exchange.key == FETCH
 
-    ended = run("wait", group, *flags, "--timeout=0")
+    ended = call("wait", group, *flags, "--timeout=0")
     daemon = exporter(*flags)
     scrape = daemon.scrape_until(lambda scrape: scrape.find("lagexporter_poll_errors_total", stage="tails"))
 

@@ -14,7 +14,7 @@ from lagexporter.reader import connections as connections_module
 from lagexporter.reader.connections import Connections
 from lagexporter.reader.read import read
 from lagexporter.reader.session import Session
-from tests.support.exporter import run
+from tests.support.exporter import call
 from tests.support.kafka import change
 from tests.support.pki import replace
 from tests.support.relay import OFFSET_FETCH
@@ -61,7 +61,7 @@ def test_the_wait_command_logs_in_once_with_one_token(relay, endpoint):
     login = ["--sasl.enabled", "--sasl.mechanism=oauthbearer"]
     login += [f"--kafka.property=sasl.oauthbearer.{key}={value}" for key, value in oidc.items()]
 
-    waited = run("wait", "billing", "--max-lag=3", "--hold=2s", *through(relay, login))
+    waited = call("wait", "billing", "--max-lag=3", "--hold=2s", *through(relay, login))
 
     assert waited.returncode == 0, waited.stderr
     assert len(relay.of(OFFSET_FETCH)) > 1

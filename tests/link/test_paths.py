@@ -6,7 +6,7 @@ import re
 import pytest
 
 from lagexporter.lab import clients
-from tests.support.exporter import run
+from tests.support.exporter import call
 from tests.support.relay import API_VERSIONS, OFFSET_FETCH
 from tests.support.relayed import after_polls, errors, is_whole, probe, through
 from tests.support.secure import total_lag
@@ -52,7 +52,7 @@ def test_auto_falls_back_from_a_property_that_the_link_does_not_know(relay, expo
 
 
 def test_direct_does_not_start_with_such_a_property(relay):
-    ended = run("describe", *through(relay), NOT_HONOURED, "--kafka.group-calls=direct")
+    ended = call("describe", *through(relay), NOT_HONOURED, "--kafka.group-calls=direct")
     (line,) = ended.stderr.splitlines()
     assert "--kafka.group-calls=direct: it cannot honour the property sasl.kerberos.min" in line
     assert (ended.returncode, relay.connections) == (2, 0)
@@ -103,7 +103,7 @@ def test_share_groups_are_asked_for_one_at_a_time(cluster, relay):
         with contextlib.closing(clients.share_consumer(cluster.bootstrap, name, "orders", {})) as member:
             until(lambda member=member: list(member.poll(0.2)))
 
-    run("describe", *through(relay, groups="-of-two$"), "--kafka.timeout=30s")
+    call("describe", *through(relay, groups="-of-two$"), "--kafka.timeout=30s")
 
     asked = [[group.group_id for group in each.request().groups] for each in relay.of(SHARE_OFFSETS)]
     assert asked == [["one-of-two"], ["two-of-two"]]

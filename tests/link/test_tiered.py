@@ -7,7 +7,7 @@ import pytest
 
 from lagexporter.lab import clients
 from lagexporter.lab.download import KAFKA_VERSION, jars
-from tests.support.exporter import run
+from tests.support.exporter import call
 from tests.support.kafka import commit, create_topic
 from tests.support.relay import FETCH, LIST_OFFSETS
 from tests.support.relayed import after_polls, relayed_lab, through
@@ -149,7 +149,7 @@ def test_tails_that_the_broker_gave_up_on_are_not_asked_again_at_once(relay, rem
         segment.unlink()
         os.mkfifo(segment)
 
-    ended = run("wait", "hung", "--timeout=0", *through(relay, groups="^hung$", topics="^hung$"))
+    ended = call("wait", "hung", "--timeout=0", *through(relay, groups="^hung$", topics="^hung$"))
 
     fetched = [len(topic.partitions) for each in relay.of(FETCH) for topic in each.request().topics]
     assert 0 < sum(fetched) <= 16

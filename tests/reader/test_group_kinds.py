@@ -9,7 +9,7 @@ from lagexporter.lab import Lab, clients
 from lagexporter.lab.ports import HOST, free_port
 from tests.support import wire
 from tests.support.both_paths import agreed, daemons, next_polls, run_on_both, series
-from tests.support.exporter import run
+from tests.support.exporter import call
 from tests.support.kafka import commit, create_topic
 from tests.support.tables import our_describe, rows
 from tests.support.waiting import until
@@ -108,7 +108,7 @@ def test_any_group_id_comes_out_as_it_went_in(lab, exporter, group):
     assert scrape.by("consumergroup", G + "lag") == lags
     assert scrape.by("consumergroup", G + "total_lag") == lags
     assert "\x1b" not in our_describe(lab, f"--group.filter={group}")
-    result = run("describe", "--json", f"--group.filter={group}", "--kafka.server", lab.bootstrap)
+    result = call("describe", "--json", f"--group.filter={group}", "--kafka.server", lab.bootstrap)
     document = json.dumps(json.loads(result.stdout))
     assert all(json.dumps(name) in document for name in lags)
 

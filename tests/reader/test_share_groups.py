@@ -6,7 +6,7 @@ import pytest
 
 import lagexporter
 from lagexporter.lab import Lab, clients
-from tests.support.exporter import run
+from tests.support.exporter import call
 from tests.support.kafka import commit, create_topic, produce
 from tests.support.pki import replace
 from tests.support.tables import our_describe, rows
@@ -48,7 +48,7 @@ def by_kafka(lab, group):
 
 
 def wait(lab, group, *flags):
-    return run("wait", group, "--kafka.server", lab.bootstrap, "--kafka.timeout=30s", *flags)
+    return call("wait", group, "--kafka.server", lab.bootstrap, "--kafka.timeout=30s", *flags)
 
 
 def test_the_lag_is_the_brokers_own_and_not_end_minus_start(lab, watch, group):

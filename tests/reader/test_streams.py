@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.support.both_paths import agreed, daemons, flags, next_polls, run_on_both, series
-from tests.support.exporter import run
+from tests.support.exporter import call
 from tests.support.kafka import create_topic, produce
 from tests.support.streams import STUCK, repartition_topic, streams_application
 from tests.support.tables import kafka_describe, rows
@@ -90,7 +90,7 @@ def test_an_application_on_the_streams_protocol(lab, group, topics, running):
         direct, admin_client = next_polls(running).values()
         owners = owners_by_the_streams_tool(lab, group, inputs)
         state_and_members = streams_tool(lab, group, "--state").split()[-2:]
-        described = run("describe", group, *flags(lab.bootstrap, "direct"))
+        described = call("describe", group, *flags(lab.bootstrap, "direct"))
         waits = run_on_both(lab.bootstrap, "wait", group)
 
     assert state_and_members == ["Stable", "2"]
@@ -115,7 +115,7 @@ def test_an_application_that_is_stuck_on_its_first_record_is_uncommitted(lab, wa
         daemon.scrape_until(lambda scrape: scrape.value(G + "uncommitted_backlog") == 40, timeout=180)
         produce(lab, topics[0], 3)
         scrape = daemon.next_poll()
-        waited = run("wait", group, "--timeout=0", *flags(lab.bootstrap, "direct"))
+        waited = call("wait", group, "--timeout=0", *flags(lab.bootstrap, "direct"))
 
     assert scrape.value(G + "info", type=protocol) == scrape.value(G + "members") == 1
     assert scrape.by("status", G + "status") == {"uncommitted": 1}

@@ -40,6 +40,7 @@ def test_the_score(folder, record_property):
     assert {name: one for name, one in each.items() if one.get("right", one.get("quiet", 0)) < 0.9} == {}
 
 
+@pytest.mark.slow
 def test_the_score_holds_when_one_poll_in_five_fails(tmp_path):
     chance, each = random.Random(1), []
     for file, truth in TRUTHS.values():

@@ -8,7 +8,7 @@ import tomllib
 import lagexporter
 from lagexporter.lab.ports import free_port
 from lagexporter.logs import Repeats
-from tests.support.exporter import COMMAND, Scrape, get, run
+from tests.support.exporter import COMMAND, Scrape, call, get, run
 from tests.support.kafka import commit, create_topic, unique
 from tests.support.tools import ROOT
 from tests.support.waiting import until
@@ -51,7 +51,7 @@ def test_a_group_name_cannot_steer_the_terminal(lab):
     group = unique("evil\x1b[2J\n")
     commit(lab, group, create_topic(lab, ends=[1]), 0)
 
-    shown = run("--kafka.server", lab.bootstrap, "describe", group).stdout
+    shown = call("--kafka.server", lab.bootstrap, "describe", group).stdout
 
     assert "\x1b" not in shown
     assert r"evil\x1b[2J\n" in shown

@@ -10,7 +10,7 @@ import bcrypt
 import pytest
 
 from lagexporter.lab.ports import HOST, free_port
-from tests.support.exporter import COMMAND, environment, run
+from tests.support.exporter import COMMAND, call, environment
 from tests.support.reloading import GOOD, post_reload, reload_to, write
 from tests.support.waiting import until
 
@@ -176,7 +176,7 @@ def test_an_offline_check_contacts_nobody(tmp_path):
             "web.config.file": str(write(tmp_path / "web.yaml", "{}")),
         }
 
-        result = run("check", "--offline", "--config.file", write(tmp_path / "settings.yaml", settings))
+        result = call("check", "--offline", "--config.file", write(tmp_path / "settings.yaml", settings))
 
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):
@@ -187,7 +187,7 @@ def test_an_offline_check_contacts_nobody(tmp_path):
 
 
 def test_an_offline_check_finds_what_only_the_client_refuses(nowhere):
-    result = run("check", "--offline", *nowhere, "--kafka.property=socket.timeout.ms=soon")
+    result = call("check", "--offline", *nowhere, "--kafka.property=socket.timeout.ms=soon")
 
     assert (result.returncode, result.stdout, len(result.stderr.splitlines())) == (2, "", 1)
     assert "socket.timeout.ms" in result.stderr

@@ -5,7 +5,7 @@ import json
 import yaml
 
 from lagexporter.lab.ports import free_port
-from tests.support.exporter import run
+from tests.support.exporter import call
 from tests.support.kafka import Member, commit, create_topic, unique
 
 # These move with the clock.
@@ -57,10 +57,10 @@ def test_a_cluster_that_is_down_does_not_delay_the_others(lab, exporter, tmp_pat
     assert daemon.get("/-/ready").status == 200
     probes = [f"group={other}&cluster=west", f"group={other}&cluster=east", f"group={other}"]
     assert [daemon.get(f"/probe/offset?{query}").status for query in probes] == [200, 503, 400]
-    described = json.loads(run("describe", "--json", "--config.file", file, "--cluster=east").stdout)
+    described = json.loads(call("describe", "--json", "--config.file", file, "--cluster=east").stdout)
     assert (described["cluster"], [each["group"] for each in described["groups"]]) == ("east", [group])
-    assert run("wait", other, "--config.file", file, "--cluster=west").returncode == 0
-    assert run("wait", other, "--config.file", file).returncode == 2
+    assert call("wait", other, "--config.file", file, "--cluster=west").returncode == 0
+    assert call("wait", other, "--config.file", file).returncode == 2
 
 
 def test_detail_and_owners(lab, exporter):

@@ -6,12 +6,15 @@ CONTRIBUTING.md has the command for a long run.
 import os
 from collections import Counter
 
+import pytest
+
 from tests.simulation.episode import STEPS, Episode
 
 FIRST_SEED = int(os.environ.get("SIMULATION_SEED") or 0)
 EPISODES = int(os.environ.get("SIMULATION_STEPS") or 5000) // STEPS
 
 
+@pytest.mark.slow
 def test_the_exporter_never_contradicts_the_truth(record_property):
     tally = Counter()
     for seed in range(FIRST_SEED, FIRST_SEED + EPISODES):

@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.support.exporter import run
+from tests.support.exporter import call
 
 PATHS = "direct", "admin-client"
 _TIMED = "_seconds", "_rebalances_total"
@@ -19,8 +19,7 @@ def daemons(exporter, address, *args, **options):
 
 def run_on_both(address, *args):
     """The finished command for each path."""
-    with ThreadPoolExecutor() as pool:
-        return dict(zip(PATHS, pool.map(lambda path: run(*args, *flags(address, path)), PATHS), strict=True))
+    return {path: call(*args, *flags(address, path)) for path in PATHS}
 
 
 def next_polls(running):

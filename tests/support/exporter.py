@@ -1,9 +1,11 @@
 """The real daemon and the real commands."""
 
 import contextlib
+import functools
 import io
 import logging
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -124,11 +126,17 @@ def get(url, headers=None, timeout=120):
         return Response(response.status, response.headers, response.read())
 
 
+@functools.lru_cache(maxsize=1000)
+def _samples(text):
+    """Of one family. Most are the same from scrape to scrape, and parsing is most of what a waiting test costs."""
+    return [each for family in text_string_to_metric_families(text) for each in family.samples]
+
+
 class Scrape(list):
     """The samples (`.name`, `.labels`, `.value`) of one exposition. Parsing refuses a repeated series."""
 
     def __init__(self, text):
-        super().__init__(each for family in text_string_to_metric_families(text) for each in family.samples)
+        super().__init__(each for family in re.split(r"\n(?=# HELP )", text) for each in _samples(family))
         self.text = text
         series = {(sample.name, frozenset(sample.labels.items())) for sample in self}
         if len(series) != len(self):

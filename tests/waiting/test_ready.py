@@ -6,14 +6,14 @@ import json
 import pytest
 
 import lagexporter
-from tests.support.exporter import run
+from tests.support.exporter import call
 from tests.support.kafka import Member, commit, create_topic, produce, settled, unique
 
 LATEST = {"auto.offset.reset": "latest"}
 
 
 def wait(lab, *args):
-    ended = run("wait", *args, "--json", "--kafka.server", lab.bootstrap)
+    ended = call("wait", *args, "--json", "--kafka.server", lab.bootstrap)
     answer = json.loads(ended.stdout)
     return ended.returncode, answer["reason"], answer["hint"]
 
@@ -47,7 +47,7 @@ def test_ready_is_an_owner_for_every_partition_whatever_is_unread(lab, protocol)
 
         assert (ready.state, [bool(one.owner) for one in ready.partitions]) == ("Stable", [True] * 3)
         assert wait(lab, group, "--ready", "--timeout=0")[0] == 0
-        held = run("wait", group, "--ready", "--json", "--kafka.server", lab.bootstrap)
+        held = call("wait", group, "--ready", "--json", "--kafka.server", lab.bootstrap)
         assert json.loads(held.stdout)["waited_seconds"] >= 2, "a new owner may not have its position yet"
         assert refusal(topic=[topic, other]) == f"{other}:0 has no owner; {other}:1 has no owner"
         assert refusal(max_lag=0).startswith("the backlog is 5")

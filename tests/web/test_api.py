@@ -357,6 +357,7 @@ def test_bad_parameters_are_named(mixed, path, said):
     assert said in response.json()["error"]
 
 
+@pytest.mark.slow
 def test_a_crowd_is_ranked_once_per_poll_only_when_asked_and_beside_the_other_routes(stage, monkeypatch):
     made, began, may_end = [], threading.Event(), threading.Event()
 

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from tests.support import kafka
-from tests.support.exporter import run
+from tests.support.exporter import call
 from tests.support.kafka import Member, commit, create_topic, produce, unique
 from tests.support.segments import produce_stamped, topic_in_segments
 from tests.support.transactions import transact
@@ -152,8 +152,8 @@ def test_describe_tells_the_age_from_a_cold_start(lab, group):
     produce(lab, topic, timestamps=[time.time() - 50.5 * HOUR] * 5)
     commit(lab, group, topic, 0)
 
-    wide = run("describe", group, "--wide", "--kafka.server", lab.bootstrap).stdout
-    (described,) = json.loads(run("describe", group, "--json", "--kafka.server", lab.bootstrap).stdout)[
+    wide = call("describe", group, "--wide", "--kafka.server", lab.bootstrap).stdout
+    (described,) = json.loads(call("describe", group, "--json", "--kafka.server", lab.bootstrap).stdout)[
         "groups"
     ]
 
@@ -177,7 +177,7 @@ def test_a_stamped_record_says_nothing_of_unstamped_ones_before_it(lab, group, w
     produce(lab, topic)
     commit(lab, group, topic, 0)
 
-    waited = run("wait", group, "--max-lag-seconds=600", "--timeout=0", "--kafka.server", lab.bootstrap)
+    waited = call("wait", group, "--max-lag-seconds=600", "--timeout=0", "--kafka.server", lab.bootstrap)
 
     assert waited.returncode == 3
     assert gauge(watch().next_poll(), "lag_uncertainty_seconds") == float("inf")

@@ -8,7 +8,7 @@ import pytest
 from lagexporter.lab import clients
 from lagexporter.lab.java import OPTIONS_VARIABLE
 from tests.support import kafka
-from tests.support.exporter import run
+from tests.support.exporter import call
 from tests.support.kafka import Member, commit, create_topic, produce, unique
 from tests.support.transactions import begin, finish, transact
 from tests.support.waiting import until
@@ -53,8 +53,8 @@ def test_markers_and_aborted_records_are_no_backlog_and_one_record_is(lab, expor
         daemon = exporter(*flags, f"--group.filter={group}", f"--topic.filter={group}", "--status.window=1s")
         expected = {plain: "stalled", committed: "caught_up", aborted: "caught_up", large: "stalled"}
         scrape = daemon.scrape_until(lambda scrape: statuses(scrape) == expected)
-        assert run("wait", group, *flags, "--topic", committed, "--topic", aborted).returncode == 0
-        assert run("wait", group, *flags, "--topic", large, "--timeout=1s").returncode == 1
+        assert call("wait", group, *flags, "--topic", committed, "--topic", aborted).returncode == 0
+        assert call("wait", group, *flags, "--topic", large, "--timeout=1s").returncode == 1
 
     assert scrape.by("topic", G + "lag_sum") == {plain: 1, committed: 2, aborted: 902, large: 6}
     assert {topic for topic, age in scrape.by("topic", G + "lag_seconds").items() if age} == {plain, large}
@@ -95,7 +95,7 @@ def test_an_open_transaction_is_named_and_its_records_grow_old(lab, exporter, is
     assert scrape.by("consumergroup", G + "blocked_offsets") == {group: 400, f"{group}-far-behind": 0}
     assert scrape.by("cause", G + "cause", consumergroup=group) == {"open_transaction": 1}
     assert scrape.value(G + "lag", consumergroup=group) == (0 if isolation == "read_committed" else 400)
-    ended = run("wait", group, *flags, "--max-lag-seconds=1", "--timeout=0", "--json")
+    ended = call("wait", group, *flags, "--max-lag-seconds=1", "--timeout=0", "--json")
     assert ended.returncode == 1
     assert "an open transaction holds back 400 offsets" in json.loads(ended.stdout)["reason"]
 
@@ -136,8 +136,8 @@ def test_it_looks_only_where_it_may_and_is_never_denied(guarded, exporter, user,
 
     daemon = exporter(*flags, "--status.window=1s")
     daemon.scrape_until(lambda scrape: statuses(scrape) == expected)
-    assert run("wait", "sink", "--topic=markers", "--timeout=0", *flags).returncode == waited
+    assert call("wait", "sink", "--topic=markers", "--timeout=0", *flags).returncode == waited
 
     assert "Denied" not in guarded.nodes[0].log()[logged:]
-    run("describe", "another-group", *flags)
+    call("describe", "another-group", *flags)
     until(lambda: "Denied" in guarded.nodes[0].log()[logged:])  # so the log would have shown it
