@@ -86,6 +86,8 @@ class Topic:
     advice: str | None = field(default=None, compare=False)
     time_to_loss_seconds: float | None = field(default=None, compare=False)
     overtaken: int | None = field(default=None, compare=False)
+    backlog_seconds: float | None = field(default=None, compare=False)
+    backlog_uncertainty_seconds: float | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,6 +116,8 @@ class Group:
     rebalances: int | None = field(default=None, compare=False)
     member_lags: tuple[MemberLag, ...] | None = field(default=None, compare=False)
     partly_hidden: bool = field(default=False, compare=False)
+    backlog_seconds: float | None = field(default=None, compare=False)
+    backlog_uncertainty_seconds: float | None = field(default=None, compare=False)
 
     def __str__(self) -> str:
         return self.table
