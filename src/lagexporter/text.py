@@ -2,6 +2,8 @@
 
 import re
 import shlex
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 
 _BLANK_LETTERS = "\u115f\u1160\u3164\uffa0"  # Hangul's fillers, which the page spells out.
 _NO_ARGUMENT = re.compile(r"[\0\ud800-\udfff]|\n\Z")  # A shell drops the line breaks that end a $(...).
@@ -34,6 +36,18 @@ def _is_letter_or_digit(character: str) -> bool:
 
 def _in_octal(character: str) -> str:
     return "".join(f"\\{byte:03o}" for byte in character.encode())
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f", and {more} more" if more > 0 else "")
+
+
+def nearest(name: str, names: Iterable[str]) -> str | None:
+    """The one that a mistyped name may have meant, in any letter case."""
+    by_lower = {each.lower(): each for each in names}
+    close = [by_lower[match] for match in get_close_matches(name.lower(), by_lower, n=1)]
+    return close[0] if close and close[0] != name else None
 
 
 def exact_duration(seconds: float) -> str:

@@ -18,7 +18,7 @@ from lagexporter.model.selection import Shard
 from lagexporter.views import deflate
 from lagexporter.views.exposition import Options, join, render
 from lagexporter.views.families import HELP
-from lagexporter.views.own_metrics import ClusterState, own_metrics
+from lagexporter.views.own_metrics import ClusterState, Served
 from lagexporter.views.published import Published
 from tests.support.exporter import Scrape
 from tests.support.tools import ROOT
@@ -81,7 +81,7 @@ def test_the_exposition_is_the_golden_one(snapshot):
 def test_the_metrics_page_lists_exactly_what_is_exported(snapshot):
     snapshot.reading.cluster_id = "abc"
     published = Published(None, snapshot, last_success=1.0, errors=Counter({("ends", "timed_out"): 1}))
-    own = own_metrics([ClusterState(published, 0, 0, 0)], policy_files={"teams/a.yaml": None})
+    own = Served([ClusterState(published, 0, 0, 0)], True, {"teams/a.yaml": None}).own_metrics()
     samples = Scrape(GOLDEN.read_text() + own)
     exported = {s.name: set(s.labels) for s in samples if not s.name.startswith("process_")}
 

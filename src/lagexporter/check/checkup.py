@@ -22,6 +22,8 @@ from lagexporter.model.reading import DENIED, Reading
 from lagexporter.model.selection import NameFilter, Selection
 from lagexporter.settings import ClusterSettings
 from lagexporter.settings.addresses import broker_address
+from lagexporter.text import first_few
+from lagexporter.views.causes import count
 from lagexporter.worker.supervisor import Worker
 
 _MOST_NAMES = 5
@@ -178,13 +180,12 @@ class Checkup:
             yield Line("failed", "acls", f"every group is denied; grant Describe on: {_some(denied)}")
             return
         seen = (
-            _count(len(reading.brokers), "broker"),
-            _count(len(reading.topics), "topic"),
-            _count(len(reading.groups) - len(denied), "group"),
+            count(len(reading.brokers), "broker"),
+            count(len(reading.topics), "topic"),
+            count(len(reading.groups) - len(denied), "group"),
         )
-        filtered = f"; the filters drop {_count(reading.filtered_groups, 'group')}" * bool(
-            reading.filtered_groups
-        )
+        dropped = reading.filtered_groups
+        filtered = f"; the filters drop {count(dropped, 'group')}" if dropped else ""
         yield Line("ok", "acls", f"sees {', '.join(seen)}{filtered}")
         if denied:
             yield Line(
@@ -218,12 +219,5 @@ class Checkup:
             yield f"--lag.read-tail needs Read on the topics {_some(names)}"
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
 def _some(names: Collection[str]) -> str:
-    more = len(names) - _MOST_NAMES
-    return ", ".join(name[:100] for name in sorted(names)[:_MOST_NAMES]) + (
-        f" and {more} more" if more > 0 else ""
-    )
+    return first_few([name[:100] for name in sorted(names)], _MOST_NAMES)

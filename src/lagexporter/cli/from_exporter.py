@@ -4,7 +4,6 @@ from argparse import Namespace
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from difflib import get_close_matches
 from http import HTTPStatus
 
 from lagexporter.cli.report import Report, did_you_mean
@@ -13,6 +12,7 @@ from lagexporter.service.exporter_client import POLL_FIELDS, Answer, ExporterCli
 from lagexporter.settings import Settings, SettingsError
 from lagexporter.settings.cluster import Tls
 from lagexporter.settings.flags import flag_layer
+from lagexporter.text import nearest
 from lagexporter.views.documents import Document, poll_document
 from lagexporter.waiting.targets import check_group_id
 
@@ -96,9 +96,7 @@ class FromExporter:
 
     def _nearest(self, name: str) -> str | None:
         with suppress(NoAnswerError):
-            known = {each["group"].lower(): each["group"] for each in self._list().document.get("groups", ())}
-            for match in get_close_matches(name.lower(), known, n=1):
-                return str(known[match]) if known[match] != name else None
+            return nearest(name, (each["group"] for each in self._list().document.get("groups", ())))
         return None
 
 

@@ -9,7 +9,7 @@ from lagexporter.check.policies import Audit
 from lagexporter.cli import exits
 from lagexporter.service.oneshot import connect
 from lagexporter.settings import Settings, SettingsError
-from lagexporter.text import printable
+from lagexporter.text import first_few, printable
 
 _MOST_NAMED = 50
 
@@ -67,5 +67,4 @@ def review(
 def _warnings(audit: Audit, saw_all: bool) -> Iterator[str]:
     yield from audit.warnings(saw_all=saw_all)
     if unowned := audit.unowned():
-        more = len(unowned) - _MOST_NAMED
-        yield f"no team owns {', '.join(unowned[:_MOST_NAMED])}" + (f", and {more} more" if more > 0 else "")
+        yield f"no team owns {first_few(unowned, _MOST_NAMED)}"

@@ -26,7 +26,7 @@ def apply_tls(properties: dict[str, str], cluster: ClusterSettings, notes: list[
     elif tls.cert_file and tls.key_file:
         properties.pop("ssl.certificate.location", None)
         properties.pop("ssl.key.location", None)
-        properties["ssl.certificate.pem"] = _certificates(tls.cert_file, "--tls.cert-file")
+        properties["ssl.certificate.pem"] = pem.read_certificates(tls.cert_file, "--tls.cert-file")
         key = pem.read_pem(tls.key_file, "--tls.key-file")
         properties["ssl.key.pem"] = pem.private_key(key, f"--tls.key-file: {tls.key_file}")
     elif pair:
@@ -61,8 +61,4 @@ def _roots(path: Path, setting: str) -> str:
     files = sorted(path.glob("*.crt")) if os.path.isdir(path) else [path]  # noqa: PTH112
     if not files:
         raise SettingsError(f"{setting}: {path} is a directory with no *.crt file")
-    return "".join(_certificates(file, setting) for file in files)
-
-
-def _certificates(path: Path, setting: str) -> str:
-    return pem.certificates(pem.read_pem(path, setting), f"{setting}: {path}")
+    return "".join(pem.read_certificates(file, setting) for file in files)

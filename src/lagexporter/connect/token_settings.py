@@ -164,8 +164,7 @@ def _longest_life(options: dict[str, str]) -> float | None:
 def _roots(properties: dict[str, str], options: dict[str, str], cluster: ClusterSettings) -> str | None:
     inline, location = properties.pop("https.ca.pem", None), properties.pop("https.ca.location", None)
     if path := cluster.sasl.oauthbearer_ca_file or location:
-        setting = "--sasl.oauthbearer-ca-file"
-        return pem.certificates(pem.read_pem(Path(path), setting), f"{setting}: {path}")
+        return pem.read_certificates(Path(path), "--sasl.oauthbearer-ca-file")
     store = "oauth.ssl.truststore"
     if text := options.get(f"{store}.certificates"):
         return pem.certificates(text, f"{store}.certificates")

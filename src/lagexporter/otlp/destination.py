@@ -112,7 +112,7 @@ def _resource(listening_on: str) -> dict[str, str]:
 
 def _tls() -> ssl.SSLContext:
     name, path = _variable("CERTIFICATE")
-    roots = pem.certificates(pem.read_pem(Path(path), name), f"{name}: {path}") if path else None
+    roots = pem.read_certificates(Path(path), name) if path else None
     try:
         context = ssl.create_default_context(cadata=roots)
     except ssl.SSLError:

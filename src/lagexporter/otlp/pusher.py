@@ -16,8 +16,7 @@ from lagexporter.otlp import messages, samples, sending
 from lagexporter.otlp.destination import Destination, read_destination
 from lagexporter.otlp.samples import Page
 from lagexporter.service.fleet import Fleet
-from lagexporter.service.served import Served, served_by
-from lagexporter.views.own_metrics import OPTIONAL
+from lagexporter.views.own_metrics import OPTIONAL, Served
 from lagexporter.views.published import Published
 
 _LOOK_EVERY = 0.2
@@ -32,7 +31,7 @@ log = structlog.get_logger()
 def pushing(fleet: Fleet) -> AbstractAsyncContextManager[None]:
     """Checks the settings at once, and pushes for the length of the `async with` block."""
     destination = read_destination(fleet.settings.otlp.endpoint or "", fleet.settings.web.listen_address)
-    return Pusher(destination, lambda: served_by(fleet)).running()
+    return Pusher(destination, fleet.served).running()
 
 
 class Pusher:

@@ -149,11 +149,7 @@ def _login(parts: SplitResult) -> bytes | None:
 def _tls_context(tls: Tls | StateTls, flags: str) -> ssl.SSLContext:
     if bool(tls.cert_file) != bool(tls.key_file):
         raise SettingsError(f"{flags}.cert-file and {flags}.key-file go together: give both or neither")
-    roots = None
-    if tls.ca_file:
-        roots = pem.certificates(
-            pem.read_pem(tls.ca_file, f"{flags}.ca-file"), f"{flags}.ca-file: {tls.ca_file}"
-        )
+    roots = pem.read_certificates(tls.ca_file, f"{flags}.ca-file") if tls.ca_file else None
     try:
         context = ssl.create_default_context(cadata=roots)
     except ssl.SSLError:

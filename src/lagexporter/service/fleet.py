@@ -7,6 +7,7 @@ from lagexporter.service import changes
 from lagexporter.service.cluster import Cluster, linked
 from lagexporter.service.poller import Poller, Workers
 from lagexporter.settings import ClusterSettings, Settings
+from lagexporter.views.own_metrics import ClusterState, Served
 from lagexporter.worker.supervisor import Worker
 
 
@@ -36,6 +37,13 @@ class Fleet:
     def ready(self) -> bool:
         """Once any poll has ended. It stays so, as a pod that a reload made unready would lose scrapes."""
         return self._was_ready or any(poller.current().snapshot for poller in self.pollers)
+
+    def served(self) -> Served:
+        clusters = [
+            ClusterState(p.current(), p.worker_restarts, p.waits.waiting, p.waits.reads, p.state_restored)
+            for p in self.pollers
+        ]
+        return Served(clusters, self.last_reload_successful, self.settings.policy_files)
 
     def apply(self, wanted: Settings) -> Outcome:
         """All or nothing: after a SettingsError, nothing has changed."""

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from difflib import get_close_matches
 
 from lagexporter.lag.snapshot import Snapshot
 from lagexporter.model.connection import CredentialsError, DirectLinkError
@@ -13,6 +12,7 @@ from lagexporter.service.cluster import Cluster, with_targets
 from lagexporter.service.monitor import Detail, Monitor, rules_of
 from lagexporter.service.waits import Waits
 from lagexporter.settings import Settings
+from lagexporter.text import nearest
 from lagexporter.views.sentences import hint_for
 from lagexporter.waiting.reached import Verdict
 from lagexporter.waiting.targets import Target, check_group_id
@@ -60,14 +60,12 @@ class Inspector:
             suppress(CredentialsError, DirectLinkError, WorkerError),
             self.cluster.session(self._worker) as session,
         ):
-            names = {other.lower(): other for other in session.ask(ListGroups(self.cluster.selection()))}
-            for match in get_close_matches(name.lower(), names, n=1):
-                return names[match] if names[match] != name else None
+            return nearest(name, session.ask(ListGroups(self.cluster.selection())))
         return None
 
     def _hint(self, target: Target, verdict: Verdict) -> str | None:
-        if verdict.group_missing and (nearest := self.nearest_group(target.group)):
-            return f"did you mean {nearest!r}?"
+        if verdict.group_missing and (meant := self.nearest_group(target.group)):
+            return f"did you mean {meant!r}?"
         return hint_for(target, verdict, tails=self._settings.lag.tails)
 
 

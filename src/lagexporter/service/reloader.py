@@ -14,6 +14,7 @@ import structlog
 from lagexporter.service.fleet import Fleet, Outcome
 from lagexporter.service.settings_file import SettingsFile
 from lagexporter.settings import Settings, SettingsError
+from lagexporter.text import first_few
 
 if TYPE_CHECKING:
     from lagexporter.service.policy_files import PolicyFiles
@@ -110,9 +111,11 @@ class Reloader:
 
     def _succeeded(self, outcome: Outcome, *, asked: bool) -> None:
         if outcome.held_back:
-            log.warning("a restart is needed for these changes", settings=_listed(outcome.held_back))
+            log.warning(
+                "a restart is needed for these changes", settings=first_few(outcome.held_back, _MOST_NAMED)
+            )
         if asked or self._complaint or outcome.changed:
-            log.info("reloaded the settings", changed=_listed(outcome.changed) or "nothing")
+            log.info("reloaded the settings", changed=first_few(outcome.changed, _MOST_NAMED) or "nothing")
         self._complaint, self._fleet.last_reload_successful = None, True
         self._retry_at = inf
 
@@ -123,8 +126,3 @@ def _policy_files(wanted: Settings, running: Settings) -> "PolicyFiles | None":
     from lagexporter.service.policy_files import PolicyFiles
 
     return PolicyFiles(running)
-
-
-def _listed(names: list[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f", and {more} more" if more > 0 else "")

@@ -16,9 +16,9 @@ class SettingsError(Exception):
         super().__init__(printable(message))
 
 
-def quoted(value: object, limit: int = 80) -> str:
+def quoted(value: object) -> str:
     text = str(value)
-    return repr(text if len(text) <= limit else text[:limit] + "...")
+    return repr(text if len(text) <= 80 else text[:80] + "...")
 
 
 def key_only(text: str) -> str:

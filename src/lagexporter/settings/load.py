@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Mapping
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -183,12 +184,6 @@ def _validate(model: type[_Model], layer: Layer, where: str = "") -> _Model:
         origin = next((given.origin for path, given in layer.items() if place.startswith(f"{path}.")), None)
         raise SettingsError(f"{origin}: {reason}" if origin else where + reason) from None
     for path, reason in REFUSED.items():
-        if path in layer and _value(validated, path):
+        if path in layer and attrgetter(path)(validated):
             raise SettingsError(f"{layer[path].origin} is not supported: {reason}")
     return validated
-
-
-def _value(section: object, path: str) -> object:
-    for name in path.split("."):
-        section = getattr(section, name)
-    return section

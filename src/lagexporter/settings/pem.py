@@ -19,6 +19,10 @@ def read_pem(path: Path, setting: str) -> str:
     return read_bytes(path, setting, CERTIFICATES_LIMIT).decode("latin-1")
 
 
+def read_certificates(path: Path, setting: str) -> str:
+    return certificates(read_pem(path, setting), f"{setting}: {path}")
+
+
 @lru_cache(maxsize=16)  # a large bundle is read again before every poll and probe
 def certificates(text: str, source: str) -> str:
     """`source` starts the message: the setting and, if there is one, the file."""

@@ -143,11 +143,11 @@ def _figures(topic: Document, *, with_rates: bool = False) -> str:
         said.append(f"Its objective is {exact_duration(topic['objective_seconds'])}.")
     if with_rates and (topic["input_rate"] or topic["output_rate"]):
         said.append(rates_in_words(topic))
-    if topic.get("overtaken"):
+    if topic["overtaken"]:
         said.append(
             f"Retention has overtaken it in {count(topic['overtaken'], 'poll')}, and deleted unread records."
         )
-    if topic.get("time_to_loss_seconds"):
+    if topic["time_to_loss_seconds"]:
         said.append(f"At this pace it loses records in {duration(topic['time_to_loss_seconds'])}.")
     if topic["catch_up_seconds"] is not None:
         said.append(f"At this pace it catches up in {duration(topic['catch_up_seconds'])}.")

@@ -2,7 +2,6 @@
 
 import platform
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from prometheus_client import CollectorRegistry, Metric, generate_latest
@@ -44,10 +43,18 @@ _FAMILIES = {
     "state_restored": ("gauge", "1 if this process began with the state of an earlier one."),
     "probe_waits": ("gauge", "Probe requests that are being answered."),
     "probe_reads_total": ("counter", "Reads of a group made for probes."),
+    "build_info": ("gauge", "The exporter's version."),
+    "config_last_reload_successful": (
+        "gauge",
+        "0 while the settings file is bad, and the last good settings stay in force.",
+    ),
+    "policy_file_valid": ("gauge", "0 for an included policy file that is bad."),
+    "log_lines_dropped_total": ("counter", "Lines that standard error did not take."),
 }
+_Sample = tuple[str, dict[str, str], float]
 
 
-def _samples(state: ClusterState) -> Iterator[tuple[str, dict[str, str], float]]:
+def _of_cluster(state: ClusterState) -> Iterator[_Sample]:
     published, snapshot = state.published, state.published.snapshot
     yield "up", {}, bool(snapshot and snapshot.up)
     yield "poll_complete", {}, bool(snapshot and snapshot.complete)
@@ -71,49 +78,33 @@ def _samples(state: ClusterState) -> Iterator[tuple[str, dict[str, str], float]]
     yield "probe_reads_total", {}, state.probe_reads
 
 
-@dataclass(frozen=True, slots=True)
-class _Collector:
+class Served(NamedTuple):
+    """What a scrape or a push gets at one moment."""
+
     clusters: Sequence[ClusterState]
     last_reload_successful: bool
     policy_files: Mapping[str, str | None]
+
+    def own_metrics(self) -> str:
+        return generate_latest(self).decode()
 
     def collect(self) -> Iterator[Metric]:
         metrics = {
             name: Metric(f"lagexporter_{name.removesuffix('_total')}", text, kind)
             for name, (kind, text) in _FAMILIES.items()
         }
-        for state in self.clusters:
-            cluster = {"kafka_cluster": state.published.cluster} if state.published.cluster else {}
-            for name, labels, value in _samples(state):
-                metrics[name].add_sample(f"lagexporter_{name}", labels | cluster, value)
+        for name, labels, value in self._samples():
+            metrics[name].add_sample(f"lagexporter_{name}", labels, value)
         yield from metrics.values()
-        build = Metric("lagexporter_build_info", "The exporter's version.", "gauge")
-        build.add_sample(build.name, {"version": __version__, "python_version": platform.python_version()}, 1)
-        yield build
-        reloaded = Metric(
-            "lagexporter_config_last_reload_successful",
-            "0 while the settings file is bad, and the last good settings stay in force.",
-            "gauge",
-        )
-        reloaded.add_sample(reloaded.name, {}, self.last_reload_successful)
-        yield reloaded
-        valid = Metric("lagexporter_policy_file_valid", "0 for an included policy file that is bad.", "gauge")
-        for file, fault in self.policy_files.items():
-            valid.add_sample(valid.name, {"file": file}, fault is None)
-        yield valid
-        dropped = Metric(
-            "lagexporter_log_lines_dropped", "Lines that standard error did not take.", "counter"
-        )
-        dropped.add_sample(f"{dropped.name}_total", {}, stderr.dropped_lines())
-        yield dropped
         yield from OPTIONAL.collect()
         yield from max((state.published.process for state in self.clusters), key=lambda taken: taken[0])[1]
 
-
-def own_metrics(
-    clusters: Sequence[ClusterState],
-    *,
-    last_reload_successful: bool = True,
-    policy_files: Mapping[str, str | None] | None = None,
-) -> str:
-    return generate_latest(_Collector(clusters, last_reload_successful, policy_files or {})).decode()
+    def _samples(self) -> Iterator[_Sample]:
+        for state in self.clusters:
+            cluster = {"kafka_cluster": state.published.cluster} if state.published.cluster else {}
+            yield from ((name, labels | cluster, value) for name, labels, value in _of_cluster(state))
+        yield "build_info", {"version": __version__, "python_version": platform.python_version()}, 1
+        yield "config_last_reload_successful", {}, self.last_reload_successful
+        for file, fault in self.policy_files.items():
+            yield "policy_file_valid", {"file": file}, fault is None
+        yield "log_lines_dropped_total", {}, stderr.dropped_lines()

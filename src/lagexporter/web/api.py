@@ -19,8 +19,7 @@ from lagexporter.settings import Settings
 from lagexporter.views.answers import Answer, Answers, Part, shard_document
 from lagexporter.views.documents import Document, poll_document
 from lagexporter.views.journal import Wanted, changes_answer
-from lagexporter.web.clusters import ClusterChoiceError, choose
-from lagexporter.web.parameters import GroupParameters, ParameterError, parse
+from lagexporter.web.parameters import GroupParameters, ParameterError, choose, parse
 from lagexporter.web.streaming import stream
 
 _Result = TypeVar("_Result")
@@ -127,7 +126,7 @@ async def _respond(
 ) -> web.StreamResponse:
     try:
         answer = await route(request)
-    except (ParameterError, ClusterChoiceError) as error:
+    except ParameterError as error:
         answer = Answer(HTTPStatus.BAD_REQUEST, {"error": str(error)})
     status, slices = (
         (answer.status, answer.slices()) if isinstance(answer, Answer) else (HTTPStatus.OK, answer)

@@ -5,7 +5,6 @@ import re
 from aiohttp import hdrs, web
 
 from lagexporter.service.fleet import Fleet
-from lagexporter.service.served import served_by
 from lagexporter.views import deflate, exposition
 from lagexporter.web.streaming import stream
 
@@ -14,7 +13,7 @@ _GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(?:\.0*)?\s*(?:,|$))", re.IGNORECASE)
 
 
 def _segments(fleet: Fleet) -> list[deflate.Segment]:
-    served = served_by(fleet)
+    served = fleet.served()
     kafka = exposition.join([state.published.segments for state in served.clusters])
     return [*kafka, deflate.compress([served.own_metrics().encode()])]
 

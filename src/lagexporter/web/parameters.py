@@ -1,7 +1,7 @@
 """The query parameters of the JSON routes. A mistyped one is refused: ignoring it would answer another question."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Annotated
 
@@ -9,6 +9,7 @@ from multidict import MultiMapping
 from pydantic import BaseModel, Field, ValidationError
 
 from lagexporter.lag.snapshot import Status
+from lagexporter.service.poller import Poller
 from lagexporter.settings.durations import parse_duration
 from lagexporter.views.ranking import ORDERS, Search
 
@@ -82,3 +83,13 @@ def parse(
     except ValidationError as error:
         name = str(error.errors()[0]["loc"][0])
         raise ParameterError(f"{name} must be {model.model_fields[name].description}") from None
+
+
+def choose(pollers: Sequence[Poller], name: str | None) -> Poller:
+    """The one that the parameter `cluster` means."""
+    fitting = [poller for poller in pollers if name in (None, poller.cluster.name)]
+    if len(fitting) == 1:
+        return fitting[0]
+    if names := ", ".join(poller.cluster.name for poller in pollers if poller.cluster.name):
+        raise ParameterError(f"cluster must be one of: {names}")
+    raise ParameterError("cluster must be left out: the only one has no name")

@@ -15,9 +15,8 @@ from lagexporter.views.documents import verdict_document
 from lagexporter.views.sentences import hint_for
 from lagexporter.waiting.reached import Result, Verdict
 from lagexporter.waiting.targets import COUNTS, DURATIONS, SWITCHES, Target, TargetError, parse_target
-from lagexporter.web.clusters import ClusterChoiceError, choose
 from lagexporter.web.connections import CROWDED
-from lagexporter.web.parameters import ParameterError, check_names
+from lagexporter.web.parameters import ParameterError, check_names, choose
 from lagexporter.web.streaming import stream
 
 _REPEATABLE = ("topic", "at")
@@ -37,7 +36,7 @@ async def probe(fleet: Fleet, request: web.Request) -> web.StreamResponse:
         cluster = request.query.get("cluster", settings.source_of(target.group))
         ticket = choose(fleet.pollers, cluster).waits.submit(target)
         verdict = await ticket.result_async()  # A hang-up cancels this, and so the wait.
-    except (TargetError, ParameterError, ClusterChoiceError) as error:
+    except (TargetError, ParameterError) as error:
         return web.json_response({"error": str(error)}, status=400)
     except BusyError as error:
         return web.json_response({"error": str(error)}, status=429, headers={"Retry-After": "1"})
