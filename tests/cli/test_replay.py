@@ -145,7 +145,7 @@ def test_format_1_replays_as_it_was_recorded(replay):
 @pytest.mark.slow
 def test_a_long_recording_is_not_held_in_memory(replay):
     poll, lines = json.loads(LINES[0]), []
-    for step in range(800):
+    for step in range(1400):  # Enough to outweigh the freed tuples that Python keeps, about 0.5 MB.
         for one in poll["groups"][0]["partitions"]:
             one.update(log_end_offset=100 * step, current_offset=60 * step)
         lines.append(json.dumps(poll | {"timestamp": 15 * step}).encode())
