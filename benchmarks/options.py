@@ -15,6 +15,7 @@ from benchmarks.scenarios.scale import distant, large, many, sizes
 from benchmarks.scenarios.serving import crowd, probes, scrapes
 from benchmarks.scenarios.soak import soak
 from benchmarks.scenarios.stages import stages
+from benchmarks.scenarios.state import bigstate, state
 from benchmarks.scenarios.weight import describe, memory, small
 
 LABS = [
@@ -30,10 +31,12 @@ LABS = [
         distant,
         live,
         causes,
+        state,
         sizes,
         hold,
         large,
         policies,
+        bigstate,
     ],
     [small, describe, ages, soak, many, mirror],
 ]
@@ -49,7 +52,13 @@ _NUMBERS = [  # flag, default, least, meaning
     ("kafka-timeout", 5, 1, "lagexporter's --kafka.timeout, in seconds"),
     ("live-groups", 200, 1, "live: groups with a member"),
     ("round-trip-ms", 70, 1, "distant, hold: the delay that the proxy adds"),
-    ("large-groups", 20_000, 1, "large, policies: groups"),
+    ("large-groups", 20_000, 1, "large, policies, bigstate: groups"),
+    (
+        "state-window",
+        60,
+        1,
+        "state, bigstate: --status.window, in seconds. The fleet moves for that long first",
+    ),
     ("many-groups", 65_000, 1, "many: groups"),
     ("mirrored-partitions", 100_000, 1, "mirror: partitions that have a position"),
     ("soak-polls", 2000, 10, "soak: polls"),

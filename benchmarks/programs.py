@@ -87,11 +87,11 @@ class Program:
         """What the program itself says went wrong."""
         return None
 
-    def _step(self) -> None:
+    def _step(self, line: bytes = b"poll") -> None:
         """For a program that works once for each line that it is sent, and answers with one."""
         assert self._process.stdin
         assert self._process.stdout
-        self._process.stdin.write(b"\n")
+        self._process.stdin.write(line + b"\n")
         if not (select.select([self._process.stdout], [], [], PATIENCE)[0] and self._process.stdout.read(1)):
             raise self._failure("did not finish a poll")
 
@@ -104,8 +104,11 @@ class Program:
             time.sleep(0.05)
         raise self._failure("did not start")
 
+    def log(self) -> str:
+        return self._log.read_text(errors="replace")
+
     def _failure(self, what: str) -> BenchmarkError:
-        return BenchmarkError(f"{self.name} {what}: {self._log.read_text(errors='replace')[-1500:]}")
+        return BenchmarkError(f"{self.name} {what}: {self.log()[-1500:]}")
 
 
 class Daemon(Program):
@@ -138,6 +141,9 @@ class Stepped(Daemon):
 
     def poll(self) -> None:
         self._step()
+
+    def save(self, *, and_poll: bool = False) -> None:
+        self._step(b"save and poll" if and_poll else b"save")
 
     def refresh(self, scrapers: int = 1) -> bytes:
         self.poll()

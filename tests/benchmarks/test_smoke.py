@@ -25,6 +25,7 @@ TINY = {
     "live-groups": 3,
     "round-trip-ms": 10,
     "large-groups": 30,
+    "state-window": 1,
     "many-groups": 50,
     "mirrored-partitions": 20,
     "soak-polls": 10,

@@ -1,5 +1,6 @@
 """An exporter's process without Kafka: the real pollers, saving and restoring, on a clock that its polls set."""
 
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from unittest import mock
@@ -8,7 +9,7 @@ from lagexporter.cli.replay import replay
 from lagexporter.service.fleet import Fleet
 from lagexporter.service.recording import polls_in
 from lagexporter.settings.load import settings_from
-from lagexporter.state import keeper
+from lagexporter.state import keeper, writing
 from tests.recordings.score import HERE
 
 RECORDINGS = {file.name.removesuffix(".jsonl.gz"): file for file in sorted(HERE.glob("*/*.jsonl.gz"))}
@@ -30,18 +31,23 @@ class Process:
         with self.clock():
             self.keeper.restore()
 
+    @contextmanager
     def clock(self):
-        return mock.patch.multiple(
-            keeper, epoch_shift=lambda: self._shift, steady_time=lambda: self.now - self._shift
-        )
+        shift, steady = (lambda: self._shift), (lambda: self.now - self._shift)
+        with (
+            mock.patch.multiple(keeper, epoch_shift=shift, steady_time=steady),
+            mock.patch.multiple(writing, epoch_shift=shift),
+        ):
+            yield
 
     def poll(self, poll, poller=None):
+        """A recorded poll, in place of what the poller's monitor would read."""
         self.now, poller = poll.timestamp, poller or self.poller
         steady = self.now - self._shift
         reading = replace(poll.reading, ends_read=(steady, steady), epoch_shift=self._shift)
-        ((_, snapshot),) = replay(
-            [poll._replace(reading=reading)], self.fleet.settings, poller.monitor.history
-        )
+        judged = replay([poll._replace(reading=reading)], self.fleet.settings, poller.monitor.history)
+        with mock.patch.object(poller.monitor, "read_all", side_effect=lambda shard: next(judged)[1]):
+            snapshot = poller._read()
         poller.journal.note(snapshot)
         return snapshot
 
@@ -51,4 +57,4 @@ class Process:
 
     def state(self):
         with self.clock():
-            return b"".join(keeper.state_of(self.fleet))
+            return b"".join(writing.state_of(self.fleet))

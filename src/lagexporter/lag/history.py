@@ -29,6 +29,7 @@ _GAPS_KEPT = 20  # Twenty polls back, 5% of the age is a poll interval.
 _LONGEST_GAP = 4
 _CLOCK_STEP = 2.0  # Seconds. Less than this is the jitter of reading two clocks.
 _CLOCK_PROBATION = 600.0
+_RESTART = 120.0  # Seconds. Stored state may be a minute old, and a start may take another.
 Trend: TypeAlias = "array[float]"
 
 
@@ -55,6 +56,8 @@ class History:
         """With each one's total lag at recent polls."""
         self._cluster_name = cluster_name
         self.cluster_id: str | None = None
+        self.is_restored = False
+        """Whether it is an earlier process's, and no reading has been held against it yet."""
         self._matcher = Policies(rules, cluster_name)
         self.gaps: deque[float] = deque(maxlen=_GAPS_KEPT)
         self._interval = rules.resolution
@@ -76,6 +79,9 @@ class History:
         measured, reading = comparison.measured, comparison.measured.reading
         if not comparison.same_cluster:
             self.cluster_id, self.topics, self.groups = reading.cluster_id, {}, {}
+        if self.is_restored and measured.time - self.now > max(self.rules.window, _RESTART + self._interval):
+            self._keep_what_both_ends_prove(measured)
+        self.is_restored = False
         self._record_time(*reading.ends_read)
         self._record_wall_clock(reading.epoch_shift)
         self._forget_departed(measured)
@@ -108,6 +114,24 @@ class History:
         self._last_asked = None
         for name, (members, trend) in self.groups.items():
             self.groups[name] = members, _extended(trend, None)
+
+    def _keep_what_both_ends_prove(self, measured: Measured) -> None:
+        """A short gap is like a few failed polls. Over a long one, rates and comings and goings are unknown.
+
+        A commit that is where it was has stood all along, and a member that has the same id has stayed.
+        """
+        for topic in self.topics.values():
+            topic.start_moves = {}
+            for progress in topic.groups.values():
+                progress.first_seen, progress.marks, progress.usual_input = measured.time, (), None
+        present = {
+            group.name: {member.id for member in group.members or ()} for group in measured.reading.groups
+        }
+        for name, (members, trend) in self.groups.items():
+            kept = Members()
+            if members.seats and members.seats.keys() == present.get(name):
+                kept.seats, kept.occupied_since = members.seats, members.occupied_since
+            self.groups[name] = kept, trend
 
     def _record_time(self, asked: float, answered: float) -> None:
         if self._last_asked is not None:

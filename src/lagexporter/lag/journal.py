@@ -1,12 +1,14 @@
 """What happened to the groups: each change of a verdict for a week, and the time spent late. Only a daemon keeps it."""
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from lagexporter.lag.progress import NEVER
 from lagexporter.lag.snapshot import CauseName, GroupLag, Labels, Snapshot, Status, TopicLag
+from lagexporter.lag.topic_history import TopicHistory
 
 KEPT_SECONDS = 7 * 86400
 MOST_CHANGES = 40_000
@@ -61,16 +63,26 @@ class Verdict:
 
 
 class Journal:
-    def __init__(self, changes: Changes | None = None) -> None:
-        """Of earlier changes, the last one on each topic still holds."""
-        self.changes: Changes = changes or {}
+    def __init__(self) -> None:
+        self.changes: Changes = {}
         """Replaced and never changed, so any thread may read it."""
         self.verdicts: dict[tuple[str, str], Verdict] = {}
         """By group and topic, for the rows that have had a trouble or a loss, or have an objective."""
-        for last in (change for each in self.changes.values() for change, end in with_ends(each) if not end):
-            if last.trouble:
-                status = last.status if last.status in _BAD else None
-                self.verdicts[last.group, last.topic] = Verdict(Trouble(status, last.cause, last.late))
+
+    @classmethod
+    def resumed(cls, changes: Changes, topics: Mapping[str, TopicHistory]) -> Self:
+        """After a restart. A trouble or a loss that goes on is no new change."""
+        journal = cls()
+        journal.changes, verdicts = within_bounds(changes), journal.verdicts
+        latest = {(change.group, change.topic): change for each in changes.values() for change in each}
+        for place, change in latest.items():
+            if change.trouble:
+                verdicts[place] = Verdict(Trouble(_if_bad(change.status), change.cause, change.late))
+        for name, topic in topics.items():
+            for group, progress in topic.groups.items():
+                if progress.overtaken_at > NEVER:
+                    verdicts.setdefault((group, name), Verdict()).lost_at = progress.overtaken_at
+        return journal
 
     def note(self, snapshot: Snapshot) -> list[Change]:
         """Returns what is new, and fills in the rows' time spent late. A poll that cannot tell changes nothing."""
@@ -96,16 +108,14 @@ class Journal:
                 yield Change(snapshot.time, name, topic, None, labels=labels)
 
     def _keep(self, new: Sequence[Change], now: float) -> None:
-        kept, oldest = dict(self.changes), now - KEPT_SECONDS
+        kept = dict(self.changes)
         for change in new:
-            kept[change.group] = (*kept.get(change.group, ())[1 - MOST_OF_A_GROUP :], change)
-        for name in [name for name, changes in kept.items() if changes[0].time < oldest]:
-            # A trouble stays until a week after its end.
-            kept[name] = [c for c, end in with_ends(kept[name]) if _last_mattered(c, end, now) >= oldest][
-                ::-1
-            ]
-            if not kept[name]:
-                del kept[name]
+            kept[change.group] = (*kept.get(change.group, ()), change)
+        for name, changes in self.changes.items():
+            if changes[0].time < now - KEPT_SECONDS:
+                kept[name] = _of_the_last_week(kept[name], now)
+                if not kept[name]:
+                    del kept[name]
         self.changes = within_bounds(kept) if new else kept
 
 
@@ -117,25 +127,33 @@ def with_ends(changes: Sequence[Change]) -> Iterator[tuple[Change, float | None]
         following[change.topic] = change.time
 
 
+def _of_the_last_week(changes: Sequence[Change], now: float) -> list[Change]:
+    """A trouble stays until a week after its end."""
+    kept = []
+    for change, end in with_ends(changes):
+        last_mattered = (end or now) if change.trouble else change.time
+        if last_mattered >= now - KEPT_SECONDS:
+            kept.append(change)
+    return kept[::-1]
+
+
 def within_bounds(changes: Changes) -> Changes:
     """The groups with the most changes lose their oldest, so a noisy group never pushes out a quiet one."""
-    lengths = Counter(map(len, changes.values()))
-    total, share, over_share = (
-        sum(length * groups for length, groups in lengths.items()),
-        max([0, *lengths]),
-        0,
-    )
-    if total <= MOST_CHANGES and share <= MOST_OF_A_GROUP:
+    lengths = [len(each) for each in changes.values()]
+    if sum(lengths) <= MOST_CHANGES and max(lengths, default=0) <= MOST_OF_A_GROUP:
         return changes
-    while share > MOST_OF_A_GROUP or (total > MOST_CHANGES and share > 1):
-        over_share += lengths[share]
-        total, share = total - over_share, share - 1
-    newest = sorted(changes, key=lambda name: changes[name][-1].time)[-MOST_CHANGES:]
-    return {name: changes[name][-share:] for name in newest}
+    share = _fair_share(Counter(lengths))
+    latest_last = sorted(changes, key=lambda name: changes[name][-1].time)
+    return {name: changes[name][-share:] for name in latest_last[-MOST_CHANGES:]}
 
 
-def _last_mattered(change: Change, end: float | None, now: float) -> float:
-    return (end or now) if change.trouble else change.time
+def _fair_share(groups_by_length: Mapping[int, int]) -> int:
+    """The most changes that any one group can keep, so that all fit. One at least."""
+
+    def total(share: int) -> int:
+        return sum(min(length, share) * groups for length, groups in groups_by_length.items())
+
+    return max(bisect_right(range(1, MOST_OF_A_GROUP + 1), MOST_CHANGES, key=total), 1)
 
 
 def _has_gone(snapshot: Snapshot, name: str, topic: str) -> bool:
@@ -148,13 +166,17 @@ def _has_gone(snapshot: Snapshot, name: str, topic: str) -> bool:
 
 
 def _follow(verdict: Verdict, snapshot: Snapshot, group: GroupLag, row: TopicLag) -> Change | None:
+    """Brings the verdict up to date, and returns the change if there is one."""
     now, before, loss = snapshot.reading.ends_read[1], verdict.trouble, False
+    was_late = before is not None and before.late
     if row.status is not Status.UNKNOWN:
         if row.late and verdict.seen > NEVER:
-            verdict.late_seconds += _time_late(row, now - verdict.seen, was_late=bool(before and before.late))
+            verdict.late_seconds += _time_late(row, now - verdict.seen, was_late=was_late)
         if (row.overtaken or 0) > verdict.overtaken:
-            loss, verdict.lost_at = now - verdict.lost_at > _LOSSES_APART * row.rules.window, now
-        verdict.trouble, verdict.seen, verdict.overtaken = _trouble(row, before), now, row.overtaken or 0
+            loss = now - verdict.lost_at > _LOSSES_APART * row.rules.window
+            verdict.lost_at = now
+        verdict.trouble = _trouble(row, before, was_late=was_late)
+        verdict.seen, verdict.overtaken = now, row.overtaken or 0
     if row.rules.objective is not None:
         row.late_seconds = verdict.late_seconds
     if verdict.trouble == before and not loss:
@@ -166,13 +188,17 @@ def _follow(verdict: Verdict, snapshot: Snapshot, group: GroupLag, row: TopicLag
     )
 
 
-def _trouble(row: TopicLag, before: Trouble | None) -> Trouble | None:
+def _trouble(row: TopicLag, before: Trouble | None, *, was_late: bool) -> Trouble | None:
     """A late group stays so until it is provably not."""
-    in_doubt = before if before and before.late and row.late is None and row.rules.objective else None
-    if row.cause is None and row.status is not Status.AHEAD and not row.late:
-        return in_doubt and in_doubt._replace(status=None)
-    status = row.status if row.status in _BAD else None
-    return Trouble(status, row.cause.name if row.cause else None, bool(row.late or in_doubt))
+    may_still_be_late = was_late and row.late is None and bool(row.rules.objective)
+    if row.cause or row.late or row.status is Status.AHEAD:
+        cause = row.cause.name if row.cause else None
+        return Trouble(_if_bad(row.status), cause, row.late or may_still_be_late)
+    return before._replace(status=None) if before and may_still_be_late else None
+
+
+def _if_bad(status: Status | None) -> Status | None:
+    return status if status in _BAD else None
 
 
 def _time_late(row: TopicLag, elapsed: float, *, was_late: bool) -> float:

@@ -101,10 +101,6 @@ class Poller:
         self.journal, self.state_restored = journal, True
         self.published = replace(self.published, changes=journal.changes)
 
-    def void_state(self) -> None:
-        self._log.warning("the restored state is dropped, as it is of another Kafka cluster")
-        self.journal, self.state_restored = Journal(), False
-
     def start(self) -> None:
         threading.Thread(target=self._run, name="lagexporter-poll", daemon=True).start()
 
@@ -151,7 +147,7 @@ class Poller:
         self._take_over_settings()
         self._freshness.poll_began()
         try:
-            snapshot = self.monitor.read_all(self._options.shard)
+            snapshot = self._read()
             self._freshness.progress()
             if not self._freshness.stood_still:
                 self._journal_log.tell(self.journal.note(snapshot))
@@ -186,6 +182,26 @@ class Poller:
         self._freshness.poll_ended()
         self._report(snapshot, first=last.snapshot is None)
         self._report_move(snapshot.reading.cluster_id)
+
+    def _read(self) -> Snapshot:
+        """The first reading decides whether restored state holds."""
+        history, shard = self.monitor.history, self._options.shard
+        if not history.is_restored:
+            return self.monitor.read_all(shard)
+        stored_id = history.cluster_id
+        try:
+            snapshot = self.monitor.read_all(shard)
+        except Exception:  # Damage that no check found would otherwise fail every poll, and be saved again.
+            self.monitor.begin_with(History(history.rules, self.cluster.name or ""))
+            self._drop_state("the first poll failed on it")
+            raise
+        if history.cluster_id != stored_id:
+            self._drop_state("it is of another Kafka cluster")
+        return snapshot
+
+    def _drop_state(self, cause: str) -> None:
+        self._log.warning("cannot use the state", cause=cause)
+        self.journal, self.state_restored = Journal(), False
 
     def _report(self, snapshot: Snapshot, *, first: bool) -> None:
         reading = snapshot.reading

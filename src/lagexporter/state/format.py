@@ -1,102 +1,152 @@
 """Format 1 of the stored state. Users have such files, so a field may be added, with a default, but never changed.
 
-It is one JSON object. A cluster's lists are left unchecked until each entry is used, as that takes far less memory.
+A field means what the one of that name in `lag/` does. Its type converts it, in both directions.
 """
 
 import json
-from typing import Annotated, Any, TypeVar
+from array import array
+from functools import cache, partial
+from math import inf, isinf
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, Field, PlainSerializer, TypeAdapter, ValidationError
+from typing_extensions import TypedDict  # Before Python 3.12, pydantic takes no other.
 
+from lagexporter.lag.progress import NEVER
 from lagexporter.lag.snapshot import CauseName, Status
 
 FORMAT = 1
 LARGEST = 128 << 20
-TOO_LARGE = f"it is larger than the limit of {LARGEST >> 20} MiB"
-
-Ago = Annotated[int, Field(gt=-(10**13), lt=10**13)]
-"""Milliseconds before the cluster's `origin`."""
-EachAgo = Ago | list[Ago | None] | None
-"""By partition, or one for all. Null is never."""
-Digits = Annotated[str, Field(pattern="^[01]+$")]
-"""By partition, 1 for the row's `last_seen` and 0 for never."""
-Count = Annotated[int, Field(ge=0, lt=1 << 62)]
-Offset = Annotated[int, Field(gt=-(1 << 62), lt=1 << 62)]
-Amount = Annotated[float, Field(ge=0, lt=1e19)]
-Name = Annotated[str, Field(pattern=r"^[^\x00]+$")]
+_CLOCKS_DIFFER = 5.0
+"""Seconds by which another machine's clock may be ahead."""
 
 
 class BadStateError(Exception):
     """The message says in a few words what is wrong with it."""
 
 
-class Stored(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False, defer_build=True)
+class Clock:
+    """Between steady times and stored ones, which are milliseconds before a cluster's `origin`."""
+
+    def __init__(self, origin: int, shift: float, now: float = inf) -> None:
+        """`shift` turns a steady time into the wall clock's, which `now` is by."""
+        self._now = now
+        # Nearly all times are those of a few polls.
+        self.ago = cache(lambda time: None if isinf(time) else origin - round((time + shift) * 1000))
+        self.time = cache(lambda ago: self.past((origin - ago) / 1000) - shift)
+
+    def past(self, time: float) -> float:
+        if time > self._now + _CLOCKS_DIFFER:
+            raise BadStateError("it holds a time in the future")
+        return min(time, self._now)
 
 
-class StoredRow(Stored):
-    """A group on a topic."""
+def _write_times(times: list[float], info: Any) -> list[int | None]:
+    is_one_for_all = times.count(times[0]) == len(times)
+    return [info.context.ago(times[0])] if is_one_for_all else list(map(info.context.ago, times))
+
+
+def _read_times(null: float, agos: list[int | None], info: Any) -> tuple[float, ...]:
+    return tuple([null if ago is None else info.context.time(ago) for ago in agos])
+
+
+def _read_time(ago: int | None, info: Any) -> float:
+    return NEVER if ago is None else info.context.time(ago)
+
+
+def _by_default(value: object) -> Any:
+    """For a field that is left out while it has this value."""
+    return Field(default=value)
+
+
+Count = Annotated[int, Field(ge=0, lt=1 << 62)]
+Offset = Annotated[int, Field(gt=-(1 << 62), lt=1 << 62)]
+Amount = Annotated[float, Field(ge=0, lt=1e19)]
+Name = Annotated[str, Field(pattern=r"^[^\x00]+$")]
+Offsets = Annotated[
+    list[Offset], AfterValidator(partial(array, "q")), PlainSerializer(array.tolist, list[int])
+]
+
+_Ago = Annotated[int, Field(gt=-(10**13), lt=10**13)]
+_AS_AGO = PlainSerializer(lambda time, info: info.context.ago(time), int | None)
+Time = Annotated[_Ago, AfterValidator(_read_time), _AS_AGO]
+TimeOrNever = Annotated[_Ago | None, AfterValidator(_read_time), _AS_AGO]
+
+_Agos = Annotated[list[_Ago | None], PlainSerializer(_write_times, list[int | None])]
+"""By partition, or one for all."""
+Times = Annotated[list[Time], PlainSerializer(_write_times, list[int])]
+TimesOrNever = Annotated[_Agos, AfterValidator(lambda agos, info: _read_times(NEVER, agos, info))]
+TimesOrNotYet = Annotated[_Agos, AfterValidator(lambda agos, info: _read_times(inf, agos, info))]
+
+
+class StoredProgress(TypedDict):
+    first_seen: Time
+    last_seen: Time
+    commits: Annotated[Offsets, Field(min_length=1)]
+    moved_at: TimesOrNever
+    level_at: TimesOrNever
+    standing_since: TimesOrNotYet
+    stalled_since: TimesOrNotYet
+    share_lags: Annotated[Offsets | None, _by_default(None)]
+    last_used: Annotated[Time | None, _by_default(None)]
+    rewinds: Annotated[dict[Count, tuple[Offset, Time]] | None, _by_default(None)]
+    pauses: Annotated[
+        tuple[tuple[Time, Amount, Annotated[list[Count], PlainSerializer(list)]], ...], _by_default(())
+    ]
+    prompt_commits: Annotated[Count, _by_default(0)]
+    was_overdue: Annotated[bool, _by_default(False)]
+    turns: Annotated[dict[Count, tuple[TimeOrNever, Count, Time]], _by_default({})]
+    usual_input: Annotated[Amount | None, _by_default(None)]
+    overtaken_at: Annotated[Time, _by_default(NEVER)]
+    deletes_what_it_read: Annotated[bool, _by_default(False)]
+
+
+class StoredRow(StoredProgress):
+    """A group on a topic. Of its marks it holds only how far it had read."""
 
     group: Name
-    first_seen: Ago
-    last_seen: Ago
-    commits: list[Offset]
     moments: list[Count]
-    """Places in the topic's `moments`, oldest first."""
-    read: list[Offset | list[Offset] | None]
-    """How far it had read at each of those. Null is `commits`. One number is the lag of a group that kept up."""
-    moved: EachAgo
-    level: EachAgo
-    standing: EachAgo | Digits
-    stalled: EachAgo | Digits
-    last_used: Ago | None
-    prompt_commits: Count
-    usual_input: Amount | None
-    share_lags: list[Offset] | None = None
-    rewinds: list[tuple[Count, Offset, Ago]] = []
-    """The partition, the commit that it left, and when."""
-    pauses: list[tuple[Ago, float, list[Count]]] = []
-    """When a wait for a commit ended, its seconds, and the member's partitions."""
-    turns: list[tuple[Count, Ago | None, Count, Ago]] = []
-    """A waiting partition, when its owner last worked elsewhere, the rounds without it, and when the last began."""
-    was_overdue: bool = False
-    overtaken: Ago | None = None
-    deletes_what_it_read: bool = False
+    """For each mark, the place of the rest of it in the topic's `moments`."""
+    reads: Annotated[list[Offsets | Count | None], PlainSerializer(list)]
+    """Null for the same as `commits`. One number is the lag of a group that kept up."""
 
 
-class StoredTopic(Stored):
-    """A topic with many groups has several entries."""
+class StoredLog(TypedDict):
+    id: str | None
+    last_read: Time
+    starts: Offsets
+    high_watermarks: Offsets
+    leaders: Offsets
+    arrived: list[Offset]
+    start_moves: dict[Count, Annotated[list[tuple[Time, Offset]], Field(min_length=1)]]
+    proofs: dict[Count, list[tuple[Count, Count, bool, Offset]]]
+
+
+class StoredTopic(StoredLog):
+    """One with many groups has several entries."""
 
     topic: str
-    id: str | None
-    polled: Ago
-    starts: list[Offset]
-    ends: list[Offset] = Field(min_length=1)
-    arrived: list[Annotated[Count, Field(ge=1)]]
-    """By partition, what one poll brought. A lag that is stored as one number is spread by this."""
-    start_moves: list[tuple[Count, Annotated[list[tuple[Ago, Offset]], Field(min_length=1)]]]
-    leaders: list[Offset]
-    proofs: list[tuple[Count, Count, Count, bool, Offset]]
-    """The partition, from and to where it holds no record, whether one follows, and the log end then."""
-    moments: list[tuple[Ago, Ago | list[Ago], list[Offset]]]
-    """When rates were sampled, and by partition the time of the owner's last commit and the log end then."""
+    moments: list[tuple[Time, Times, Offsets]]
+    """What the marks of its groups mostly share: `taken`, `times` and `ends`."""
     rows: list[StoredRow]
 
 
-class StoredMembers(Stored):
+class StoredMembers(TypedDict):
+    epoch: Annotated[Offset | None, _by_default(None)]
+    rebalancing: Annotated[bool, _by_default(False)]
+    seats: Annotated[dict[str, tuple[Count, TimeOrNever]] | None, _by_default({})]
+    upsets: Annotated[tuple[tuple[Time, Count], ...], _by_default(())]
+    visits: Annotated[tuple[tuple[TimeOrNever, Time], ...], _by_default(())]
+    last_left: Annotated[Time, _by_default(NEVER)]
+    occupied_since: Annotated[Time, _by_default(NEVER)]
+    empty_since: Annotated[Time, _by_default(inf)]
+
+
+class StoredGroup(StoredMembers):
     group: Name
-    empty_since: Ago | None
-    occupied_since: Ago | None = None
-    last_left: Ago | None = None
-    epoch: Offset | None = None
-    rebalancing: bool = False
-    seats: list[tuple[str, Count, Ago | None]] | None = []
-    """A member's id, the number of its partitions, and when it took the place of another."""
-    upsets: list[tuple[Ago, Count]] = []
-    visits: list[tuple[Ago | None, Ago]] = []
 
 
-class StoredChanges(Stored):
+class StoredChanges(TypedDict):
     group: Name
     labels: tuple[tuple[str, str], ...]
     changes: list[
@@ -105,24 +155,38 @@ class StoredChanges(Stored):
     """Oldest first: epoch seconds, topic, status, cause, late, loss, lag and age."""
 
 
-class StoredCluster(Stored):
+class StoredCluster(TypedDict):
+    """Its lists are checked entry by entry as they are used, which takes far less memory."""
+
     name: str | None
     id: str | None
     origin: Count
     """The time of its last poll, in milliseconds since the epoch."""
     poll_gaps: list[Amount]
     topics: list[Any]
-    members: list[Any]
+    groups: list[Any]
     changes: list[Any]
 
 
-class StoredState(Stored):
+class StoredState(TypedDict):
     shard: tuple[Count, Count]
     """The index and the count."""
     clusters: list[StoredCluster]
 
 
-_Stored = TypeVar("_Stored", bound=Stored)
+_adapter = cache(TypeAdapter)
+
+
+def dumped(kind: type, entry: object, clock: Clock) -> bytes:
+    return _adapter(kind).dump_json(entry, context=clock, exclude_defaults=True)
+
+
+def checked(kind: type, entry: object, clock: Clock | None = None) -> Any:
+    try:
+        return _adapter(kind).validate_python(entry, context=clock)
+    except ValidationError as error:
+        place = ".".join(map(str, error.errors(include_input=False)[0]["loc"]))
+        raise BadStateError(f"it is damaged at {place[:100] or 'an entry'}") from None
 
 
 def parse(data: bytes) -> StoredState:
@@ -135,12 +199,5 @@ def parse(data: bytes) -> StoredState:
         raise BadStateError("it is not an exporter's state")
     if version != FORMAT:
         raise BadStateError(f"it has format {version}, and this version reads format {FORMAT}")
-    return checked(StoredState, document)
-
-
-def checked(model: type[_Stored], value: object) -> _Stored:
-    try:
-        return model.model_validate(value)
-    except ValidationError as error:
-        place = ".".join(map(str, error.errors(include_input=False)[0]["loc"]))
-        raise BadStateError(f"it is damaged at {place or 'an entry'}") from None
+    state: StoredState = checked(StoredState, document)
+    return state

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import structlog
 
@@ -17,47 +17,17 @@ from lagexporter.model.selection import Shard
 from lagexporter.service.exporter_client import ExporterClient, NoAnswerError
 from lagexporter.service.fleet import Fleet
 from lagexporter.service.poller import Poller
-from lagexporter.state.format import (
-    FORMAT,
-    LARGEST,
-    TOO_LARGE,
-    BadStateError,
-    StoredCluster,
-    StoredState,
-    parse,
-)
-from lagexporter.state.mapping import Restored, pieces_of
+from lagexporter.state.format import LARGEST, BadStateError, StoredState, parse
+from lagexporter.state.reading import restored
+from lagexporter.state.writing import has_state, state_of
 
 SAVE_EVERY = 60.0
 PATIENCE = 10.0
 """Seconds for which a peer or a disk may hold up the start or the end, and a poll may hold up a save."""
+_TOO_LARGE = f"it is larger than the limit of {LARGEST >> 20} MiB"
 
 _Result = TypeVar("_Result")
 log = structlog.get_logger()
-
-
-def state_of(fleet: Fleet, *, patience: float = 0.0) -> Iterator[bytes]:
-    """The JSON, in pieces. For up to `patience` seconds in all, it pauses while a poll is under way."""
-    shard, deadline = fleet.settings.shard, time.monotonic() + patience
-    yield b'{"lagexporter_state":%d,"shard":[%d,%d],"clusters":[' % (FORMAT, shard.index, shard.count)
-    for number, poller in enumerate(filter(_has_state, fleet.pollers)):
-        monitor = poller.monitor
-        yield b",\n" if number else b"\n"
-        for piece in pieces_of(
-            poller.cluster.name, monitor.history, poller.journal.changes, monitor.lock, epoch_shift()
-        ):
-            yield piece
-            poller.idle.wait(deadline - time.monotonic())
-    yield b"]}\n"
-
-
-def _has_state(poller: Poller) -> bool:
-    return poller.monitor.history.now != 0
-
-
-class _Source(NamedTuple):
-    name: str
-    state: StoredState
 
 
 class Keeper:
@@ -66,53 +36,55 @@ class Keeper:
         settings = fleet.settings.state
         self._fleet, self._shard = fleet, Shard(fleet.settings.shard.index, fleet.settings.shard.count)
         self._file = Path(os.path.realpath(settings.file)) if settings.file else None
-        self._peer = (
-            ExporterClient(settings.peer, settings.tls, "--state.from", "--state.tls")
-            if settings.peer
-            else None
-        )
+        self._sources: dict[str, Callable[[], StoredState]] = {}
+        if self._file:
+            self._sources[str(self._file)] = partial(_read, self._file)
+        if settings.peer:
+            peer = ExporterClient(settings.peer, settings.tls, "--state.from", "--state.tls")
+            self._sources[peer.url] = lambda: parse(peer.get_bytes("state", LARGEST))
         self._saving, self._stopping = threading.Lock(), threading.Event()
         self._is_failing = False
 
     def restore(self) -> None:
         """Before the first poll."""
-        readers: dict[str, Callable[[], StoredState]] = {}
-        if self._file:
-            readers[str(self._file)] = partial(_read, self._file)
-        if self._peer:
-            readers[self._peer.url] = partial(_ask, self._peer)
-        sources, deadline = [], time.monotonic() + PATIENCE
-        for name, reading in [(name, _begun(read)) for name, read in readers.items()]:
+        states, began = {}, time.monotonic()
+        readings = {source: _begun(read) for source, read in self._sources.items()}
+        for source, reading in readings.items():
             try:
-                sources.append(_Source(name, reading.result(max(deadline - time.monotonic(), 0))))
+                states[source] = reading.result(max(began + PATIENCE - time.monotonic(), 0))
             except FileNotFoundError as error:
-                log.info("no state to take over", source=name, cause=_reason(error))
+                log.info("no state to take over", source=source, cause=_reason(error))
             except (OSError, NoAnswerError, BadStateError) as error:
-                log.warning("cannot use the state", source=name, cause=_reason(error))
-        for poller in self._fleet.pollers:
-            self._restore_cluster(poller, sources)
+                log.warning("cannot use the state", source=source, cause=_reason(error))
+        for poller in self._fleet.pollers if states else ():
+            self._restore_cluster(poller, states, began)
 
-    def _restore_cluster(self, poller: Poller, sources: list[_Source]) -> None:
-        def merit(found: tuple[_Source, StoredCluster]) -> tuple[bool, int]:
-            """Another shard may be newer, but has few of our groups or none."""
-            return found[0].state.shard == (self._shard.index, self._shard.count), found[1].origin
-
+    def _restore_cluster(self, poller: Poller, states: dict[str, StoredState], began: float) -> None:
         name, selection = poller.cluster.name, poller.cluster.selection(self._shard)
         told, shift = log.bind(kafka_cluster=name) if name else log, epoch_shift()
-        now = steady_time() + shift
-        found = [(source, each) for source in sources for each in source.state.clusters if each.name == name]
-        if sources and not found:
-            told.info("no state to take over", source=sources[0].name, cause="it lacks this cluster")
-        for source, stored in sorted(found, key=merit, reverse=True):
+        now, own_shard = steady_time() + shift, (self._shard.index, self._shard.count)
+        found = {
+            source: each for source in states for each in states[source]["clusters"] if each["name"] == name
+        }
+        if not found:
+            told.info("no state to take over", source=" ".join(states), cause="it lacks this cluster")
+
+        def merit(source: str) -> tuple[bool, int]:
+            """Another shard's state may be newer, but has few of our groups or none."""
+            return states[source]["shard"] == own_shard, found[source]["origin"]
+
+        for source in sorted(found, key=merit, reverse=True):
             try:
-                restored = Restored(stored, poller.monitor.history.rules, selection, shift, now)
+                history, journal = restored(
+                    found[source], poller.monitor.history.rules, selection, shift, now
+                )
             except BadStateError as error:
-                told.warning("cannot use the state", source=source.name, cause=str(error))
+                told.warning("cannot use the state", source=source, cause=str(error))
                 continue
-            restored.on_void = poller.void_state
-            poller.begin_with(restored, restored.journal)
-            age = round(now - stored.origin / 1000)
-            told.info("state restored", source=source.name, groups=len(restored.groups), age_seconds=age)
+            poller.begin_with(history, journal)
+            age = round(now - found[source]["origin"] / 1000)
+            groups, took = len(history.groups), round(time.monotonic() - began, 3)
+            told.info("state restored", source=source, groups=groups, age_seconds=age, seconds=took)
             return
 
     @contextmanager
@@ -131,10 +103,10 @@ class Keeper:
 
     def _save_often(self) -> None:
         while not self._stopping.wait(SAVE_EVERY):
-            self.save(patience=PATIENCE / 2)
+            self.save(PATIENCE / 2)
 
     def save(self, patience: float = 0.0) -> None:
-        if not (self._file and any(map(_has_state, self._fleet.pollers))):
+        if not (self._file and any(map(has_state, self._fleet.pollers))):
             return
         with self._saving:
             try:
@@ -166,17 +138,13 @@ def _begun(work: Callable[[], _Result]) -> Future[_Result]:
     return future
 
 
-def _ask(peer: ExporterClient) -> StoredState:
-    return parse(peer.get_bytes("state", LARGEST))
-
-
 def _read(file: Path) -> StoredState:
     """What cannot be read is set aside, or the next save would destroy it. It may be a later version's."""
     _require_plain(file)
     size = file.stat().st_size
     try:
         if size > LARGEST:
-            raise BadStateError(TOO_LARGE)
+            raise BadStateError(_TOO_LARGE)
         return parse(file.read_bytes())
     except (OSError, BadStateError) as error:
         with suppress(OSError):
@@ -194,7 +162,7 @@ def _replace(file: Path, pieces: Iterator[bytes]) -> None:
             for piece in pieces:
                 output.write(piece)
                 if output.tell() > LARGEST:
-                    raise BadStateError(TOO_LARGE)
+                    raise BadStateError(_TOO_LARGE)
             output.flush()
             os.fsync(output.fileno())
         draft.replace(file)

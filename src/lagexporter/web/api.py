@@ -106,8 +106,8 @@ class Api:
         return self._state_in_pieces()
 
     async def _state_in_pieces(self) -> AsyncIterator[bytes]:
-        keeper = await self._off_loop(lambda: import_module("lagexporter.state.keeper"))
-        pieces = keeper.state_of(self._fleet)
+        writing = await self._off_loop(lambda: import_module("lagexporter.state.writing"))
+        pieces = writing.state_of(self._fleet)
         while piece := await self._off_loop(lambda: next(pieces, b"")):
             yield piece
 

@@ -1,0 +1,121 @@
+"""What it costs to keep the state through a restart."""
+
+import json
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+from benchmarks import usage
+from benchmarks.bench import Bench
+from benchmarks.exposition import Exposition
+from benchmarks.latency import latencies, latency_row
+from benchmarks.programs import Stepped
+from benchmarks.report import percentile, progress, ratio
+from lagexporter.lab.ports import HOST
+
+_POLLS_A_SAVE, _POLLS_A_WINDOW = 4, 20
+"""With default settings."""
+_SCRAPE_PAUSE = 0.002
+
+
+def state(bench: Bench) -> None:
+    """What --state.file adds to the moving fleet, and how long a restart takes to load it."""
+    file = bench.lab.folder / "state.json"
+    with (
+        bench.fleet.live_members(bench.options.live_groups),
+        _exporter(bench) as plain,
+        _exporter(bench, f"--state.file={file}") as ours,
+    ):
+        _fill_a_window(bench, plain, ours)
+        polls, saves, scrapes, alone, beside = [], [], [], [], []
+        for _ in range(bench.options.runs):
+            bench.fleet.move()
+            polls.append(_cpu(plain, plain.refresh))
+            alone.append(_poll_seconds(plain))
+            ours.save(and_poll=True)
+            beside.append(_poll_seconds(ours))
+            saves.append(_cpu(ours, ours.save))
+            scrapes += _scrapes_during_a_save(ours)
+        without, with_it = (usage.anonymous(usage.family(each.pid)) for each in (plain, ours))
+        loads = _loads(bench, ours, file)
+    row = {"Size, MB": file.stat().st_size / 1e6, "A save, CPU s": median(saves), **loads}
+    bench.report.table(f"The state of {len(bench.fleet.groups):,} groups", [row])
+    rows = [
+        {"Exporter": label, "Anonymous, MiB": memory, "A poll, s": median(seconds)}
+        for label, memory, seconds in (("without state", without, alone), ("while it saves", with_it, beside))
+    ]
+    bench.report.table("The cost of the state", rows)
+    bench.report.table("Scrapes beside the state", [latency_row("during a save", scrapes)])
+    bench.report.target("state: added CPU, %", 100 * ratio(median(saves), _POLLS_A_SAVE * median(polls)), 3)
+    bench.report.target("state: added memory, %", 100 * (ratio(with_it, without) - 1), 5)
+    bench.report.target("state: loading, s", max(loads.values()), 1)
+    bench.report.target(
+        "state: a scrape during a save, 99th percentile, ms", 1000 * percentile(scrapes, 0.99), 100
+    )
+
+
+def bigstate(bench: Bench) -> None:
+    """The size of the large fleet's state, and how long it takes to save and to load."""
+    progress(f"resizing the fleet to {bench.options.large_groups:,} groups")
+    bench.fleet.set_groups(range(bench.options.large_groups))
+    file = bench.lab.folder / "bigstate.json"
+    with _exporter(bench, f"--state.file={file}") as ours:
+        _fill_a_window(bench, ours)
+        save = _cpu(ours, ours.save)
+        row = {"Size, MB": file.stat().st_size / 1e6, "A save, CPU s": save, **_loads(bench, ours, file)}
+    bench.report.table(f"The state of {len(bench.fleet.groups):,} groups", [row])
+
+
+def _exporter(bench: Bench, *flags: str) -> Stepped:
+    window = bench.options.state_window
+    interval = max(1000 * window // _POLLS_A_WINDOW, 100)
+    return bench.exporter(f"--status.window={window}s", f"--poll.interval={interval}ms", *flags)
+
+
+def _fill_a_window(bench: Bench, *exporters: Stepped) -> None:
+    """The state grows for that long."""
+    progress("moving the fleet for a window")
+    ends, polls = time.monotonic() + bench.options.state_window, 0
+    while time.monotonic() < ends or polls < bench.options.runs:
+        bench.fleet.move()
+        polls += 1
+        for exporter in exporters:
+            exporter.refresh()
+
+
+def _loads(bench: Bench, running: Stepped, file: Path) -> dict[str, float]:
+    """Seconds, as a new exporter logs them."""
+    sources = {"file": f"--state.file={file}", "peer": f"--state.from=http://{HOST}:{running.port}"}
+    seconds = {}
+    for source, flag in sources.items():
+        with _exporter(bench, flag, "--log.format=json") as restarted:
+            scrape = Exposition(restarted.refresh())
+            bench.check_lag(restarted, scrape, bench.fleet)
+            told = [json.loads(line) for line in restarted.log().splitlines() if "state restored" in line]
+        is_whole = scrape.total("lagexporter_state_restored") and told[0]["groups"] >= len(bench.fleet.groups)
+        bench.check(f"every group is restored from the {source}", None if is_whole else restarted.log())
+        seconds[f"Loading from the {source}, s"] = told[0]["seconds"]
+    return seconds
+
+
+def _cpu(exporter: Stepped, work: Callable[[], object]) -> float:
+    used = partial(usage.cpu_seconds, [process.pid for process in usage.family(exporter.pid)])
+    before = used()
+    work()
+    return used() - before
+
+
+def _poll_seconds(exporter: Stepped) -> float:
+    return Exposition(exporter.scrape()).total("lagexporter_poll_duration_seconds")
+
+
+def _scrapes_during_a_save(exporter: Stepped) -> list[float]:
+    with ThreadPoolExecutor(1) as pool:
+        save, seconds = pool.submit(exporter.save), []
+        while not (seconds and save.done()):
+            seconds += latencies(exporter.scrape, 1, _SCRAPE_PAUSE)
+    save.result()
+    return seconds
