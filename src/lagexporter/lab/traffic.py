@@ -3,12 +3,13 @@
 import contextlib
 import threading
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from confluent_kafka import KafkaException
 
 from lagexporter.lab import clients
-from lagexporter.lab.workload import Actor, Feed, PacedMember, running, wait_until_shared
+from lagexporter.lab.workload import Feed, PacedMember, running, wait_until_shared
 
 _INPUT = {"payments": (5, 5, 5), "clicks": (6, 6, 70, 6), "parcels": (4, 4, 4), "emails": (10, 10, 10)}
 """Each topic's records a second, by partition."""
@@ -36,19 +37,19 @@ _SHARE_GROUP = "payments-shared"
 
 @contextlib.contextmanager
 def live_traffic(bootstrap: str) -> Iterator[dict[str, str]]:
-    """Gives each group's story. On entry, every member but the share group's has its partitions."""
+    """Gives each group's story. On entry, every member has its partitions."""
     for topic, rates in _INPUT.items():
         clients.create_topic(bootstrap, topic, len(rates))
     groups = {group: _prepared(bootstrap, group) for group in _GROUPS}
+    sharers = [_Sharer(bootstrap)] if clients.HAS_SHARE_CONSUMER else []
     stories = {group.name: group.story for group in _GROUPS}
-    actors: list[Actor] = [member for members in groups.values() for member in members]
-    if clients.HAS_SHARE_CONSUMER:
-        stories[_SHARE_GROUP] = "is a share group, and keeps up"
-        actors.append(_Sharer(bootstrap))
-    with running(actors):
+    with running([*sharers, *chain.from_iterable(groups.values())]):
         for group, members in groups.items():
             wait_until_shared(members, len(_INPUT[group.topic]))
         with running([Feed(bootstrap, _INPUT)]):
+            for sharer in sharers:
+                sharer.has_read.wait(clients.TIMEOUT)  # Until then it would show as uncommitted.
+                stories[_SHARE_GROUP] = "is a share group, and keeps up"
             yield stories
 
 
@@ -61,12 +62,17 @@ def _prepared(bootstrap: str, group: _Group) -> list[PacedMember]:
     ]
 
 
-class _Sharer(NamedTuple):
-    bootstrap: str
+class _Sharer:
+    def __init__(self, bootstrap: str) -> None:
+        self.has_read = threading.Event()
+        self._bootstrap = bootstrap
 
     def run(self, stopping: threading.Event) -> None:
-        member = clients.share_consumer(self.bootstrap, _SHARE_GROUP, "payments", {"client.id": _SHARE_GROUP})
+        member = clients.share_consumer(
+            self._bootstrap, _SHARE_GROUP, "payments", {"client.id": _SHARE_GROUP}
+        )
         while not stopping.wait(0.2):
             with contextlib.suppress(KafkaException):
-                member.poll(0.02)  # which acknowledges what the last call gave
+                if member.poll(0.02):  # which acknowledges what the last call gave
+                    self.has_read.set()
         member.close()
