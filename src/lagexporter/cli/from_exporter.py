@@ -32,11 +32,8 @@ class FromExporter:
             )
         # From flags alone: the variables and the settings file hold the certificates for Kafka.
         tls = {name: getattr(settings.tls, name) for name in _TLS_FLAGS if f"tls.{name}" in flags}
-        self.client, self._cluster = (
-            ExporterClient(args.exporter, Tls().model_copy(update=tls)),
-            args.cluster,
-        )
-        self.url = self.client.url
+        self.client = ExporterClient(args.exporter, Tls().model_copy(update=tls))
+        self._cluster = args.cluster
 
     def report(self, names: Sequence[str]) -> Report:
         """On the named groups, or all."""

@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from http import HTTPStatus
 from math import inf
 from typing import NamedTuple
@@ -41,10 +42,6 @@ class Part(NamedTuple):
     by_attention: bool
 
 
-def shard_document(shard: Shard) -> Document:
-    return {"index": shard.index, "count": shard.count}
-
-
 class Answers:
     """Not thread-safe, and too slow for the event loop."""
 
@@ -53,7 +50,7 @@ class Answers:
         self._rankings: dict[int, Ranking] = {}
 
     def groups(self, published: Published, search: Search, page: slice) -> Answer:
-        poll, snapshot = self._poll(published), published.snapshot
+        poll, snapshot = self.poll(published), published.snapshot
         if snapshot is None or not snapshot.up:
             return _cannot_tell(poll)  # An empty list would say that nothing lags.
         ranking = self._ranking(published, snapshot)
@@ -73,7 +70,7 @@ class Answers:
     def group(
         self, published: Published, selection: Selection, name: str, topic: str | None, part: Part
     ) -> Answer:
-        poll, snapshot = self._poll(published), published.snapshot
+        poll, snapshot = self.poll(published), published.snapshot
         if snapshot is None or name not in snapshot.groups:
             absence = self._left_out(selection, name)
             if absence is None and not (snapshot and snapshot.complete):
@@ -87,8 +84,8 @@ class Answers:
             return _about(poll, narrowed, part)
         return _without_topic(poll, selection, group, topic)
 
-    def _poll(self, published: Published) -> Document:
-        return poll_document(published.cluster, published.snapshot) | {"shard": shard_document(self._shard)}
+    def poll(self, published: Published) -> Document:
+        return poll_document(published.cluster, published.snapshot) | {"shard": asdict(self._shard)}
 
     def _ranking(self, published: Published, snapshot: Snapshot) -> Ranking:
         key = id(published)

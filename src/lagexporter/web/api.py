@@ -2,8 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 from functools import partial
 from http import HTTPStatus
 from importlib import import_module
@@ -15,8 +16,7 @@ from lagexporter import __version__
 from lagexporter.model.selection import Shard
 from lagexporter.service.fleet import Fleet
 from lagexporter.service.poller import Poller
-from lagexporter.settings import Settings
-from lagexporter.views.answers import Answer, Answers, Part, shard_document
+from lagexporter.views.answers import Answer, Answers, Part
 from lagexporter.views.documents import Document, poll_document
 from lagexporter.views.journal import Wanted, changes_answer
 from lagexporter.web.parameters import GroupParameters, ParameterError, choose, parse
@@ -40,14 +40,6 @@ class Api:
         # One thread: however many ask, they compete with scrapes and polls as one.
         self._thread = ThreadPoolExecutor(1, "lagexporter-api")
 
-    @property
-    def _pollers(self) -> Sequence[Poller]:
-        return self._fleet.pollers
-
-    @property
-    def _settings(self) -> Settings:
-        return self._fleet.settings
-
     def routes(self) -> list[web.RouteDef]:
         return [
             web.get("/api/v1/status", partial(_respond, self._status)),
@@ -61,17 +53,18 @@ class Api:
 
     async def _status(self, request: web.Request) -> Answer:
         parse(request.query, ())
+        settings = self._fleet.settings
         fields = {
             "version": __version__,
             "now": round(time.time(), 3),
             "started": self._started,
-            "metrics_path": self._settings.web.telemetry_path,
-            "poll_interval_seconds": self._settings.poll.interval,
-            "status_window_seconds": self._settings.status.window,
+            "metrics_path": settings.web.telemetry_path,
+            "poll_interval_seconds": settings.poll.interval,
+            "status_window_seconds": settings.status.window,
             "reload_failed": not self._fleet.last_reload_successful,
-            "bad_policy_files": [file for file, fault in self._settings.policy_files.items() if fault],
-            "shard": shard_document(self._shard),
-            "clusters": [_cluster_document(each) for each in self._pollers],
+            "bad_policy_files": [file for file, fault in settings.policy_files.items() if fault],
+            "shard": asdict(self._shard),
+            "clusters": [_cluster_document(each) for each in self._fleet.pollers],
         }
         return Answer(HTTPStatus.OK, fields)
 
@@ -79,7 +72,7 @@ class Api:
         asked = parse(
             request.query, (*_PAGED, "search", "status", "label", "topic", "late", "unused", "sort")
         )
-        poller = choose(self._pollers, asked.cluster)
+        poller = choose(self._fleet.pollers, asked.cluster)
         return await self._off_loop(lambda: self._answers.groups(poller.current(), asked.wanted, asked.page))
 
     async def _group(self, request: web.Request) -> Answer:
@@ -88,7 +81,7 @@ class Api:
         name = request.match_info.get("name") or request.query.get("name")
         if not name:
             raise ParameterError("name is required")
-        poller = choose(self._pollers, asked.cluster or self._settings.source_of(name))
+        poller = choose(self._fleet.pollers, asked.cluster or self._fleet.settings.source_of(name))
         part = Part(asked.page, asked.sort == "attention")
         return await self._off_loop(
             lambda: self._answers.group(poller.current(), poller.cluster.selection(), name, asked.topic, part)
@@ -97,8 +90,8 @@ class Api:
     async def _changes(self, request: web.Request) -> Answer:
         asked = parse(request.query, (*_PAGED, "group", "topic", "label", "since"))
         wanted = Wanted(asked.group, asked.topic, asked.wanted.labels, asked.earliest(time.time()))
-        published = choose(self._pollers, asked.cluster).current()
-        poll = poll_document(published.cluster, published.snapshot) | {"shard": shard_document(self._shard)}
+        published = choose(self._fleet.pollers, asked.cluster).current()
+        poll = self._answers.poll(published)
         return await self._off_loop(lambda: changes_answer(poll, published, wanted, asked.page))
 
     async def _state(self, request: web.Request) -> AsyncIterator[bytes]:

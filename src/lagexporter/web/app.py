@@ -6,13 +6,15 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 
+import structlog
 from aiohttp import hdrs, web
+from aiohttp.http import HttpProcessingError
 
+from lagexporter.logs import Seldom
 from lagexporter.service.fleet import Fleet
 from lagexporter.service.reloader import Reloader
 from lagexporter.web.api import Api
 from lagexporter.web.listen import listen
-from lagexporter.web.malformed import OneLine
 from lagexporter.web.metrics import metrics
 from lagexporter.web.page import page_routes
 from lagexporter.web.probe import probe
@@ -24,7 +26,7 @@ _IDLE_LIMIT = 150  # Seconds. Longer than the usual scrape intervals, so that sc
 @asynccontextmanager
 async def serving(fleet: Fleet, reloader: Reloader | None) -> AsyncIterator[list[str]]:
     """Answers for the length of the block. Gives the URLs."""
-    logging.getLogger("aiohttp.server").addFilter(OneLine())
+    logging.getLogger("aiohttp.server").addFilter(partial(_is_our_error, Seldom()))
     runner = web.AppRunner(
         make_app(fleet, reloader),
         handler_cancellation=True,
@@ -37,6 +39,16 @@ async def serving(fleet: Fleet, reloader: Reloader | None) -> AsyncIterator[list
         yield await listen(runner, fleet.settings, lambda: len(fleet.pollers))
     finally:
         await runner.cleanup()
+
+
+def _is_our_error(seldom: Seldom, record: logging.LogRecord) -> bool:
+    """aiohttp logs a traceback for each request that it cannot parse, and quotes it, password and all."""
+    error = record.exc_info[1] if record.exc_info else None
+    if not isinstance(error, HttpProcessingError | web.RequestPayloadError):
+        return True
+    if seldom.due():
+        structlog.get_logger().warning("refused a malformed HTTP request", fault=type(error).__name__)
+    return False
 
 
 def make_app(fleet: Fleet, reloader: Reloader | None = None) -> web.Application:
