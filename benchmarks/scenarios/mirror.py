@@ -49,20 +49,20 @@ def _measure(
 ) -> dict[str, Cell]:
     """This process stands in for the daemon's main one."""
     ours = [each for each in usage.family(os.getpid()) if each.pid == os.getpid() or _is_worker(each)]
-    pids, before = [each.pid for each in ours], usage.megabytes(ours)
-    with usage.peak_memory(os.getpid(), ours) as peak:
+    pids, before = [each.pid for each in ours], usage.anonymous(ours)
+    with usage.peak_memory(os.getpid(), lambda _: usage.anonymous(ours)) as peak:
         cpu, began = usage.cpu_seconds(pids), time.monotonic()
         found = positions.read()
         wall, cpu = time.monotonic() - began, usage.cpu_seconds(pids) - cpu
-    kept = usage.megabytes(ours) - before
+    kept = usage.anonymous(ours) - before
     read = {(topic, p): at for topic, each in found.copied.items() for p, at in enumerate(each.positions)}
     is_right = read == {place: number for number, place in enumerate(places, first)}
     bench.check("every position is right", None if is_right else found.cause or "some differ")
     return {
         "Wall, s": wall,
         "Own CPU, s": cpu,
-        "Added at the peak, MB": peak.megabytes - before,
-        "Added, MB": kept,
+        "Added at the peak, MiB": peak.megabytes - before,
+        "Added, MiB": kept,
     }
 
 

@@ -31,7 +31,8 @@ def mirror_maker(east, west, topics, settings=None):
         "east->west.topics": topics,
         "west->east.emit.heartbeats.enabled": "false",  # or a second worker starts, for the other way
         "listeners": f"http://{HOST}:{free_port()}",
-        "west.plugin.discovery": "service_load",  # The default scans every class, for many seconds.
+        # The default scans every class, for many seconds.
+        **dict.fromkeys(("plugin.discovery", "west.plugin.discovery"), "service_load"),
         **dict.fromkeys(_ONE_COPY, 1),
         **(settings or {}),
     }
