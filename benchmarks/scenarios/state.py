@@ -13,12 +13,13 @@ from benchmarks.bench import Bench
 from benchmarks.exposition import Exposition
 from benchmarks.latency import latencies, latency_row
 from benchmarks.programs import Stepped
-from benchmarks.report import percentile, progress, ratio
+from benchmarks.report import Cell, percentile, progress, ratio
 from lagexporter.lab.ports import HOST
 
 _POLLS_A_SAVE, _POLLS_A_WINDOW = 4, 20
 """With default settings."""
 _SCRAPE_PAUSE = 0.002
+_MEMORY = "Anonymous at rest, MiB"
 
 
 def state(bench: Bench) -> None:
@@ -30,7 +31,7 @@ def state(bench: Bench) -> None:
         _exporter(bench, f"--state.file={file}") as ours,
     ):
         _fill_a_window(bench, plain, ours)
-        polls, saves, scrapes, alone, beside = [], [], [], [], []
+        polls, saves, alone, beside = [], [], [], []
         for _ in range(bench.options.runs):
             bench.fleet.move()
             polls.append(_cpu(plain, plain.refresh))
@@ -38,23 +39,21 @@ def state(bench: Bench) -> None:
             ours.save(and_poll=True)
             beside.append(_poll_seconds(ours))
             saves.append(_cpu(ours, ours.save))
-            scrapes += _scrapes_during_a_save(ours)
-        without, with_it = (usage.anonymous(usage.family(each.pid)) for each in (plain, ours))
+        rows = [_row("without state", plain, alone), _row("saving beside each poll", ours, beside)]
+        scrapes = [each for _ in range(bench.options.runs) for each in _scrapes_during_a_save(ours)]
         loads = _loads(bench, ours, file)
+        with _exporter(bench, *_sources(ours, file).values()) as restarted:
+            rows.append(_row("restored from both sources", restarted, _some_polls(bench, restarted)))
     row = {"Size, MB": file.stat().st_size / 1e6, "A save, CPU s": median(saves), **loads}
     bench.report.table(f"The state of {len(bench.fleet.groups):,} groups", [row])
-    rows = [
-        {"Exporter": label, "Anonymous, MiB": memory, "A poll, s": median(seconds)}
-        for label, memory, seconds in (("without state", without, alone), ("while it saves", with_it, beside))
-    ]
     bench.report.table("The cost of the state", rows)
     bench.report.table("Scrapes beside the state", [latency_row("during a save", scrapes)])
+    without, *with_it = (float(each[_MEMORY]) for each in rows)
+    slow_scrape = 1000 * percentile(scrapes, 0.99)
     bench.report.target("state: added CPU, %", 100 * ratio(median(saves), _POLLS_A_SAVE * median(polls)), 3)
-    bench.report.target("state: added memory, %", 100 * (ratio(with_it, without) - 1), 5)
+    bench.report.target("state: added memory, %", 100 * (ratio(max(with_it), without) - 1), 5)
     bench.report.target("state: loading, s", max(loads.values()), 1)
-    bench.report.target(
-        "state: a scrape during a save, 99th percentile, ms", 1000 * percentile(scrapes, 0.99), 100
-    )
+    bench.report.target("state: a scrape during a save, 99th percentile, ms", slow_scrape, 100)
 
 
 def bigstate(bench: Bench) -> None:
@@ -86,11 +85,32 @@ def _fill_a_window(bench: Bench, *exporters: Stepped) -> None:
             exporter.refresh()
 
 
+def _some_polls(bench: Bench, exporter: Stepped) -> list[float]:
+    """Each with a save beside it. Returns their seconds."""
+    seconds = []
+    for _ in range(bench.options.runs):
+        bench.fleet.move()
+        exporter.save(and_poll=True)
+        seconds.append(_poll_seconds(exporter))
+    return seconds
+
+
+def _row(label: str, exporter: Stepped, polls: list[float]) -> dict[str, Cell]:
+    return {
+        "Exporter": label,
+        _MEMORY: usage.anonymous(usage.family(exporter.pid)),
+        "A poll, s": median(polls),
+    }
+
+
+def _sources(running: Stepped, file: Path) -> dict[str, str]:
+    return {"file": f"--state.file={file}", "peer": f"--state.from=http://{HOST}:{running.port}"}
+
+
 def _loads(bench: Bench, running: Stepped, file: Path) -> dict[str, float]:
     """Seconds, as a new exporter logs them."""
-    sources = {"file": f"--state.file={file}", "peer": f"--state.from=http://{HOST}:{running.port}"}
     seconds = {}
-    for source, flag in sources.items():
+    for source, flag in _sources(running, file).items():
         with _exporter(bench, flag, "--log.format=json") as restarted:
             scrape = Exposition(restarted.refresh())
             bench.check_lag(restarted, scrape, bench.fleet)

@@ -89,16 +89,16 @@ def test_after_a_long_gap_only_what_both_ends_prove_is_claimed(name, tmp_path):
         assert document["members_needed"] is None
 
 
-def test_a_restart_every_four_minutes_does_not_move_the_page(tmp_path):
-    def first_stall(restart_every):
-        file, polls = tmp_path / f"{restart_every}.json", recording("poison-java")
-        process = Process(polls[0].timestamp, file=file)
-        for number, poll in enumerate(polls, 1):
-            if any(group.status == "stalled" for group in process.poll(poll).groups.values()):
-                return number
-            if number % restart_every == 0:
-                process.save()
-                process = Process(poll.timestamp + 5, file=file)
-        return None
+@pytest.mark.parametrize("name", RECORDINGS)
+def test_a_restart_every_four_minutes_changes_no_verdict(name, tmp_path):
+    def judged(process, poll):
+        rows = (row for group in process.poll(poll).groups.values() for row in group.topics)
+        return [(row.status, row.cause and row.cause.name) for row in rows]
 
-    assert first_stall(16) == first_stall(1000) > 16
+    file, polls = tmp_path / "state.json", recording(name)
+    unbroken, restarting = Process(polls[0].timestamp), Process(polls[0].timestamp, file=file)
+    for number, poll in enumerate(polls, 1):
+        assert judged(restarting, poll) == judged(unbroken, poll), f"poll {number}"
+        if number % 16 == 0:
+            restarting.save()
+            restarting = Process(poll.timestamp + 5, file=file)

@@ -41,17 +41,15 @@ class Clock:
         return min(time, self._now)
 
 
-def _write_times(times: list[float], info: Any) -> list[int | None]:
+def _write_times(times: list[float] | str, info: Any) -> list[int | None] | str:
+    if isinstance(times, str):
+        return times
     is_one_for_all = times.count(times[0]) == len(times)
     return [info.context.ago(times[0])] if is_one_for_all else list(map(info.context.ago, times))
 
 
-def _read_times(null: float, agos: list[int | None], info: Any) -> tuple[float, ...]:
-    return tuple([null if ago is None else info.context.time(ago) for ago in agos])
-
-
-def _read_time(ago: int | None, info: Any) -> float:
-    return NEVER if ago is None else info.context.time(ago)
+def _with_null_as(null: float) -> AfterValidator:
+    return AfterValidator(lambda ago, info: null if ago is None else info.context.time(ago))
 
 
 def _by_default(value: object) -> Any:
@@ -69,24 +67,26 @@ Offsets = Annotated[
 
 _Ago = Annotated[int, Field(gt=-(10**13), lt=10**13)]
 _AS_AGO = PlainSerializer(lambda time, info: info.context.ago(time), int | None)
-Time = Annotated[_Ago, AfterValidator(_read_time), _AS_AGO]
-TimeOrNever = Annotated[_Ago | None, AfterValidator(_read_time), _AS_AGO]
+Time = Annotated[_Ago, _with_null_as(NEVER), _AS_AGO]
+TimeOrNever = Annotated[_Ago | None, _with_null_as(NEVER), _AS_AGO]
 
-_Agos = Annotated[list[_Ago | None], PlainSerializer(_write_times, list[int | None])]
-"""By partition, or one for all."""
-Times = Annotated[list[Time], PlainSerializer(_write_times, list[int])]
-TimesOrNever = Annotated[_Agos, AfterValidator(lambda agos, info: _read_times(NEVER, agos, info))]
-TimesOrNotYet = Annotated[_Agos, AfterValidator(lambda agos, info: _read_times(inf, agos, info))]
+# By partition, or one for all.
+Times = Annotated[list[TimeOrNever], PlainSerializer(_write_times)]
+_Digits = Annotated[str, Field(pattern="^[01]+$")]
+Standing = Annotated[
+    list[Annotated[_Ago | None, _with_null_as(inf)]] | _Digits, PlainSerializer(_write_times)
+]
+"""Digits serve a group that commits all the time: 1 for the row's `last_seen`, and 0 for no backlog."""
 
 
 class StoredProgress(TypedDict):
     first_seen: Time
     last_seen: Time
     commits: Annotated[Offsets, Field(min_length=1)]
-    moved_at: TimesOrNever
-    level_at: TimesOrNever
-    standing_since: TimesOrNotYet
-    stalled_since: TimesOrNotYet
+    moved_at: Times
+    level_at: Times
+    standing_since: Standing
+    stalled_since: Standing
     share_lags: Annotated[Offsets | None, _by_default(None)]
     last_used: Annotated[Time | None, _by_default(None)]
     rewinds: Annotated[dict[Count, tuple[Offset, Time]] | None, _by_default(None)]
@@ -126,7 +126,7 @@ class StoredTopic(StoredLog):
     """One with many groups has several entries."""
 
     topic: str
-    moments: list[tuple[Time, Times, Offsets]]
+    moments: list[tuple[Time, Annotated[list[Time], PlainSerializer(_write_times)], Offsets]]
     """What the marks of its groups mostly share: `taken`, `times` and `ends`."""
     rows: list[StoredRow]
 

@@ -10,7 +10,7 @@ from typing import Any
 from lagexporter.lag.history import History
 from lagexporter.lag.journal import Change, Journal
 from lagexporter.lag.members import Members
-from lagexporter.lag.progress import Mark, Progress, Times
+from lagexporter.lag.progress import NOT_STUCK, Mark, Progress, Times
 from lagexporter.lag.rules import Rules
 from lagexporter.lag.topic_history import Proof, TopicHistory
 from lagexporter.model.reading import Offsets
@@ -109,7 +109,9 @@ def _progress(row: _Entry, marks: tuple[Mark, ...]) -> Progress:
     width = len(row["commits"])
     _require(len(row["share_lags"] or row["commits"]) == width > max(row["turns"], default=0))
     for name in "moved_at", "level_at", "standing_since", "stalled_since":
-        row[name] = _widened(row[name], width)
+        if isinstance(row[name], str):
+            row[name] = [row["last_seen"] if digit == "1" else NOT_STUCK for digit in row[name]]
+        row[name] = _widened(tuple(row[name]), width)
     standing, stalled = min(row["standing_since"]), min(row["stalled_since"])
     return Progress(**row, marks=marks, first_standing=standing, first_stalled=stalled)
 

@@ -6,11 +6,14 @@ one that went back by a minute would seem to have counted its whole value again.
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import islice
+from math import isfinite
+from operator import attrgetter, sub
 from typing import Any
 
 from lagexporter.lag.journal import Change
-from lagexporter.lag.progress import Progress
+from lagexporter.lag.progress import Mark, Progress
 from lagexporter.lag.topic_history import TopicHistory
 from lagexporter.model.clock import epoch_shift
 from lagexporter.service.fleet import Fleet
@@ -20,7 +23,9 @@ from lagexporter.state.format import Clock, dumped
 
 _AT_ONCE = 100
 """Groups in one piece."""
+_AS_DIGITS = bytes.maketrans(b"\0\1", b"01")
 _Entry = dict[str, Any]
+_getter = cache(lambda kind: attrgetter(*kind.__annotations__))
 
 
 def state_of(fleet: Fleet, *, patience: float = 0.0) -> Iterator[bytes]:
@@ -74,7 +79,7 @@ def _cluster(poller: Poller) -> Iterator[bytes]:
 
 
 def _fields(record: object, kind: type, **more: object) -> _Entry:
-    return more | {name: getattr(record, name) for name in kind.__annotations__}
+    return dict(zip(kind.__annotations__, _getter(kind)(record), strict=True), **more)
 
 
 def _changes(changes: Sequence[Change]) -> _Entry:
@@ -93,8 +98,11 @@ def _topic(name: str, topic: TopicHistory, groups: Iterable[str]) -> _Entry:
     moments, rows = _Moments(usual_lag=2 * sum(topic.arrived)), []
     for group in groups:
         places, reads = moments.add(progress := topic.groups[group])
-        rows.append(_fields(progress, stored.StoredProgress, group=group, moments=places, reads=reads))
-    return _fields(topic, stored.StoredLog, topic=name) | {"moments": moments.listed, "rows": rows}
+        rows.append(row := _fields(progress, stored.StoredProgress, group=group, moments=places, reads=reads))
+        if progress.first_standing == progress.first_stalled == progress.last_seen:
+            for key in "standing_since", "stalled_since":
+                row[key] = bytes(map(isfinite, row[key])).translate(_AS_DIGITS).decode()
+    return _fields(topic, stored.StoredLog, topic=name, moments=moments.listed, rows=rows)
 
 
 class _Moments:
@@ -102,24 +110,30 @@ class _Moments:
 
     def __init__(self, usual_lag: int) -> None:
         self.listed: list[tuple[object, ...]] = []
-        self._known: dict[object, tuple[int, int]] = {}
+        self._places: dict[object, int] = {}
+        self._series: dict[object, tuple[list[int], list[int]]] = {}
+        """For a row's marks, which most rows repeat: their places, and the sums of their ends."""
         self._usual_lag = usual_lag
 
-    def add(self, progress: Progress) -> tuple[list[int], list[list[int] | int | None]]:
+    def add(self, progress: Progress) -> tuple[list[int], Sequence[list[int] | int | None]]:
         """Returns a row's `moments` and `reads`."""
+        if not progress.marks:
+            return [], []
+        taken, times, ends, reads = zip(*progress.marks, strict=True)
+        key = (*taken, *map(id, times + ends))
+        if key not in self._series:
+            self._series[key] = list(map(self._place, progress.marks)), list(map(sum, ends))
+        places, sums_of_ends = self._series[key]
         keeps_up = progress.level_at.count(progress.last_seen) == len(progress.level_at)
-        places, reads = [], list[list[int] | int | None]()
-        for mark in progress.marks:
-            key = mark.taken, id(mark.times), id(mark.ends)
-            if key not in self._known:
-                self._known[key] = len(self.listed), sum(mark.ends)
-                self.listed.append((mark.taken, mark.times, mark.ends))
-            place, sum_of_ends = self._known[key]
-            places.append(place)
-            if mark.read == progress.commits:
-                reads.append(None)
-            elif keeps_up and 0 <= (lag := sum_of_ends - sum(mark.read)) <= self._usual_lag:
-                reads.append(lag)  # How so little is spread over the partitions is noise to every rule.
-            else:
-                reads.append(mark.read.tolist())
-        return places, reads
+        if keeps_up and reads[-1] == progress.commits and len(reads) > 1:
+            lags = list(map(sub, sums_of_ends, map(sum, reads[:-1])))
+            # How so little is spread over the partitions is noise to every rule.
+            if min(lags) >= 0 and max(lags) <= self._usual_lag:
+                return places, [*lags, None]
+        return places, [None if read == progress.commits else read.tolist() for read in reads]
+
+    def _place(self, mark: Mark) -> int:
+        place = self._places.setdefault((mark.taken, id(mark.times), id(mark.ends)), len(self.listed))
+        if place == len(self.listed):
+            self.listed.append((mark.taken, mark.times, mark.ends))
+        return place
