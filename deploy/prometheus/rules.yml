@@ -62,13 +62,13 @@ groups:
         max without (status, exported_team, shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (label_replace(
           kafka_consumergroup_status{consumergroup=~"(?s).*", consumergroup!~"console-consumer-.*"} * time()
           unless ignoring (status) max without (alerts) (kafka_consumergroup_alerts{alerts="none"})
-          or max without (alerts) (kafka_consumergroup_alerts{alerts="none"}) * 0, "team", "$1", "exported_team", "(.+)"
+          or max without (alerts) (kafka_consumergroup_alerts{alerts="none"}) * -1, "team", "$1", "exported_team", "(.+)"
         ))
         or lagexporter_topic:seen_timestamp_seconds > time() - 86400 and on (job, namespace, kafka_cluster) lagexporter:blind
         or lagexporter_topic:seen_timestamp_seconds > time() - 600
           unless lagexporter_topic:seen_timestamp_seconds < on (job, namespace, kafka_cluster, consumergroup, topic) group_left ()
             max by (job, namespace, kafka_cluster, consumergroup, topic) (lagexporter_topic:seen_timestamp_seconds unless lagexporter_topic:seen_timestamp_seconds offset 600s)
-      ) > 0
+      ) >= 0
 
   # Signs of trouble, whichever replica shows them.
   - record: lagexporter_topic:sign
@@ -88,6 +88,7 @@ groups:
         )
         or label_replace(kafka_consumergroup_uncommitted_partitions > 0, "_sign", "uncommitted_partitions", "", "")
         or label_replace(kafka_consumergroup_uncommitted_backlog and kafka_consumergroup_uncommitted_partitions > 0, "_sign", "uncommitted_backlog", "", "")
+        or label_replace(kafka_consumergroup_uncommitted_partitions > 0 and ignoring (topic, state, type) kafka_consumergroup_info{type="mirror"}, "_sign", "unmirrored", "", "")
         or label_replace(kafka_consumergroup_uncommitted_partitions > 0 and ignoring (status) kafka_consumergroup_status{status=~"falling_behind|catching_up|steady"}, "_sign", "taking_turns", "", ""), "team", "$1", "exported_team", "(.+)"
       ))
       and ignoring (_sign) lagexporter_topic:seen_timestamp_seconds
@@ -292,6 +293,7 @@ groups:
     expr: |-
       max_over_time(lagexporter:uptime_seconds[1200s]) < 600
       and resets(lagexporter:uptime_seconds[1200s]) > 2
+      and last_over_time(lagexporter:uptime_seconds[1200s] offset 1200s)
     for: 60s
     labels:
       severity: warning
@@ -302,7 +304,11 @@ groups:
 
   - alert: KafkaLagExporterOutdated
     expr: |-
-      lagexporter_build_info{version=~"0[.][0-2][.].*"} and on (job, instance) lagexporter_up
+      (
+        lagexporter_build_info{version=~"0[.][0-2][.].*"}
+        or last_over_time(lagexporter_build_info{version=~"0[.][0-2][.].*"}[300s]) and on (job, instance) up == 0
+      ) == 1
+      and on (job, instance) last_over_time(lagexporter_up[300s])
     for: 600s
     labels:
       severity: warning
@@ -313,7 +319,11 @@ groups:
 
   - alert: KafkaLagExporterReloadFailed
     expr: |-
-      lagexporter_config_last_reload_successful == 0 and on (job, instance) lagexporter_up
+      (
+        lagexporter_config_last_reload_successful
+        or last_over_time(lagexporter_config_last_reload_successful[300s]) and on (job, instance) up == 0
+      ) == 0
+      and on (job, instance) last_over_time(lagexporter_up[300s])
     for: 60s
     labels:
       severity: warning
@@ -324,7 +334,11 @@ groups:
 
   - alert: KafkaLagExporterPolicyFileInvalid
     expr: |-
-      lagexporter_policy_file_valid == 0 and on (job, instance) lagexporter_up
+      (
+        lagexporter_policy_file_valid
+        or last_over_time(lagexporter_policy_file_valid[300s]) and on (job, instance) up == 0
+      ) == 0
+      and on (job, instance) last_over_time(lagexporter_up[300s])
     for: 60s
     labels:
       severity: warning
@@ -448,6 +462,7 @@ groups:
         unless count_over_time(lagexporter_topic:lag[600s]) > count_over_time(lagexporter_topic:uncommitted_backlog[600s])
         unless (lagexporter_topic:lag unless lagexporter_topic:uncommitted_backlog)
         unless max without (_sign) (lagexporter_topic:sign{_sign="taking_turns"})
+        unless (max without (_sign) (lagexporter_topic:sign{_sign="unmirrored"}) unless lagexporter_topic:uncommitted_backlog offset 1200s)
         or max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaConsumerNeverCommits", alertstate="firing"}) unless (
           lagexporter_topic:lag unless lagexporter_topic:uncommitted_backlog
           or lagexporter_topic:uncommitted_backlog == 0

@@ -209,6 +209,7 @@ def test_wrong_values_are_refused_by_name(values, complaint):
         {"kafka": {"property": {"sasl.oauthbearer.config": "hunter2"}}},
         {"kafka": {"property": ["sasl.oauthbearer.client.secret=hunter2"]}},
         {"sasl": {"oauthbearer-token-url": "https://app:hunter2@login.example/token"}},
+        {"state": {"from": "http://app:hunter2@lag:9308"}},
     ],
 )
 def test_a_secret_in_the_settings_is_refused_and_not_shown(config):

@@ -1,6 +1,7 @@
 """A real Prometheus and promtool. PROMETHEUS_BIN names a folder that holds another version of both."""
 
 import os
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -78,6 +79,14 @@ class Prometheus:
     def __exit__(self, *_):
         self._process.kill()
         self._process.wait()
+
+    def scrape_only(self, targets):
+        """As when a pod has gone from service discovery. It takes effect within seconds."""
+        file = self._folder / "prometheus.yml"
+        settings = yaml.safe_load(file.read_text())
+        settings["scrape_configs"][0]["static_configs"] = targets
+        file.write_text(yaml.safe_dump(settings))
+        self._process.send_signal(signal.SIGHUP)
 
     def api(self, path, **parameters):
         response = get(f"http://{self._address}/api/v1/{path}?{urlencode(parameters)}")

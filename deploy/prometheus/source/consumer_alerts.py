@@ -6,6 +6,7 @@ from . import wording
 from .promql import (
     CLUSTER,
     CONFIRM,
+    FOUR_WINDOWS,
     TWO_WINDOWS,
     WINDOW,
     Alert,
@@ -163,7 +164,9 @@ ALERTS = [
         )
         # At some time in between, every partition had a commit.
         + f"\nunless count_over_time({LAG}[{TWO_WINDOWS}]) > count_over_time({UNCOMMITTED_BACKLOG}[{TWO_WINDOWS}])"
-        + f"\nunless ({LAG} unless {UNCOMMITTED_BACKLOG})\nunless {sign('taking_turns')}",
+        + f"\nunless ({LAG} unless {UNCOMMITTED_BACKLOG})\nunless {sign('taking_turns')}"
+        # MirrorMaker looks for new topics every 10 minutes, and stores its first position a minute later.
+        + f"\nunless ({sign('unmirrored')} unless {UNCOMMITTED_BACKLOG} offset {FOUR_WINDOWS})",
         ends=any_of(
             f"{LAG} unless {UNCOMMITTED_BACKLOG}",
             f"{UNCOMMITTED_BACKLOG} == 0",

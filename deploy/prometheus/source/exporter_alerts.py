@@ -17,7 +17,7 @@ from .promql import (
     latched,
     series,
 )
-from .records import COMPLETE, DENIED, GROUPS_VANISHED, UNSCRAPED, UP, UPTIME, VANISHED, of_process
+from .records import COMPLETE, DENIED, GROUPS_VANISHED, UNSCRAPED, UP, UPTIME, VANISHED
 
 _CLUSTER = (
     '{{ or $labels.kafka_cluster $labels.job "Kafka" }}{{ with $labels.shard }} (shard {{ . }}){{ end }}'
@@ -31,6 +31,12 @@ _TOO_OLD = 'version=~"0[.][0-2][.].*"'
 def _lately(name: str) -> str:
     """Through a restart or a failed poll."""
     return f"last_over_time({name}[{WINDOW}])"
+
+
+def _of_one_process(selector: str, equals: int) -> str:
+    """Held through a failed scrape. Such a series has no `kafka_cluster`, which the rules' selector may name."""
+    last_seen = any_of(selector, f"{_lately(selector)} and on (job, instance) up == 0")
+    return f"{block(last_seen)} == {equals}\nand on (job, instance) {_lately(series('lagexporter_up'))}"
 
 
 ALERTS = [
@@ -126,6 +132,8 @@ ALERTS = [
         all_of(
             f"max_over_time({UPTIME}[{FOUR_WINDOWS}]) < <<twoWindowsSeconds>>",
             f"resets({UPTIME}[{FOUR_WINDOWS}]) > 2",
+            # A new installation is young for a good reason.
+            f"last_over_time({UPTIME}[{FOUR_WINDOWS}] offset {FOUR_WINDOWS})",
         ),
     ),
     # These three name the process, since replicas can differ in them.
@@ -134,7 +142,7 @@ ALERTS = [
         "warning",
         "lagexporter is older than its rules.",
         "{{ $labels.instance }} runs version {{ $labels.version }}, which lacks metrics that the alerts need.",
-        of_process(f"lagexporter_build_info{{{_TOO_OLD}}}"),
+        _of_one_process(f"lagexporter_build_info{{{_TOO_OLD}}}", equals=1),
         pending=TWO_WINDOWS,
     ),
     Alert(
@@ -142,7 +150,7 @@ ALERTS = [
         "warning",
         "lagexporter cannot load its settings.",
         "{{ $labels.instance }} keeps its last good settings, and may not start again. Its page says why.",
-        of_process("lagexporter_config_last_reload_successful == 0"),
+        _of_one_process("lagexporter_config_last_reload_successful", equals=0),
         page="/",
     ),
     Alert(
@@ -150,6 +158,6 @@ ALERTS = [
         "warning",
         "A team's policy file is bad.",
         "{{ $labels.instance }} cannot load {{ $labels.file }}. Its log says why.",
-        of_process("lagexporter_policy_file_valid == 0"),
+        _of_one_process("lagexporter_policy_file_valid", equals=0),
     ),
 ]

@@ -20,7 +20,7 @@ from .promql import (
     per_topic,
     series,
 )
-from .signs import AGE_AT_MOST, LOST, SIGNS, TIME_TO_LOSS, all_signs, status
+from .signs import AGE_AT_MOST, LOST, MIRRORS, SIGNS, TIME_TO_LOSS, all_signs, status
 
 RECORDS: list[Record] = []
 
@@ -29,11 +29,6 @@ def record(name: str, why: str, expr: str) -> str:
     """Add a rule, and return the selector that reads it."""
     RECORDS.append(Record(name, why, expr))
     return series(name)
-
-
-def of_process(expr: str) -> str:
-    """For series without `kafka_cluster`, which the selector may name."""
-    return f"{expr} and on (job, instance) {series('lagexporter_up')}"
 
 
 UP = record(
@@ -46,7 +41,7 @@ COMPLETE = record(
     "1 if every replica read everything in its last poll.",
     f"min {ACROSS_REPLICAS} ({series('lagexporter_poll_complete')})",
 )
-_STARTED = of_process("process_start_time_seconds")
+_STARTED = f"process_start_time_seconds and on (job, instance) {series('lagexporter_up')}"
 UPTIME = record(
     "lagexporter:uptime_seconds",
     "Of the oldest replica.",
@@ -86,7 +81,7 @@ _SUBJECT = f"({CLUSTER}, consumergroup, topic)"
 _NEW = f"({WATCHED} unless {WATCHED} offset {TWO_WINDOWS})"
 _MUTED = flag("alerts", "none")
 _SEEN = any_of(
-    per_topic(f"{_CHOSEN} * time()\nunless ignoring (status) {_MUTED}\nor {_MUTED} * 0", "status"),
+    per_topic(f"{_CHOSEN} * time()\nunless ignoring (status) {_MUTED}\nor {_MUTED} * -1", "status"),
     f"{WATCHED} > time() - <<activeSeconds>> and on ({CLUSTER}) {BLIND}",
     f"{WATCHED} > time() - <<twoWindowsSeconds>>"
     f"\n  unless {WATCHED} < on {_SUBJECT} group_left ()\n    max by {_SUBJECT} {_NEW}",
@@ -94,7 +89,7 @@ _SEEN = any_of(
 record(
     "lagexporter_topic:seen_timestamp_seconds",
     "The groups and topics that can alert. One is dropped when whole polls no longer show it, or show new labels.",
-    f"{block(_SEEN)} > 0",
+    f"{block(_SEEN)} >= 0",
 )
 
 _SIGNS = "lagexporter_topic:sign"
@@ -121,8 +116,7 @@ record(
 
 IN_USE = series("lagexporter_topic:used_timestamp_seconds")
 # Somebody has named each mirror in the settings, so it is meant to run.
-_MIRRORS = gauge("info", 'type="mirror"')
-_MIRRORED = f"{gauge('status')} * time() and ignoring (status, topic, state, type) {_MIRRORS}"
+_MIRRORED = f"{gauge('status')} * time() and ignoring (status, topic, state, type) {MIRRORS}"
 _REMEMBERED = f"last_over_time({IN_USE}[1h])"
 _INHERITED = (
     f"{_NEW} * 0\n  + on {_SUBJECT} group_left ()\n    max by {_SUBJECT} ({_REMEMBERED} unless {WATCHED})"

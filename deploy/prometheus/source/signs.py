@@ -15,6 +15,7 @@ TIME_TO_LOSS = gauge("time_to_loss_seconds")
 LOST = gauge("lost_offsets")
 # A topic that waits its turn grows, while its members gain ground on their other topics.
 DRAINING = gauge("catch_up_seconds")
+MIRRORS = gauge("info", 'type="mirror"')
 
 _OVERTAKEN = gauge("overtaken_total")
 _UNCOMMITTED = f"{gauge('uncommitted_partitions')} > 0"
@@ -41,6 +42,7 @@ SIGNS = {
     "lost": any_of(f"({_OVERTAKEN} > min_over_time({_OVERTAKEN}[{WINDOW}])) * Inf", f"{LOST} > 0"),
     "uncommitted_partitions": _UNCOMMITTED,
     "uncommitted_backlog": f"{gauge('uncommitted_backlog')} and {_UNCOMMITTED}",
+    "unmirrored": f"{_UNCOMMITTED} and ignoring (topic, state, type) {MIRRORS}",
     "taking_turns": f"{_UNCOMMITTED} and ignoring (status) {status('falling_behind', 'catching_up', 'steady')}",
 }
 

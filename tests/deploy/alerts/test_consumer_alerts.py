@@ -207,6 +207,15 @@ def test_a_consumer_that_crashes_on_its_first_record_alerts(tmp_path):
     tell(tmp_path, [Exporter(poll)], Fires("ConsumerNeverCommits", after=20, by=26))
 
 
+def test_a_mirror_has_the_time_to_find_a_new_topic(tmp_path):
+    def poll(minute):
+        unfound = replace(consumers.never_commits(minute + 10), mirror=True)
+        found = unfound if minute < 12 else replace(healthy(minute), mirror=True, unassigned=6)
+        return [unfound, replace(found, topic="refunds")]
+
+    tell(tmp_path, [Exporter(poll)], Fires("ConsumerNeverCommits", 21, 21), minutes=22)
+
+
 def test_backlog_without_a_commit_twice_is_not_growth(tmp_path):
     def new_partition(backlog):
         return lambda minute: replace(healthy(minute), uncommitted=1, uncommitted_backlog=backlog)

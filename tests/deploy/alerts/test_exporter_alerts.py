@@ -106,13 +106,17 @@ def test_a_cluster_that_never_had_a_group_and_a_shard_that_loses_its_last_are_si
     tell(tmp_path, exporters, minutes=12)
 
 
+one_failed_scrape = during(8, 8.5, UNSCRAPED, healthy)
+
+
 def test_a_failed_reload(tmp_path):
-    replicas = [Exporter(healthy, reloaded=during(5, 15, False, True)), Exporter(healthy, "b")]
+    replicas = [Exporter(one_failed_scrape, reloaded=during(5, 15, False, True)), Exporter(healthy, "b")]
     tell(tmp_path, replicas, Fires("LagExporterReloadFailed", 6, 6, 14.5, 15, POD_A), minutes=16)
 
 
-def test_a_bad_policy_file_is_named(tmp_path):
-    exporter = Exporter(healthy, policy_files=lambda minute: {"a.yaml": True, "b.yaml": not 5 <= minute < 15})
+def test_a_bad_policy_file_is_named_until_it_is_deleted(tmp_path):
+    files = during(5, 15, {"a.yaml": True, "b.yaml": False}, {"a.yaml": True})
+    exporter = Exporter(one_failed_scrape, policy_files=files)
     named = Fires("LagExporterPolicyFileInvalid", 6, 6, 14.5, 15, POD_A | {"file": "b.yaml"})
     tell(tmp_path, [exporter], named, minutes=16)
 
@@ -133,6 +137,11 @@ def test_pods_that_keep_being_replaced(tmp_path):
     tell(tmp_path, pods, Fires("LagExporterRestarting", 25, 25), minutes=30)
 
 
+def test_the_first_tries_of_a_new_installation_are_not_restarts_to_report(tmp_path):
+    poll = lambda minute: UNSCRAPED if minute in (0, 2, 4, 6) else healthy(minute)  # noqa: E731
+    tell(tmp_path, [Exporter(poll)], minutes=24)
+
+
 def test_a_rolling_upgrade_and_its_rollback_are_not_restarts_to_report(tmp_path):
     spans = [(0, 10), (10, 16), (16, 99)]
     pods = [
@@ -150,7 +159,12 @@ def test_an_exporter_that_is_older_than_the_rules(tmp_path, version, is_older):
     outdated = [
         Fires("LagExporterOutdated", 10, 10, labels=POD_A | {"version": version, "python_version": "3.13.1"})
     ] * is_older
-    tell(tmp_path, [Exporter(healthy, version=version), Exporter(healthy, "b")], *outdated, minutes=12)
+    tell(
+        tmp_path,
+        [Exporter(one_failed_scrape, version=version), Exporter(healthy, "b")],
+        *outdated,
+        minutes=12,
+    )
 
 
 def test_two_clusters_that_look_like_replicas(tmp_path):

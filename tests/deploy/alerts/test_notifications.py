@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import re
 
 import pytest
 import yaml
@@ -24,6 +25,7 @@ POLICIES = [
     {"group": "^nightly", "objective": "26h", "alerts": "late"},
     {"group": "^ci", "alerts": "none"},
     {"group": r"^(?P<team>[a-z]+)\."},
+    {"group": r"^search\.", "include": "search.yml"},
 ]
 FIVE = list("abcde")
 
@@ -38,9 +40,15 @@ EXPECTED = [
     ("search", "search.dropped", ["firing KafkaConsumerLeftTopic on a"]),
     ("platform", "unclaimed", ["firing KafkaConsumerStalled on a"]),
     ("nobody", "search.abandoned", ["firing KafkaConsumerAbandoned on a"]),
+    ("platform", "", ["firing KafkaLagExporterPolicyFileInvalid"]),
 ]
-LOSS = [("search", "search.expiring", ["firing KafkaConsumerRecordsLost on brief"])]
-HANDOVER = [
+THEN = [
+    ("search", "search.expiring", ["firing KafkaConsumerRecordsLost on brief"]),
+    ("platform", "", ["resolved KafkaLagExporterPolicyFileInvalid"]),
+    ("platform", "", ["firing KafkaLagExporterReloadFailed"]),
+]
+AT_LAST = [
+    ("platform", "", ["resolved KafkaLagExporterReloadFailed"]),
     ("payments", "payments.late", ["resolved KafkaConsumerLate on busy"]),
     ("search", "payments.late", ["firing KafkaConsumerLate on busy"]),
 ]
@@ -98,15 +106,12 @@ class Scenes:
         return name.removesuffix(self.stem)
 
     def told(self, notification):
-        alerts = notification["alerts"]
-        lines = [
-            f"{a['status']} {a['labels']['alertname']} on {self.short(a['labels']['topic'])}" for a in alerts
-        ]
-        return (
-            notification["receiver"],
-            self.short(notification["commonLabels"]["consumergroup"]),
-            sorted(lines),
-        )
+        def line(alert):
+            words = f"{alert['status']} {alert['labels']['alertname']}"
+            return f"{words} on {self.short(topic)}" if (topic := alert["labels"].get("topic")) else words
+
+        group = self.short(notification["commonLabels"].get("consumergroup", ""))
+        return notification["receiver"], group, sorted(map(line, notification["alerts"]))
 
 
 def judged(scrape):
@@ -116,18 +121,30 @@ def judged(scrape):
     return len(stuck) == 12 and {"left_topic", "open_transaction"} <= set(causes)
 
 
+def carries_on(daemon):
+    first_poll = daemon.scrape_until(lambda scrape: scrape.value("lagexporter_up"))
+    assert first_poll.value("lagexporter_state_restored") == 1
+    daemon.scrape_until(judged)
+
+
+def save(file, policies):
+    file.with_suffix(".new").write_text(yaml.safe_dump({"policies": policies}))
+    file.with_suffix(".new").replace(file)
+
+
 def test_each_scene_notifies_its_team_once(lab, tmp_path):
     program("prometheus")
-    settings = tmp_path / "lagexporter.yml"
-    settings.write_text(yaml.safe_dump({"policies": POLICIES}))
+    settings, teams_file = tmp_path / "lagexporter.yml", tmp_path / "search.yml"
+    save(settings, POLICIES)
+    save(teams_file, [{"objective": "soon"}])
     with contextlib.ExitStack() as stack:
         manager = stack.enter_context(alertmanager(tmp_path))
         scenes = Scenes(lab, stack)
         stem = scenes.stem
-        flags = f"--kafka.server={lab.bootstrap}", f"--group.filter={stem}", f"--topic.filter={stem}"
-        daemon = stack.enter_context(
-            Exporter(tmp_path, *flags, f"--config.file={settings}", "--status.window=8s")
-        )
+        flags = [f"--kafka.server={lab.bootstrap}", f"--group.filter={stem}", f"--topic.filter={stem}"]
+        flags += [f"--config.file={settings}", "--status.window=8s"]
+        daemon = stack.enter_context(Exporter(tmp_path, *flags, f"--state.file={tmp_path / 'state.json'}"))
+        successor = Exporter(tmp_path, *flags, f"--state.from={daemon.url}")
         daemon.scrape_until(
             lambda scrape: len(scrape.find("kafka_consumergroup_last_used_timestamp_seconds")) == 14
         )
@@ -138,31 +155,53 @@ def test_each_scene_notifies_its_team_once(lab, tmp_path):
             assert sorted(map(scenes.told, manager.notifications)) == sorted(expected)
             return True
 
-        # Prometheus starts empty, after the groups have died.
-        prometheus = stack.enter_context(Prometheus(tmp_path, [target(daemon)], RULES, manager.address))
+        # Prometheus starts empty, after the groups have died. Its targets have a team of their own.
+        old, new = (target(each, team="platform") for each in (daemon, successor))
+        prometheus = stack.enter_context(Prometheus(tmp_path, [old, new], RULES, manager.address))
         until(lambda: arrived(EXPECTED))
 
-        # Retention overtakes the dead group.
+        # Retention overtakes the dead group. One file is repaired, and the other is broken.
         kafka.delete_records(lab, "brief" + stem, 5)
-        until(lambda: arrived(EXPECTED + LOSS))
+        save(teams_file, [{"objective": "1d"}])
+        save(settings, [*POLICIES, {"objective": "soon"}])
+        until(lambda: arrived(EXPECTED + THEN))
+        save(settings, POLICIES)
 
-        # A restart forgets that the dead groups were in use, and for how long each has stood.
+        # A restart, which the rules see.
         daemon.stop()
-        until(lambda: prometheus.query("up == 0"))
-        stack.enter_context(daemon)
-        daemon.scrape_until(judged)
+        until(lambda: prometheus.query("lagexporter:vanished"))
+        carries_on(stack.enter_context(daemon))
+
+        # A rolling upgrade: the rules see both processes, and then the old target goes.
+        carries_on(stack.enter_context(successor))
+        until(lambda: prometheus.query("count(lagexporter_up and lagexporter_up offset 2s) == 2"))
+        daemon.stop()
+        prometheus.scrape_only([new])
 
         # The last change is also the proof that nothing from before is still on its way.
-        handover = {"group": r"^payments\.late", "labels": {"team": "search"}}
-        settings.with_suffix(".new").write_text(yaml.safe_dump({"policies": [handover, *POLICIES]}))
-        settings.with_suffix(".new").replace(settings)
-        until(lambda: arrived(EXPECTED + LOSS + HANDOVER))
+        save(settings, [{"group": r"^payments\.late", "labels": {"team": "search"}}, *POLICIES])
+        until(lambda: arrived(EXPECTED + THEN + AT_LAST))
         (group,) = prometheus.api("rules")["groups"]
         assert [rule["name"] for rule in group["rules"] if rule["health"] != "ok"] == []
+        # KafkaLagExporterRestarting reads this, and takes too long for the scene.
+        assert prometheus.query("resets(lagexporter:uptime_seconds[1h]) > 0")
 
-    alerts = [alert for each in manager.notifications for alert in each["alerts"]]
-    (blocked,) = [each for each in alerts if each["labels"]["alertname"] == "KafkaTransactionHanging"]
-    text = blocked["annotations"]["description"]
-    assert text.startswith(f'Group "payments.blocked{stem}" of team payments on topic open{stem} cannot read')
-    assert " Lag: 5. Age: at least " in text
-    assert text.endswith(f" Offsets held back: 5. https://lag.example/?group=payments.blocked{stem}")
+    def text(name, group=""):
+        alerts = (alert for each in manager.notifications for alert in each["alerts"])
+        return next(
+            each["annotations"]["description"].replace(stem, "")
+            for each in alerts
+            if each["labels"]["alertname"] == name
+            and each["labels"].get("consumergroup", "").startswith(group)
+        )
+
+    blocked = text("KafkaTransactionHanging")
+    assert blocked.startswith('Group "payments.blocked" of team payments on topic open cannot read')
+    assert " Lag: 5. Age: at least " in blocked
+    assert blocked.endswith(" Offsets held back: 5. https://lag.example/?group=payments.blocked")
+    stuck = r'Cause: stuck_partition\. Partition 0 stands at offset 0, owned by "[^"]+" at /127\.'
+    assert re.search(stuck, text("KafkaConsumerStalled", "unclaimed"))
+    assert " Time left: " in text("KafkaConsumerRetentionAtRisk")
+    assert " Offsets deleted unread: 5." in text("KafkaConsumerRecordsLost")
+    assert " --delete-offsets." in text("KafkaConsumerLeftTopic")
+    assert "search.yml. " in text("KafkaLagExporterPolicyFileInvalid")

@@ -77,13 +77,13 @@ groups:
         max without (status, exported_team, shard, <<replicaLabels>>) (label_replace(
           kafka_consumergroup_status{consumergroup=~<<include>>, consumergroup!~<<exclude>>, <<selector>>} * time()
           unless ignoring (status) max without (alerts) (kafka_consumergroup_alerts{alerts="none", <<selector>>})
-          or max without (alerts) (kafka_consumergroup_alerts{alerts="none", <<selector>>}) * 0, "team", "$1", "exported_team", "(.+)"
+          or max without (alerts) (kafka_consumergroup_alerts{alerts="none", <<selector>>}) * -1, "team", "$1", "exported_team", "(.+)"
         ))
         or lagexporter_topic:seen_timestamp_seconds{<<selector>>} > time() - <<activeSeconds>> and on (job, namespace, kafka_cluster) lagexporter:blind{<<selector>>}
         or lagexporter_topic:seen_timestamp_seconds{<<selector>>} > time() - <<twoWindowsSeconds>>
           unless lagexporter_topic:seen_timestamp_seconds{<<selector>>} < on (job, namespace, kafka_cluster, consumergroup, topic) group_left ()
             max by (job, namespace, kafka_cluster, consumergroup, topic) (lagexporter_topic:seen_timestamp_seconds{<<selector>>} unless lagexporter_topic:seen_timestamp_seconds{<<selector>>} offset <<twoWindowsSeconds>>s)
-      ) > 0
+      ) >= 0
 
   # Signs of trouble, whichever replica shows them.
   - record: lagexporter_topic:sign
@@ -103,6 +103,7 @@ groups:
         )
         or label_replace(kafka_consumergroup_uncommitted_partitions{<<selector>>} > 0, "_sign", "uncommitted_partitions", "", "")
         or label_replace(kafka_consumergroup_uncommitted_backlog{<<selector>>} and kafka_consumergroup_uncommitted_partitions{<<selector>>} > 0, "_sign", "uncommitted_backlog", "", "")
+        or label_replace(kafka_consumergroup_uncommitted_partitions{<<selector>>} > 0 and ignoring (topic, state, type) kafka_consumergroup_info{type="mirror", <<selector>>}, "_sign", "unmirrored", "", "")
         or label_replace(kafka_consumergroup_uncommitted_partitions{<<selector>>} > 0 and ignoring (status) kafka_consumergroup_status{status=~"falling_behind|catching_up|steady", <<selector>>}, "_sign", "taking_turns", "", ""), "team", "$1", "exported_team", "(.+)"
       ))
       and ignoring (_sign) lagexporter_topic:seen_timestamp_seconds{<<selector>>}
@@ -307,6 +308,7 @@ groups:
     expr: |-
       max_over_time(lagexporter:uptime_seconds{<<selector>>}[<<fourWindowsSeconds>>s]) < <<twoWindowsSeconds>>
       and resets(lagexporter:uptime_seconds{<<selector>>}[<<fourWindowsSeconds>>s]) > 2
+      and last_over_time(lagexporter:uptime_seconds{<<selector>>}[<<fourWindowsSeconds>>s] offset <<fourWindowsSeconds>>s)
     for: <<confirmSeconds>>s
     labels:
       severity: warning
@@ -317,7 +319,11 @@ groups:
 
   - alert: KafkaLagExporterOutdated
     expr: |-
-      lagexporter_build_info{version=~"0[.][0-2][.].*"} and on (job, instance) lagexporter_up{<<selector>>}
+      (
+        lagexporter_build_info{version=~"0[.][0-2][.].*"}
+        or last_over_time(lagexporter_build_info{version=~"0[.][0-2][.].*"}[<<windowSeconds>>s]) and on (job, instance) up == 0
+      ) == 1
+      and on (job, instance) last_over_time(lagexporter_up{<<selector>>}[<<windowSeconds>>s])
     for: <<twoWindowsSeconds>>s
     labels:
       severity: warning
@@ -328,7 +334,11 @@ groups:
 
   - alert: KafkaLagExporterReloadFailed
     expr: |-
-      lagexporter_config_last_reload_successful == 0 and on (job, instance) lagexporter_up{<<selector>>}
+      (
+        lagexporter_config_last_reload_successful
+        or last_over_time(lagexporter_config_last_reload_successful[<<windowSeconds>>s]) and on (job, instance) up == 0
+      ) == 0
+      and on (job, instance) last_over_time(lagexporter_up{<<selector>>}[<<windowSeconds>>s])
     for: <<confirmSeconds>>s
     labels:
       severity: warning
@@ -339,7 +349,11 @@ groups:
 
   - alert: KafkaLagExporterPolicyFileInvalid
     expr: |-
-      lagexporter_policy_file_valid == 0 and on (job, instance) lagexporter_up{<<selector>>}
+      (
+        lagexporter_policy_file_valid
+        or last_over_time(lagexporter_policy_file_valid[<<windowSeconds>>s]) and on (job, instance) up == 0
+      ) == 0
+      and on (job, instance) last_over_time(lagexporter_up{<<selector>>}[<<windowSeconds>>s])
     for: <<confirmSeconds>>s
     labels:
       severity: warning
@@ -463,6 +477,7 @@ groups:
         unless count_over_time(lagexporter_topic:lag{<<selector>>}[<<twoWindowsSeconds>>s]) > count_over_time(lagexporter_topic:uncommitted_backlog{<<selector>>}[<<twoWindowsSeconds>>s])
         unless (lagexporter_topic:lag{<<selector>>} unless lagexporter_topic:uncommitted_backlog{<<selector>>})
         unless max without (_sign) (lagexporter_topic:sign{_sign="taking_turns", <<selector>>})
+        unless (max without (_sign) (lagexporter_topic:sign{_sign="unmirrored", <<selector>>}) unless lagexporter_topic:uncommitted_backlog{<<selector>>} offset <<fourWindowsSeconds>>s)
         or max without (<<alertLabels>>) (ALERTS{alertname="KafkaConsumerNeverCommits", alertstate="firing", <<selector>>}) unless (
           lagexporter_topic:lag{<<selector>>} unless lagexporter_topic:uncommitted_backlog{<<selector>>}
           or lagexporter_topic:uncommitted_backlog{<<selector>>} == 0
