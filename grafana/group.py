@@ -6,6 +6,7 @@ from grafana_foundation_sdk.models.common import LineInterpolation
 from . import causes, statuses
 from .panels import (
     GROUP_UID,
+    KEPT,
     LATE,
     OVERVIEW_UID,
     board,
@@ -16,6 +17,7 @@ from .panels import (
     link,
     setting,
     step,
+    time_spent_late,
     timeline,
 )
 from .variables import Scope
@@ -43,6 +45,7 @@ def _one(expr: str, by: str) -> str:
 # A share group's offset trails what it has acknowledged, so offset plus lag is not its log end.
 _SHARE_GROUP = SCOPE.of_group("info", 'type="share"')
 _LOG_ENDS = SCOPE.of_partitions("kafka_topic_partition_current_offset")
+_INPUT = SCOPE.of_partitions("kafka_topic_partition_current_offset", "deriv({}[$__rate_interval])")
 
 
 def _unless_share(expr: str, instead: str) -> str:
@@ -113,6 +116,16 @@ def _total() -> stat.Panel:
     )
 
 
+def _time_late() -> stat.Panel:
+    return figure(
+        "Time spent late",
+        "For how long the backlog was older than the policy's objective, in the chosen time range.",
+        "s",
+        time_spent_late(SCOPE, "consumergroup"),
+        red_from=1,
+    ).no_value("none known")
+
+
 def _timelines() -> list[statetimeline.Panel]:
     return [
         timeline(
@@ -150,7 +163,7 @@ def _graphs() -> list[timeseries.Panel]:
         SCOPE.of_topics(each) for each in ("current_offset_sum", "lag_sum", "ahead_offsets")
     )
     oldest = f"{SCOPE.of_topics('lag_seconds')} + {SCOPE.of_topics('lag_uncertainty_seconds')} < Inf"
-    share_input = _over_committed(f"deriv({_LOG_ENDS}[$__rate_interval])")
+    share_input = _over_committed(_INPUT)
     share_output = f"{share_input} - {_one(f'deriv({lag}[$__rate_interval])', 'topic')}"
     rebalances, overtaken = SCOPE.of_group("rebalances_total"), SCOPE.of_topics("overtaken_total")
     return [
@@ -260,9 +273,10 @@ def _graphs() -> list[timeseries.Panel]:
 
 def build() -> dashboard.Dashboard:
     built = board(GROUP_UID, "Kafka consumer lag: group", __doc__, SCOPE)
-    built.link(link("All groups", f"/d/{OVERVIEW_UID}?${{datasource:queryparam}}"))
-    built.with_panel(_partitions().span(20).height(10))
-    built.with_panel(_total().span(4).height(10))
+    built.link(link("All groups", f"/d/{OVERVIEW_UID}?{KEPT}"))
+    built.with_panel(_partitions().span(18).height(10))
+    for number in _total(), _time_late():
+        built.with_panel(number.span(3).height(10))
     for panel in [*_timelines(), *_graphs()]:
         built.with_panel(panel)
     return built

@@ -7,6 +7,7 @@ from . import causes, statuses
 from .panels import (
     DASH,
     GROUP_UID,
+    KEPT,
     LATE,
     OVERVIEW_UID,
     board,
@@ -15,8 +16,10 @@ from .panels import (
     grid,
     headers,
     link,
+    listing,
     setting,
     step,
+    time_spent_late,
 )
 from .variables import CLUSTER_LABELS, Scope
 
@@ -41,8 +44,10 @@ _NOT_DRAINING = SCOPE.of_topics("status", 'status!~"caught_up|catching_up|warmin
 CATCH_UP = (
     f"max by ({GROUP}) ({SCOPE.of_topics('catch_up_seconds')})\nunless group by ({GROUP}) ({_NOT_DRAINING})"
 )
+_RELOADED = SCOPE.of_processes("lagexporter_config_last_reload_successful")
+_POLICY_FILES = SCOPE.of_processes("lagexporter_policy_file_valid")
 
-_ROW_TO_GROUP = f"/d/{GROUP_UID}?${{datasource:queryparam}}&${{__url_time_range}}" + "".join(
+_ROW_TO_GROUP = f"/d/{GROUP_UID}?{KEPT}&${{__url_time_range}}" + "".join(
     f"&var-{variable}=${{__data.fields.{label}:percentencode}}"
     for variable, label in [
         ("job", "job"),
@@ -51,6 +56,8 @@ _ROW_TO_GROUP = f"/d/{GROUP_UID}?${{datasource:queryparam}}&${{__url_time_range}
         ("group", "consumergroup"),
     ]
 )
+_OPENS_GROUP = setting("links", [{"title": "Open this group", "url": _ROW_TO_GROUP}])
+_CLUSTER_HEADERS = {"kafka_cluster": "Cluster", "namespace": "Namespace", "job": "Job"}
 
 
 def _groups() -> table.Panel:
@@ -75,13 +82,11 @@ def _groups() -> table.Panel:
                     "Value #D": "Time to catch up",
                     "Value #E": "Objective",
                     "Value #F": "Cause",
-                    "kafka_cluster": "Cluster",
-                    "namespace": "Namespace",
-                    "job": "Job",
+                    **_CLUSTER_HEADERS,
                 }
             )
         )
-        .override_by_name("Group", [setting("links", [{"title": "Open this group", "url": _ROW_TO_GROUP}])])
+        .override_by_name("Group", [_OPENS_GROUP])
         .override_by_name(
             "Status",
             [setting("mappings", statuses.words()), setting("custom.cellOptions", {"type": "color-text"})],
@@ -99,10 +104,27 @@ def _groups() -> table.Panel:
     )
 
 
-def _all_exporters(title: str, description: str, metric: str) -> stat.Panel:
-    """Yes or no. An exporter that can no longer be scraped is a no."""
-    selected = SCOPE.of_cluster(metric)
-    expr = f"min({selected} or (up == 0 and on (job, instance) last_over_time({selected}[1d])))"
+def _longest_late() -> table.Panel:
+    return (
+        listing(
+            "Longest time late",
+            "The ten groups that missed their policy's objective for longest, in the chosen time range.",
+            f"topk(10, {time_spent_late(SCOPE, GROUP)} > 0)",
+        )
+        .with_transformation(step("sortBy", sort=[{"field": "Value", "desc": True}]))
+        .with_transformation(headers({"consumergroup": "Group", "Value": "Late for", **_CLUSTER_HEADERS}))
+        .override_by_name("Group", [_OPENS_GROUP])
+        .override_by_name("Late for", [setting("unit", "s")])
+    )
+
+
+def _in_every_exporter(metric: str) -> str:
+    """An exporter that can no longer be scraped is a no."""
+    seen = SCOPE.of_exporters(metric, "last_over_time({}[1d])")
+    return f"min({SCOPE.of_exporters(metric)} or (up == 0 and on (job, instance) {seen}))"
+
+
+def _yes_or_no(title: str, description: str, expr: str) -> stat.Panel:
     answers = {
         "0": model.ValueMappingResult(text="no", color="red"),
         "1": model.ValueMappingResult(text="yes", color="green"),
@@ -111,7 +133,7 @@ def _all_exporters(title: str, description: str, metric: str) -> stat.Panel:
 
 
 def _figures() -> list[stat.Panel]:
-    last_success = SCOPE.of_cluster("lagexporter_last_success_timestamp_seconds")
+    last_success = SCOPE.of_exporters("lagexporter_last_success_timestamp_seconds")
     return [
         figure(
             "Groups that need attention",
@@ -127,15 +149,20 @@ def _figures() -> list[stat.Panel]:
             f"sum({LATENESS})",
             red_from=1,
         ).no_value("none known"),
-        _all_exporters(
+        _yes_or_no(
             "Kafka reached",
             "Whether every exporter is scraped, and its last poll reached Kafka.",
-            "lagexporter_up",
+            _in_every_exporter("lagexporter_up"),
         ),
-        _all_exporters(
+        _yes_or_no(
             "Everything read",
             "Whether the last poll of every exporter was whole. If not, groups or figures are missing below.",
-            "lagexporter_poll_complete",
+            _in_every_exporter("lagexporter_poll_complete"),
+        ),
+        _yes_or_no(
+            "Settings loaded",
+            "No while a reload has failed or a policy file is bad. The last good settings stay in force.",
+            f"min({_RELOADED} or {_POLICY_FILES})",
         ),
         figure(
             "Last good poll",
@@ -149,20 +176,21 @@ def _figures() -> list[stat.Panel]:
 
 def build() -> dashboard.Dashboard:
     built = board(OVERVIEW_UID, "Kafka consumer lag: overview", __doc__, SCOPE)
-    built.link(link("One group", f"/d/{GROUP_UID}?${{datasource:queryparam}}"))
-    for number, span in zip(_figures(), [6, 4, 4, 5, 5], strict=True):
-        built.with_panel(number.span(span).height(4))
+    built.link(link("One group", f"/d/{GROUP_UID}?{KEPT}"))
+    for number in _figures():
+        built.with_panel(number.span(4).height(4))
     built.with_panel(_groups())
 
     group = "{{consumergroup}} {{kafka_cluster}}"
     exporter = "{{instance}} {{kafka_cluster}}"
-    errors = SCOPE.of_cluster("lagexporter_poll_errors_total")
+    errors = SCOPE.of_exporters("lagexporter_poll_errors_total", "rate({}[$__rate_interval])")
     built.with_panel(
         graph(
             "Largest lag",
             "The ten groups with the most records to read, at each moment.",
             "short",
             {group: f"topk(10, {TOTAL_LAG})"},
+            span=8,
         ).min(0)
     )
     built.with_panel(
@@ -171,28 +199,41 @@ def build() -> dashboard.Dashboard:
             "The ten groups with the oldest unread record, at each moment. It is at least this old.",
             "s",
             {group: f"topk(10, {AGE})"},
+            span=8,
         ).min(0)
     )
+    built.with_panel(_longest_late().span(8).height(8))
     built.with_row(dashboard.Row("The exporter"))
     for panel in [
         graph(
             "Poll duration",
             "How long each exporter's last poll took.",
             "s",
-            {exporter: SCOPE.of_cluster("lagexporter_poll_duration_seconds")},
+            {exporter: SCOPE.of_exporters("lagexporter_poll_duration_seconds")},
         ),
         graph(
             "Groups by result",
             "Groups that each exporter read, was denied, failed to read, or left out by its filters.",
             "short",
-            {f"{{{{result}}}} {exporter}": SCOPE.of_cluster("lagexporter_groups")},
+            {f"{{{{result}}}} {exporter}": SCOPE.of_exporters("lagexporter_groups")},
         ),
         graph(
             "Poll errors",
             "Errors per second, by the stage of the poll and the reason. The exporter's log has the details.",
             "ops",
-            {f"{{{{stage}}}}: {{{{reason}}}} {exporter}": f"rate({errors}[$__rate_interval])"},
+            {f"{{{{stage}}}}: {{{{reason}}}} {exporter}": errors},
         ).no_value("No errors reported"),
+        graph(
+            "Failed reloads",
+            "1 while an exporter's settings, or a policy file that they include, are bad. Its log says why.",
+            "none",
+            {
+                "settings {{instance}}": f"1 - {_RELOADED}",
+                "{{file}} {{instance}}": f"1 - {_POLICY_FILES} > 0",
+            },
+        )
+        .decimals(0)
+        .max(1),
     ]:
-        built.with_panel(panel.min(0).span(8))
+        built.with_panel(panel.min(0).span(6))
     return built

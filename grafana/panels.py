@@ -28,6 +28,8 @@ from .variables import DATASOURCE, Scope
 
 OVERVIEW_UID = "lagexporter-overview"
 GROUP_UID = "lagexporter-group"
+# What a link to the other dashboard takes along.
+KEPT = "${datasource:queryparam}&${filters:queryparam}"
 
 DASH = model.SpecialValueMap(
     options=model.DashboardSpecialValueMapOptions(
@@ -130,28 +132,38 @@ def figure(
     )
 
 
+def time_spent_late(scope: Scope, by: str) -> str:
+    """Seconds in the dashboard's time range. A group's topics tend to be late together, so they do not add up.
+
+    It is summed step by step, since the increase of any one series ends with its pod.
+    """
+    share = f"avg by ({by}, topic) (rate({scope.of_topics('late_seconds_total')}[$__rate_interval]))"
+    steps = "[$__range:$__interval]"
+    # When Grafana adds a label to the query, it takes $__interval_ms for a metric's name.
+    step_seconds = f"scalar(idelta(vector(time()){steps}))"
+    return f"sum_over_time((max by ({by}) ({share})){steps}) * {step_seconds}"
+
+
 def grid(title: str, description: str, rows: str, columns: list[str]) -> table.Panel:
     """A table with a row for each series of `rows`, and the fields `Value #A`, `Value #B`, ... for `columns`.
 
     Each query is filled up with NaN, since Grafana drops or renames the column of one that returns nothing.
     """
+    filled = [f"({column})\nor ({rows}) * NaN" for column in columns]
+    return listing(title, description, *filled).mappings([DASH]).with_transformation(step("merge"))
+
+
+def listing(title: str, description: str, *exprs: str) -> table.Panel:
+    """A table of the series as they are now. The field of a sole query is `Value`."""
     queries = [
         prometheus.Dataquery()
         .ref_id(ascii_uppercase[index])
-        .expr(f"({column})\nor ({rows}) * NaN")
+        .expr(expr)
         .format(PromQueryFormat.TABLE)
         .instant()
-        for index, column in enumerate(columns)
+        for index, expr in enumerate(exprs)
     ]
-    return (
-        table.Panel()
-        .title(title)
-        .description(description)
-        .datasource(DATASOURCE)
-        .targets(list(queries))
-        .mappings([DASH])
-        .with_transformation(step("merge"))
-    )
+    return table.Panel().title(title).description(description).datasource(DATASOURCE).targets(list(queries))
 
 
 def step(kind: str, **options: Any) -> model.DataTransformerConfig:
@@ -159,7 +171,7 @@ def step(kind: str, **options: Any) -> model.DataTransformerConfig:
 
 
 def headers(names: Mapping[str, str]) -> model.DataTransformerConfig:
-    """Order and rename the fields of a `grid`."""
+    """Order and rename the fields of a table."""
     order = {field: index for index, field in enumerate(names)}
     return step("organize", excludeByName={"Time": True}, indexByName=order, renameByName=dict(names))
 

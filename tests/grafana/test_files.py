@@ -8,6 +8,8 @@ from tests.grafana.viewer import load, panels
 from tests.support.tools import ROOT
 
 each_dashboard = pytest.mark.parametrize("name", ["overview", "group"])
+# They name no cluster. test_live.py shows that they follow the chosen one all the same.
+OF_THE_PROCESS = ["lagexporter_config_last_reload_successful", "lagexporter_policy_file_valid"]
 
 
 @pytest.mark.filterwarnings("ignore:Prefer using dashboardv2")  # only the newest Grafana reads that schema
@@ -42,10 +44,11 @@ def test_panels_are_described_documented_and_show_gaps(name):
 def test_every_series_is_limited_to_the_chosen_cluster(name):
     for panel in panels(load(name)).values():
         for query in panel["targets"]:
-            found = re.findall(r"\b(?:kafka_(?!cluster)|lagexporter_)\w+(\S* \S* \S*)", query["expr"])
+            found = re.findall(r"\b((?:kafka_(?!cluster)|lagexporter_)\w+)(\S* \S* \S*)", query["expr"])
             assert found
-            for matchers in found:
-                assert re.findall(r"\$\{(\w+)", matchers) == ["job", "namespace", "cluster"]
+            for metric, matchers in found:
+                needed = ["job", "namespace"] if metric in OF_THE_PROCESS else ["job", "namespace", "cluster"]
+                assert re.findall(r"\$\{(\w+)", matchers)[: len(needed)] == needed
 
 
 @each_dashboard
@@ -67,4 +70,6 @@ def test_the_dashboards_link_to_each_other():
         each["name"] for each in group["templating"]["list"] if each["type"] == "query" and not each["multi"]
     ]
     assert row_link.startswith(f"/d/{group['uid']}?")
+    for url in row_link, overview["links"][0]["url"], group["links"][0]["url"]:
+        assert "${filters:queryparam}" in url
     assert re.findall(r"var-(\w+)=\$\{__data\.fields\.\w+:percentencode\}", row_link) == needed

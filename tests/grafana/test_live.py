@@ -29,13 +29,15 @@ billing orders 2 3 3 0
 billing orders 3 0 0 0
 billing orders 4 0 1 1
 billing orders 5 0 2 2"""
-ODD_NAMES = ['say "hi"', "it's", "back\\slash", "a.*|(b)[c]/d", "line\nbreak", "größe ✓", "<b>&x=1</b>"]
+ODD_NAMES = ["it's", "back\\slash", "a.*|(b)[c]/d", "größe ✓", "<b>&x=1</b>"]
+ONLY_ALONE = ['say "hi"', "line\nbreak"]  # Grafana cannot write these into a regex.
 TWIN = kafka.unique("twin")  # a group and a topic of this name are in both clusters
 GROUPS = "Groups, worst first"
 POLICIES = [
-    {"group": "^billing$", "objective": "1s", "labels": {"team": "pay"}},
+    {"group": "^billing$", "objective": "1s", "labels": {"team": "pay", "tier": "gold"}},
     {"group": "^draining$", "objective": "1s", "labels": {"team": "pay"}},
-    {"group": "^patchy$", "objective": "26h", "labels": {"team": 'a "b".*'}},
+    {"group": "^patchy$", "objective": "26h", "labels": {"team": "a 'b'.*"}},
+    {"group": "^wide$", "include": "bad.yml"},
 ]
 
 each_deployment = pytest.mark.parametrize(
@@ -49,7 +51,7 @@ def set_up_groups(east, west, stack):
     set_up_labs(east.bootstrap)
     kafka.commit(east, "patchy", "orders", [0, 1, 3, 0, None, 0])
     kafka.commit(east, "overshot", "orders-progress", 1000)
-    for name in [*ODD_NAMES, "back`tick"]:
+    for name in [*ODD_NAMES, *ONLY_ALONE, "back`tick", "pay.cards", "pay-cards"]:
         kafka.commit(east, name, "orders-progress", 4)
     for name, partitions in [("wide-b", 12), ("wide-a", 2)]:
         kafka.commit(east, "wide", kafka.create_topic(east, name, partitions), [0] * partitions)
@@ -93,6 +95,7 @@ def stack(lab, tmp_path_factory):
         ]
         (folder / "clusters.yml").write_text(yaml.safe_dump({"clusters": clusters}))
         (folder / "policies.yml").write_text(yaml.safe_dump({"policies": POLICIES}))
+        (folder / "bad.yml").write_text("policies: [{objectiv: 1m}]")
         server = f"--kafka.server={east.bootstrap}"
         targets = [
             *(exporter("replicas", server, "--kafka.labels=team=pay", pod=pod) for pod in "ab"),
@@ -101,11 +104,12 @@ def stack(lab, tmp_path_factory):
                 for i in (0, 1)
             ),
             exporter("clusters", f"--config.file={folder / 'clusters.yml'}"),
-            exporter("teams", server, f"--config.file={folder / 'policies.yml'}"),
+            exporter("teams", server, f"--config.file={folder / 'policies.yml'}", env="prod"),
             exporter("coarse", server, "--metrics.detail=topic"),
         ]
         prometheus = stack.enter_context(Prometheus(folder, targets))
-        yield SimpleNamespace(prometheus=prometheus, view=functools.partial(View, prometheus, grafana))
+        view = functools.partial(View, prometheus, grafana)
+        yield SimpleNamespace(prometheus=prometheus, view=view, folder=folder)
 
 
 def shows_table(view, text):
@@ -176,20 +180,60 @@ def test_clusters_are_never_mixed(stack):
     )
 
 
-@pytest.mark.parametrize("name", ODD_NAMES)
-def test_odd_names_work_in_variables(stack, name):
+@pytest.mark.parametrize("name", ODD_NAMES + ONLY_ALONE)
+def test_a_group_with_an_odd_name_opens(stack, name):
     view = stack.view("group", job="replicas", group=name)
     eventually(lambda: view.table("Partitions"), [HEADERS, [name, "orders-progress", "0", "4", "4", "0"]])
     assert name in view.options("group")
     assert view.options("topic") == ["orders-progress"]
+
+
+@pytest.mark.parametrize("name", [*ODD_NAMES, "back`tick"])
+def test_odd_names_narrow_the_overview(stack, name):
     overview = stack.view("overview", job="replicas", group=[name, "billing"])
     eventually(lambda: sorted(row[0] for row in overview.table(GROUPS)[1:]), sorted([name, "billing"]))
 
 
-def test_a_name_with_a_backtick_is_listed_but_never_put_into_a_query(stack):
-    overview = stack.view("overview", job="replicas")
-    until(lambda: "back`tick" in [row[0] for row in overview.table(GROUPS)])
-    assert "back`tick" not in overview.options("group")
+def test_a_name_that_a_query_cannot_take_is_listed_but_not_offered(stack):
+    overview, names = stack.view("overview", job="replicas"), {*ODD_NAMES, *ONLY_ALONE, "back`tick"}
+    until(lambda: names <= {row[0] for row in overview.table(GROUPS)})
+    assert names - set(overview.options("group")) == set(ONLY_ALONE)
+    assert names - set(stack.view("group", job="replicas").options("group")) == {"back`tick"}
+
+
+@pytest.mark.parametrize("how", [{"filters": 'env="prod"'}, {"ad_hoc": {"env": "prod"}}], ids=str)
+def test_a_targets_label_narrows_groups_and_exporters_beside_a_name_with_a_dot(stack, how):
+    overview = stack.view("overview", group=["pay.cards"], **how)
+    eventually(lambda: [(row[0], row[-1]) for row in overview.table(GROUPS)[1:]], [("pay.cards", "teams")])
+    eventually(lambda: (len(overview.lines("Poll duration")), overview.figure("Kafka reached")), (1, 1))
+    group = stack.view("group", job="teams", group="pay.cards", topic=["orders-progress", "a.b"], **how)
+    shows_table(group, "pay.cards orders-progress 0 4 4 0")
+    for view in overview, group:
+        for title in view.panels:
+            view.results(title)  # It raises what Prometheus refuses.
+
+
+def test_a_policys_label_narrows_the_groups_and_hides_no_exporter(stack):
+    gold = stack.view("overview", filters='tier="gold"')
+    eventually(lambda: [row[0] for row in gold.table(GROUPS)[1:]], ["billing"])
+    eventually(lambda: [row[0] for row in gold.table("Longest time late")], ["Group", "billing"])
+    eventually(lambda: gold.figure("Kafka reached"), 0)  # One cluster is down, and may have such groups.
+    assert gold.options("group") == ["billing"]
+    patchy = stack.view("group", job="teams", group="patchy", filters='team=~"a.*"')
+    shows_table(patchy, LAB_2.replace("4 0 1 1", "4 - 1 -").replace("billing", "patchy"))
+
+
+def test_a_bad_policy_file_and_a_failed_reload_show(stack):
+    def failures(view):
+        lines = view.lines("Failed reloads")
+        return view.figure("Settings loaded"), [legend.split()[0] for legend in lines if lines[legend]]
+
+    teams, east = stack.view("overview", job="teams"), stack.view("overview", cluster="east")
+    eventually(lambda: failures(teams), (0, ["bad.yml"]))
+    eventually(lambda: failures(east), (1, []))
+    settings = stack.folder / "clusters.yml"
+    settings.write_text(settings.read_text() + "polll: {}\n")
+    eventually(lambda: failures(east), (0, ["settings"]))
 
 
 @pytest.mark.parametrize("job", ["replicas", "shards", "coarse"])
@@ -225,7 +269,7 @@ def test_a_team_sees_its_own_groups_with_lateness_and_cause(stack):
     def rows(view):
         return [[row[0], *row[5:7]] for row in view.table(GROUPS)]
 
-    pay, odd = (stack.view("overview", job="teams", team=team) for team in ["pay", 'a "b".*'])
+    pay, odd = (stack.view("overview", job="teams", team=team) for team in ["pay", "a 'b'.*"])
     header = ["Group", "Objective", "Cause"]
     eventually(lambda: rows(pay)[:2], [header, ["billing", "late", "no members"]])
     eventually(lambda: [row[:2] for row in rows(pay)[2:]], [["draining", "late"]])
@@ -237,7 +281,7 @@ def test_a_team_sees_its_own_groups_with_lateness_and_cause(stack):
         lambda: rows(stack.view("overview", job="teams", group="orders-review"))[1:],
         [["orders-review", "-", "-"]],
     )
-    assert pay.options("team") == ['a "b".*', "pay"]
+    assert pay.options("team") == ["a 'b'.*", "pay"]
     assert stack.view("group", job="teams", team="pay").options("group") == ["billing", "draining"]
 
 
@@ -245,6 +289,7 @@ def test_the_objective_is_drawn_beside_the_age(stack):
     view = stack.view("group", job="teams", group="billing")
     eventually(lambda: view.lines("Age of the oldest unread record").get("orders objective"), 1)
     eventually(lambda: view.lines("Lateness"), {"orders": 1})
+    until(lambda: view.figure("Time spent late"))
     eventually(lambda: view.lines("Cause"), {"orders": causes.NAMES.index("no_members")})
 
 
@@ -277,7 +322,7 @@ def test_graphs_count_everything_once(stack, job):
     eventually(lambda: list(drainer.lines("Time to catch up, or to lose records")), ["backfill caught up in"])
 
 
-NEEDS_A_POLICY = [("Lateness", "A"), ("Age of the oldest unread record", "C")]
+NEEDS_A_POLICY = [("Time spent late", "A"), ("Lateness", "A"), ("Age of the oldest unread record", "C")]
 # The test above has a group that catches up, and test_kinds.py one that needs members.
 NEEDS_BUSY_MEMBERS = [("Time to catch up, or to lose records", "A"), ("Members", "C")]
 
@@ -286,6 +331,8 @@ NEEDS_BUSY_MEMBERS = [("Time to catch up, or to lose records", "A"), ("Members",
     ("name", "chosen", "without"),
     [
         ("overview", {}, []),
+        ("overview", {"filters": 'tier="gold"'}, [(GROUPS, "D")]),  # Its one group is not catching up.
+        ("group", {"job": "teams", "filters": 'env="prod", tier="gold"'}, NEEDS_BUSY_MEMBERS),
         ("group", {"job": "teams", "group": "billing"}, NEEDS_BUSY_MEMBERS),
         ("group", {"job": "replicas", "group": "billing"}, NEEDS_A_POLICY + NEEDS_BUSY_MEMBERS),
         ("group", {"job": "shards", "group": "billing"}, NEEDS_A_POLICY + NEEDS_BUSY_MEMBERS),

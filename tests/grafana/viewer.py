@@ -11,6 +11,8 @@ from tests.support.tools import TOOLS, missing, require
 from tests.support.waiting import until
 
 BUNDLE = TOOLS / "grafana/run.cjs"
+# Grafana's server fills these in, after the browser has done all else.
+TIMES = {"$__rate_interval": "8s", "$__range": "3600s", "$__interval": "2s"}
 
 
 def load(name):
@@ -52,10 +54,14 @@ def grafana_code():
 
 
 class View:
-    """One dashboard with some variables chosen. The others are All, or else their first option, as in Grafana."""
+    """One dashboard with some variables chosen. The others are All, or else their first option, as in Grafana.
 
-    def __init__(self, prometheus, grafana, name, **chosen):
-        self._prometheus, self._grafana, self._chosen = prometheus, grafana, chosen
+    `ad_hoc` holds the labels that Grafana itself adds to each query, as after a table's "Filter for value".
+    """
+
+    def __init__(self, prometheus, grafana, name, *, filters="", ad_hoc=(), **chosen):
+        self._prometheus, self._grafana, self._ad_hoc = prometheus, grafana, dict(ad_hoc)
+        self._chosen = {"filters": filters} | chosen
         board = load(name)
         self.panels = panels(board)
         self.variables = {
@@ -70,7 +76,7 @@ class View:
         """The series of each of the panel's queries."""
         found, now = {}, time.time()  # Grafana asks all of them about one moment
         for query in self.panels[title]["targets"]:
-            expr = self._fill(query["expr"])
+            expr = self.as_sent(query["expr"])
             instant = query.get("instant")
             found[query["refId"]] = (
                 self._prometheus.query(expr, time=now) if instant else self._prometheus.query_range(expr, 5)
@@ -96,22 +102,26 @@ class View:
                 lines[legend] = float(series["values"][-1][1])
         return lines
 
+    def as_sent(self, expr):
+        expr = self._fill(expr)
+        for name, value in self._ad_hoc.items():
+            expr = self._grafana("addLabel", {"query": expr, "name": name, "value": value})
+        for name, value in TIMES.items():
+            expr = expr.replace(name, value)
+        return expr
+
     def _fill(self, expr):
-        return re.sub(r"\$\{(\w+):(raw|regex)\}", self._value, expr.replace("$__rate_interval", "8s"))
+        return re.sub(r"\$\{(\w+)(:raw)?\}", self._value, expr)
 
     def _value(self, found):
-        name, how = found.groups()
+        name, raw = found.groups()
         if name in self._chosen:
             value = self._chosen[name]
         elif self.variables[name].get("includeAll"):
             return self.variables[name]["allValue"]
         else:
             value = next(iter(self.options(name)), "")
-        if how == "raw":
-            return value
-        if isinstance(value, list):
-            return "(" + "|".join(self._grafana("escapeRegex", each) for each in value) + ")"
-        return self._grafana("escapeRegex", value)
+        return value if raw else self._grafana("escape", {"value": value, "variable": self.variables[name]})
 
 
 def _legend(template, labels):

@@ -6,6 +6,8 @@ import * as grafana from '@grafana/data';
 import { lastValueFrom } from 'rxjs';
 
 // By path, since the package's entry point brings in the whole query editor.
+import { addLabelToQuery } from './node_modules/@grafana/prometheus/dist/esm/add_label_to_query.mjs';
+import { interpolateQueryExpr } from './node_modules/@grafana/prometheus/dist/esm/escaping.mjs';
 import { transformV2 } from './node_modules/@grafana/prometheus/dist/esm/result_transformer.mjs';
 
 const transformers = new Map(Object.values(grafana.standardTransformers).map((each) => [each.id, each]));
@@ -52,7 +54,11 @@ async function table({ panel, results }) {
   return columns[0].map((_, row) => columns.map((column) => column[row]));
 }
 
-const calls = { table, escapeRegex: grafana.escapeRegex };
+const calls = {
+  table,
+  escape: ({ value, variable }) => interpolateQueryExpr(value, variable),
+  addLabel: ({ query, name, value }) => addLabelToQuery(query, name, value),
+};
 
 async function serve() {
   for await (const line of createInterface({ input: process.stdin })) {
