@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from json import dumps as quoted
 from pathlib import Path
 
-from .source import consumer_alerts, exporter_alerts, kafka_lag_exporter
+from .source import alloy, consumer_alerts, exporter_alerts, kafka_lag_exporter
 from .source.promql import Alert, Record
 from .source.records import RECORDS
 
 DEPLOY = Path(__file__).parents[1]
 PLAIN = DEPLOY / "prometheus/rules.yml"
 OLD_NAMES = DEPLOY / "prometheus/kafka-lag-exporter.yml"
+ALLOY_NAMES = DEPLOY / "prometheus/alloy.yml"
 CHART = DEPLOY / "helm/lagexporter/files/rules.yml"
 
 ALERTS = [*exporter_alerts.ALERTS, *consumer_alerts.ALERTS]
@@ -133,6 +134,11 @@ def old_names_rules() -> str:
     return header + _GENERATED + _filled(rules, THRESHOLDS)
 
 
+def alloy_names_rules() -> str:
+    header = "# Grafana Alloy's names for lag, explained in docs/from-kafka-exporter.md.\n"
+    return header + _GENERATED + _filled(_group("alloy-names", map(_record, alloy.RECORDS)), THRESHOLDS)
+
+
 def _filled(text: str, thresholds: Mapping[str, int]) -> str:
     """templates/prometheusrule.yaml fills in the same settings."""
     settings = {
@@ -154,3 +160,4 @@ if __name__ == "__main__":
     PLAIN.write_text(plain_rules())
     CHART.write_text(chart_rules())
     OLD_NAMES.write_text(old_names_rules())
+    ALLOY_NAMES.write_text(alloy_names_rules())

@@ -17,11 +17,14 @@ def test_the_committed_rules_are_current():
     assert generate.PLAIN.read_text() == generate.plain_rules(), hint
     assert generate.CHART.read_text() == generate.chart_rules(), hint
     assert generate.OLD_NAMES.read_text() == generate.old_names_rules(), hint
+    assert generate.ALLOY_NAMES.read_text() == generate.alloy_names_rules(), hint
 
 
 @pytest.mark.tool
 def test_promtool_accepts_the_rules():
-    result = promtool("check", "rules", "--lint-fatal", generate.PLAIN, generate.OLD_NAMES)
+    result = promtool(
+        "check", "rules", "--lint-fatal", generate.PLAIN, generate.OLD_NAMES, generate.ALLOY_NAMES
+    )
     assert result.returncode == 0, result.stdout
 
 
