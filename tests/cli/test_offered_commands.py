@@ -103,6 +103,7 @@ def test_kafkas_tool_resets_only_the_commits_that_are_ahead(lab):
     commit(lab, group, orders, [500, 20, 51])
     described = call("describe", group, "--wide", "--kafka.server", lab.bootstrap).stdout
     (advice,) = (line for line in described.split("\n") if "--reset-offsets" in line)
+    assert "--execute in place of --dry-run" in advice
 
     follow(lab, advice, "consumer", "consumer.group.ConsumerGroupCommand", "--execute")
 

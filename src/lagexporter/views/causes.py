@@ -156,10 +156,11 @@ def words_for_ahead(group: GroupLag, row: TopicLag) -> Words:
     # The tool for share groups takes only whole topics.
     places = row.log.name + f":{','.join(map(str, beyond))}" * (group.reading.type != "share")
     reset = _with_tool(group, "--reset-offsets --to-earliest --dry-run", places)
+    for_real = " (--execute in place of --dry-run applies it)" * ("--dry-run" in reset)
     return Words(
         f"The commit is past the last record on {_partitions({'partitions': beyond})}. "
         "The topic was recreated or truncated, or the commit was set wrongly.",
-        f"Stop the consumer, or it will skip records. Then reset its offsets{reset}",
+        f"Stop the consumer, or it will skip records. Then reset its offsets{for_real}{reset}",
     )
 
 
