@@ -20,6 +20,7 @@ from lagexporter.service.poller import Poller
 from lagexporter.state.format import LARGEST, BadStateError, StoredState, parse
 from lagexporter.state.reading import restored
 from lagexporter.state.writing import has_state, state_of
+from lagexporter.text import exact_duration
 
 SAVE_EVERY = 60.0
 PATIENCE = 10.0
@@ -177,5 +178,5 @@ def _require_plain(file: Path) -> None:
 
 def _reason(error: Exception) -> str:
     if isinstance(error, TimeoutError):
-        return f"no answer within {PATIENCE:g}s"
+        return f"no answer within {exact_duration(PATIENCE)}"
     return getattr(error, "strerror", None) or str(error)
