@@ -13,7 +13,6 @@ from lagexporter.lag.progress import NEVER, NOT_STUCK
 from lagexporter.lag.rates import by_member, joined, spans_of
 from lagexporter.lag.rhythm import passes_over, unsettled_since
 from lagexporter.lag.snapshot import UNCLEAR, Cause, CauseName
-from lagexporter.lag.transactions import record_remains
 from lagexporter.model.reading import Member
 
 _MOST_NAMED = 20
@@ -115,15 +114,15 @@ def _places(facts: Facts, partitions: Collection[int], *, longest_first: bool = 
     stalled_since, firsts = facts.progress.stalled_since, positions(facts.row.offsets, facts.row.cleared)
     named = sorted(sorted(partitions), key=stalled_since.__getitem__ if longest_first else None)[:_MOST_NAMED]
     since = min(map(stalled_since.__getitem__, partitions), default=NOT_STUCK)
-    timelines, proofs = facts.topic.timelines, facts.topic.proofs
-    is_quiet = bool(partitions) and all(timelines[p].before[-1] <= stalled_since[p] for p in partitions)
+    timelines, last_records = facts.topic.timelines, facts.topic.last_records
+    no_record_found = bool(partitions) and all(last_records[p] < firsts[p] for p in partitions)
     return {
         "partition_count": len(partitions),
         "partitions": named,
         "offsets": [firsts[p] for p in named],
         "stalled_seconds": None if since == NOT_STUCK else facts.now - since,
-        "may_be_aborted": is_quiet
-        and not any(record_remains(proofs[p], firsts[p]) for p in proofs.keys() & partitions),
+        "may_be_aborted": no_record_found
+        and all(timelines[p].before[-1] <= stalled_since[p] for p in partitions),
     }
 
 

@@ -180,7 +180,7 @@ class History:
             if (progress := topic.groups.get(group.name)) is None:
                 progress = topic.groups[group.name] = Progress(now, row.commits)
             unread = unread_of_each(offsets, row.cleared)
-            weights = weighed(offsets, unread, topic.proofs, rules)
+            weights = weighed(offsets, unread, topic, rules)
             step = progress.step(offsets, unread, weights, topic.fresh(rules))
             rows[name] = Facts(name, group, row, rules, topic, progress, members, step, now, self._interval)
         if group.members is not None:

@@ -1,19 +1,19 @@
 """Where groups stand still short of a log end, and what is worth asking Kafka there."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import compress
+from collections.abc import Iterator, Mapping, Sequence
 from operator import eq
 
 from lagexporter.lag.measure import Measured
 from lagexporter.lag.offsets import positions, readable
 from lagexporter.lag.rules import Rules
 from lagexporter.lag.snapshot import TopicOffsets
-from lagexporter.lag.topic_history import Proof, Proofs, TopicHistory
-from lagexporter.lag.transactions import MARKER, cleared_until, record_remains
+from lagexporter.lag.topic_history import Proof, Proofs, TopicHistory, last_record
+from lagexporter.lag.transactions import MARKER, cleared_until
 from lagexporter.model.reading import UNREADABLE, TailAnswers, TailQuery
 
 _MOST_QUERIES = 500
+_MOVED = -1
 _GOES_ON = -1
 """As a proof's end: the fetch was getting on when its time ran out, so the next poll resumes it."""
 
@@ -34,13 +34,12 @@ class Tails:
 
     def _standing_on(self, name: str) -> dict[int, list[int]]:
         known, ends = self._topics[name].groups, self._logs[name].high_watermarks
+        rows = [_unmoved(row, known[g].commits if g in known else ()) for g, row in self._rows[name].items()]
         by_partition: dict[int, list[int]] = {}
-        places: set[tuple[int, int]] = set()
-        for group, row in self._rows[name].items():
-            places.update(_unmoved(row, known[group].commits if group in known else ()))
-        for partition, position in sorted(places, reverse=True):
-            if position < ends[partition]:
-                by_partition.setdefault(partition, []).append(position)
+        for partition, of_all_groups in enumerate(zip(*filter(None, rows), strict=True)):
+            end = ends[partition]
+            if short_of_end := [position for position in set(of_all_groups) if _MOVED < position < end]:
+                by_partition[partition] = sorted(short_of_end, reverse=True)
         return by_partition
 
     def queries(self, may_read: Mapping[str, bool]) -> list[TailQuery]:
@@ -66,7 +65,7 @@ class Tails:
         proofs, thrifty = self.proofs[name].get(partition, ()), self._rules.tails != "always"
         for first in firsts:
             # A record that is found serves the lower positions too.
-            if thrifty and (wanted or record_remains(proofs, first)):
+            if thrifty and (wanted or first <= last_record(proofs)):
                 break
             position = cleared_until(proofs, first)
             is_settled = any(p.covers(first) and (p.found_record or p.end == end) for p in proofs)
@@ -91,10 +90,12 @@ class Tails:
         rows: list[Sequence[int]] = []
         serving: dict[int, Sequence[Proof]] = {}
         for partition, each in proofs.items():
-            last_record = max((proof for proof in each if proof.found_record), default=None)
-            if len(each) > 1 or last_record is None:
-                rows = rows or [positions(row) for row in self._rows[name].values()]
-            if kept := [p for p in each if p is last_record or any(p.covers(row[partition]) for row in rows)]:
+            if len(each) == 1 and each[0].found_record:
+                serving[partition] = each
+                continue
+            last = max((proof for proof in each if proof.found_record), default=None)
+            rows = rows or [positions(row) for row in self._rows[name].values()]
+            if kept := [p for p in each if p is last or any(p.covers(row[partition]) for row in rows)]:
                 serving[partition] = kept
         return serving
 
@@ -111,13 +112,17 @@ class Tails:
                     yield name, partition
 
 
-def _unmoved(row: TopicOffsets, last_commits: Iterable[int]) -> Iterable[tuple[int, int]]:
-    """With nothing to compare, as in a single probe, a commit is taken to stand still."""
+def _unmoved(row: TopicOffsets, last_commits: Sequence[int]) -> Sequence[int]:
+    """Each partition's position or _MOVED, or nothing if all have moved.
+
+    With nothing to compare, as in a single probe, a commit is taken to stand still.
+    """
     if row.share_lags is not None:  # Its start offset does not tell what it has read.
         return ()
-    same = list(map(eq, row.commits, last_commits))
-    same += [True] * (len(row.commits) - len(same))
+    if row.wholly_read and row.commits == last_commits:
+        return positions(row)
+    same = [*map(eq, row.commits, last_commits), *[True] * (len(row.commits) - len(last_commits))]
     if True not in same:
         return ()
-    places = compress(enumerate(positions(row)), same)
-    return places if row.wholly_read else [place for place in places if readable(row, place[0])]
+    each = enumerate(positions(row))
+    return [first if same[p] and (row.wholly_read or readable(row, p)) else _MOVED for p, first in each]

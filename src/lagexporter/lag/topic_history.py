@@ -38,6 +38,12 @@ class Proof(NamedTuple):
 
 Proofs = Mapping[int, Sequence[Proof]]
 """By partition."""
+_NO_RECORD = -1
+
+
+def last_record(proofs: Sequence[Proof]) -> int:
+    """The highest offset at which a fetch found a record. Every group at or below it has that still to read."""
+    return max([proof.clear_until for proof in proofs if proof.found_record], default=_NO_RECORD)
 
 
 @dataclass(slots=True)
@@ -52,6 +58,8 @@ class TopicHistory:
     """By partition, the last stable offset when it was last asked for."""
     clearing: Proofs = field(default_factory=dict)
     """Of `proofs`, the few that cleared some offsets. On most partitions, a fetch finds a record at once."""
+    last_records: list[int] = field(default_factory=list)
+    """By partition, the `last_record` of its proofs."""
     open_at: Mapping[int, int] = field(default_factory=dict)
     """Of this poll's last stable offsets, those that show an open transaction or could not be read."""
     proving: Collection[int] = ()
@@ -140,6 +148,9 @@ class TopicHistory:
     def record_transactions(self, proofs: Proofs, stable: Mapping[int, int]) -> None:
         self.proofs, self.stable = proofs, {**self.stable, **stable}
         self.clearing = {p: each for p, each in proofs.items() if any(a < b for a, b, _, _ in each)}
+        self.last_records = [_NO_RECORD] * len(self.high_watermarks)
+        for partition, each in proofs.items():
+            self.last_records[partition] = last_record(each)
         self.open_at = {p: offset for p, offset in stable.items() if offset < self.high_watermarks[p]}
 
     def tidy(self, now: float, resolution: float) -> None:

@@ -18,11 +18,6 @@ def cleared_until(proofs: Sequence[Proof], position: int) -> int:
     return max((proof.clear_until for proof in proofs if proof.covers(position)), default=position)
 
 
-def record_remains(proofs: Sequence[Proof], position: int) -> bool:
-    """A record that was found is still to be read by every group at or below it."""
-    return any(proof.found_record and position <= proof.clear_until for proof in proofs)
-
-
 def cleared(row: TopicOffsets, proofs: Proofs) -> Cleared | None:
     if not proofs:
         return None
@@ -31,15 +26,16 @@ def cleared(row: TopicOffsets, proofs: Proofs) -> Cleared | None:
     return {partition: offset for partition, offset in reached.items() if offset > firsts[partition]} or None
 
 
-def weighed(row: TopicOffsets, backlogs: list[int], proofs: Proofs, rules: Rules) -> list[int]:
+def weighed(row: TopicOffsets, backlogs: list[int], topic: TopicHistory, rules: Rules) -> list[int]:
     """The backlogs as they are held against the tolerance: a record that a fetch has found exceeds it."""
-    if rules.tolerates_records or not proofs or row.share_lags is not None:
+    if rules.tolerates_records or not topic.proofs or row.share_lags is not None:
         return backlogs
     if min(filter(None, backlogs), default=0) > rules.tolerance:
         return backlogs
+    each = zip(backlogs, positions(row), topic.last_records, strict=True)
     return [
-        backlog + rules.tolerance if backlog and record_remains(proofs.get(p, ()), first) else backlog
-        for p, (backlog, first) in enumerate(zip(backlogs, positions(row), strict=True))
+        backlog + rules.tolerance if backlog and first <= record else backlog
+        for backlog, first, record in each
     ]
 
 
@@ -52,7 +48,7 @@ def blocked(row: TopicOffsets, cleared: Cleared | None, topic: TopicHistory) -> 
         first, end = firsts[partition], row.log.high_watermarks[partition]
         if stable == UNREADABLE and first < end:
             return None
-        slack = 0 if record_remains(topic.proofs.get(partition, ()), first) else MARKER
+        slack = 0 if first <= topic.last_records[partition] else MARKER
         if first <= stable <= first + slack:
             found[partition] = end - stable
     return found

@@ -51,18 +51,19 @@ Unread = tuple[OldestRecord | None, OldestRecord | None, OldestRecord | None]
 
 def unread_of(facts: Facts) -> Unread:
     row, stalled_since, rules = facts.row.offsets, facts.progress.stalled_since, facts.rules
-    each = list(zip(positions(row, facts.row.cleared), stalled_since, row.commits, strict=True))
-    behind = [first if since != NOT_STUCK and commit >= 0 else LEFT_OUT for first, since, commit in each]
+    each = zip(positions(row, facts.row.cleared), stalled_since, strict=True)
+    behind = [LEFT_OUT if since == NOT_STUCK else first for first, since in each]
     at_commits = committed = uncommitted = None
+    if row.uncommitted_partitions:
+        unstarted = [first if row.commits[p] < 0 else LEFT_OUT for p, first in enumerate(behind)]
+        behind = [first if row.commits[p] >= 0 else LEFT_OUT for p, first in enumerate(behind)]
+        if max(unstarted) >= 0:
+            enough = inf if facts.topic.retention_seconds else max(rules.window, rules.objective or 0)
+            uncommitted = OldestRecord(facts.name, unstarted, enough)
     if max(behind) >= 0:
         committed = OldestRecord(facts.name, behind)
         if (skipping := past_acknowledged(_past_markers(behind, facts), row)) != behind:
             at_commits, committed = committed, OldestRecord(facts.name, skipping)
-    if row.uncommitted_partitions:
-        behind = [first if since != NOT_STUCK and commit < 0 else LEFT_OUT for first, since, commit in each]
-        if max(behind) >= 0:
-            enough = inf if facts.topic.retention_seconds else max(rules.window, rules.objective or 0)
-            uncommitted = OldestRecord(facts.name, behind, enough)
     return at_commits, committed, uncommitted
 
 

@@ -13,7 +13,7 @@ from lagexporter.model.reading import NO_LEADER, GroupReading, Offsets
 from lagexporter.reader.admin.calls import NEVER, Futures, last_of
 from lagexporter.reader.admin.catalog import Catalog
 from lagexporter.reader.admin.client import Client
-from lagexporter.reader.admin.log_offsets import LATEST
+from lagexporter.reader.admin.log_offsets import LATEST, list_offsets
 from lagexporter.reader.groups import Groups
 from lagexporter.reader.session import Session
 from lagexporter.reader.silence import LATE, while_heard
@@ -133,8 +133,7 @@ class Window:
         """Keeps a small question open with a leader, so that one that freezes between stages is timed from then."""
         await asyncio.sleep(_HEARTBEAT)
         while self._is_open and leader not in self._session.silent:
-            question = {TopicPartition(*self._leaders[leader]): LATEST}
-            futures = client.admin.list_offsets(question, request_timeout=NEVER)
+            futures = {leader: list_offsets(client, [TopicPartition(*self._leaders[leader], LATEST)])}
             answer = self._session.start(self._session.answer_from(leader, client, futures))
             if not await while_heard(answer, lambda: client.last_heard(leader), lambda: LATE):
                 self._late.add(leader)
