@@ -89,8 +89,10 @@ class Progress:
         """`fresh` is how much may be unread on a partition that is level."""
         if len(self.moved_at) != len(unread):
             self._widen(len(unread))
-        read = self.commits if row.commits == self.commits else row.commits  # Marks then share one array.
-        moved = bytes(map(ne, read, self.commits))
+        if row.commits == self.commits:  # Marks then share one array.
+            read, moved = self.commits, bytes(len(unread))
+        else:
+            read, moved = row.commits, bytes(map(ne, row.commits, self.commits))
         if row.share_lags:
             each = zip(row.commits, row.log.high_watermarks, row.share_lags, strict=True)
             read = array("q", [NO_COMMIT if start < 0 else end - lag for start, end, lag in each])
@@ -214,7 +216,5 @@ def _standing(was: Times, moved: bytes, backlogs: list[int], tolerance: int, now
         return _all_at(NOT_STUCK, len(backlogs))
     if False not in moved:  # What came before does not matter.
         return [now if backlog > tolerance else NOT_STUCK for backlog in backlogs]
-    return [
-        NOT_STUCK if backlog <= tolerance else now if has_moved or since == NOT_STUCK else since
-        for since, has_moved, backlog in zip(was, moved, backlogs, strict=True)
-    ]
+    each = zip(_stamped(was, moved, now), backlogs, strict=True)
+    return [NOT_STUCK if backlog <= tolerance else since if since < now else now for since, backlog in each]

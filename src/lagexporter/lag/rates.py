@@ -44,7 +44,7 @@ def find_flows(rows: Mapping[str, Facts]) -> None:
                 marks = marks[1:]
             flow = _between(facts, range(len(facts.step.level)), marks)
             is_steady = flow.growth <= flow.noise and flow.seconds >= _TREND * facts.rules.window
-            facts.flows = [Flow(*flow[:7], slope=0.0) if is_steady else flow]
+            facts.flows = [flow._replace(slope=0.0) if is_steady else flow]
         return
     group = next(iter(rows.values())).group
     for member in workers(group, {name: len(facts.step.level) for name, facts in rows.items()}):
@@ -52,7 +52,9 @@ def find_flows(rows: Mapping[str, Facts]) -> None:
         busy = [name for name, (_, recent) in spans.items() if recent.busy]
         for name, owned in member.assignment.items():
             facts, together = rows[name], busy if name in busy else [name]
-            whole, recent = (joined(spans[each][which] for each in together) for which in (0, 1))
+            whole, recent = spans[name]
+            if len(together) > 1:
+                whole, recent = (joined(spans[each][which] for each in together) for which in (0, 1))
             by_recent, slope = _trend(facts, whole, recent)
             backlog = sum(_sum(rows[each].step.unread, member.assignment[each]) for each in together)
             flow = spans[name][by_recent]
@@ -64,6 +66,8 @@ def spans_of(facts: Facts, owned: Sequence[int]) -> tuple[Flow, Flow]:
     """Up to the member's last commit: over about a window, and over the later half or since it was last level."""
     progress, half = facts.progress, _TREND * facts.span
     points = {_least(mark.times, owned): mark for mark in progress.marks}
+    if len(points) == 1:  # It has not been seen to commit.
+        return (unknown := Flow(NOBODY, began=min(points))), unknown
     if len(points) > 2:  # The first poll came at some point of the saw-tooth.
         points.pop(progress.first_seen, None)
     times, last = list(points), progress.marks[-1]

@@ -65,6 +65,8 @@ def commits_often(progress: Progress) -> bool:
 
 def _rhythms(facts: Facts) -> dict[int, float]:
     """By partition, the longest pause that its owner is known to make. One that commits often must repeat it."""
+    if not facts.progress.pauses:
+        return {}
     pauses: dict[int, list[float]] = {}
     for _, seconds, partitions in _recent_pauses(facts):
         for partition in partitions:

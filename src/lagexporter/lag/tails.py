@@ -106,9 +106,11 @@ class Tails:
             known = topic.still_true(topic.stable, log)
             for partition, firsts in by_partition.items():
                 stable, end = known.get(partition, UNREADABLE), log.high_watermarks[partition]
+                if stable >= end:
+                    continue
                 each = self.proofs[name].get(partition, ())
                 highest = next((at for first in firsts if (at := cleared_until(each, first)) < end), None)
-                if highest is not None and stable < end and stable <= highest + MARKER:
+                if highest is not None and stable <= highest + MARKER:
                     yield name, partition
 
 
