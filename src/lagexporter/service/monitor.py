@@ -127,7 +127,7 @@ class Monitor:
             self._mirrors = Mirrors(self._worker)
         if self._mirrors:
             return self._mirrors.prepare(self._cluster, question, self._history.rules)
-        return Session.ask
+        return lambda session, question: session.ask(question)
 
     def _assess(self, session: Session, comparison: Comparison, detail: Detail, shard: Shard) -> Snapshot:
         history = self._history
