@@ -2,6 +2,7 @@
 
 import gzip
 import random
+import re
 from functools import cache
 
 import pytest
@@ -88,6 +89,17 @@ def test_a_crash_loop_is_one_verdict_and_names_the_record(name):
 
     assert {(topic["status"], topic["cause"]) for topic in topics} == {("stalled", "rebalancing")}
     assert all("offset 367 of partition 2" in topic["advice"] for topic in topics)
+
+
+def test_a_mirror_that_flushes_once_a_minute_is_well_until_it_is_killed():
+    polls = polls_of("mirror-killed")
+    alive = [poll for poll in polls if poll["timestamp"] - polls[0]["timestamp"] < 467]
+
+    assert shares(alive, {"from": 0, "statuses": [], "causes": []}) == {"quiet": 1}
+    assert "steady" in {poll["groups"][0]["status"] for poll in alive}
+    advice = [topic["advice"] for topic in topics_of("mirror-killed") if topic["cause"]]
+    assert advice
+    assert all(re.match("See whether (it|MirrorMaker) runs", each) for each in advice)
 
 
 def test_losses_are_counted_and_foreseen_only_where_they_happen():

@@ -139,7 +139,7 @@ def _for_a_mirror(cause: Cause, row: TopicLag, usual: Words) -> Words:
         return usual
     if cause.name is CauseName.UNREAD_PARTITION or row.offsets.lag is None:
         return Words(
-            f"MirrorMaker has no position on {_partitions(seen) if seen else 'this topic'}.",
+            f"MirrorMaker has no position on {_partitions(seen) if 'partitions' in seen else 'this topic'}.",
             "See whether it runs, and whether its `topics` include this one. "
             "By default it looks for new topics and partitions every 10 minutes.",
         )
@@ -148,7 +148,9 @@ def _for_a_mirror(cause: Cause, row: TopicLag, usual: Words) -> Words:
             f"MirrorMaker's position has not moved{_for(seen)} on {_partitions(seen)}.",
             "See whether it runs, whether a task has failed, and whether it can write to the target.",
         )
-    return usual._replace(advice="Look at MirrorMaker's tasks.max, and at the link between the clusters.")
+    return usual._replace(
+        advice="See whether MirrorMaker runs. Then look at its tasks.max, and at the link between the clusters."
+    )
 
 
 def words_for_ahead(group: GroupLag, row: TopicLag) -> Words:

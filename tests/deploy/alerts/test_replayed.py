@@ -65,6 +65,14 @@ def test_a_stall_pages_once_within_seven_minutes(tmp_path, name, fails_at):
     tell(tmp_path, [exporter], stalled, minutes=20)
 
 
+def test_a_mirror_pages_only_once_it_has_been_killed(tmp_path):
+    exporter = Replayed("more/mirror-killed")
+    places = [{"consumergroup": "east-to-west", "topic": topic} for topic in ("orders", "orders-rare")]
+    pages = [Fires("ConsumerStopped", after=12, by=17, labels=labels) for labels in places]
+
+    tell(tmp_path, [exporter], *pages, minutes=exporter.minutes)
+
+
 def about(exporter):
     ((group, lag),) = exporter.snapshots[-1].groups.items()
     return {"consumergroup": group, "topic": lag.topics[0].log.name}
