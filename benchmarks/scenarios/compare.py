@@ -3,13 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from math import ceil
 from statistics import median
 
-from benchmarks.bench import Bench, typical
+from benchmarks.bench import Bench, Refresh, typical
 from benchmarks.exposition import Exposition
 from benchmarks.latency import latencies
 from benchmarks.programs import Bare, KafkaExporter, Kminion, Program, Stepped
 from benchmarks.report import ratio
+from lagexporter.lag.tails import MOST_QUERIES
 
 _TARGETS = [
     (Kminion.name, "megabytes", "peak memory", 0.6),
@@ -72,6 +74,8 @@ def _compare(bench: Bench, *, moving: bool) -> None:
             if not isinstance(other, KafkaExporter):  # Its start is lost in a refresh that long.
                 other.refresh()
         bench.calibrate()
+        if not moving:
+            runs[f"{ours.name}, proving tails"] = _prove_tails(bench, ours)
         programs = [ours, *others]
         for turn in range(options.runs):
             if moving:
@@ -96,6 +100,13 @@ def _compare(bench: Bench, *, moving: bool) -> None:
         report.target(
             f"{bench.scenario}: scrape latency / kminion's", scrape / results[Kminion.name].wall, 0.01
         )
+
+
+def _prove_tails(bench: Bench, ours: Stepped) -> list[Refresh]:
+    """When a fleet comes to rest, the next polls fetch once from each partition that has a backlog."""
+    fleet = bench.fleet
+    polls = ceil(len(fleet.topics) * fleet.partitions / MOST_QUERIES * 1.2)  # Some run out of time.
+    return [bench.refresh(ours, fleet, "proving tails") for _ in range(polls)]
 
 
 def _check_members(bench: Bench, ours: Stepped) -> None:

@@ -12,7 +12,7 @@ from lagexporter.lag.topic_history import Proof, Proofs, TopicHistory, last_reco
 from lagexporter.lag.transactions import MARKER, cleared_until
 from lagexporter.model.reading import UNREADABLE, TailAnswers, TailQuery
 
-_MOST_QUERIES = 500
+MOST_QUERIES = 500
 _MOVED = -1
 _GOES_ON = -1
 """As a proof's end: the fetch was getting on when its time ran out, so the next poll resumes it."""
@@ -58,7 +58,7 @@ class Tails:
                 if stands and (wanted := self._wanted(name, partition, firsts)):
                     self.proving[name].add(partition)
                     self._firsts |= {} if is_new and is_patient else wanted
-        return sorted(self._firsts, key=lambda query: query.end - query.position)[:_MOST_QUERIES]
+        return sorted(self._firsts, key=lambda query: query.end - query.position)[:MOST_QUERIES]
 
     def _wanted(self, name: str, partition: int, firsts: Sequence[int]) -> dict[TailQuery, int]:
         end, wanted = self._logs[name].high_watermarks[partition], dict[TailQuery, int]()
