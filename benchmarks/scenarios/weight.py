@@ -12,6 +12,7 @@ from functools import partial
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from statistics import median
+from typing import NamedTuple
 
 from benchmarks import usage
 from benchmarks.bench import Bench, typical
@@ -19,11 +20,12 @@ from benchmarks.errors import BenchmarkError
 from benchmarks.exposition import Exposition
 from benchmarks.fleet import Fleet
 from benchmarks.programs import PATIENCE, Kminion, Program, Stepped, bare_environment
-from benchmarks.report import Cell, ratio
+from benchmarks.report import Cell, progress, ratio
 from lagexporter.lab.ports import HOST
 
 _SMALL_GROUPS, _SMALL_TOPICS = 20, 10
-_AT_REST = "Anonymous at rest, MiB"
+_POLLS_A_WINDOW = 4  # History keeps about that many readings of a group for each window.
+_AT_REST, _AT_PEAK = "Anonymous at rest, MiB", "Anonymous at the peak, MiB"
 # structlog would also import rich, which only the demo installs. That would flatter us.
 _IMPORTS = "import sys; sys.modules['rich'] = None; import confluent_kafka, pydantic_settings, structlog"
 
@@ -55,15 +57,29 @@ def small(bench: Bench) -> None:
 
 def memory(bench: Bench) -> None:
     """Anonymous memory on the moving fleet: with gzip scrapes alone, and with every route and OTLP in use."""
-    groups = len(bench.fleet.groups)
-    with bench.exporter() as exporter:
-        plain = _weigh(bench, exporter, "gzip scrapes", lambda: None)
-    with _collector() as url, bench.exporter(f"--otlp.endpoint={url}") as exporter:
-        use = "probes, the page, plain scrapes and OTLP"
-        busy = _weigh(bench, exporter, use, partial(_use_everything, bench, exporter))
-    bench.report.table(f"Anonymous memory with {groups:,} groups", [plain, busy])
-    bench.report.target(f"{groups:,} groups: anonymous memory, MiB", plain[_AT_REST], 100)
-    bench.report.target(f"the same with {use}, MiB", busy[_AT_REST], 128)
+    fleet, window = bench.fleet, bench.options.memory_window
+    short_window, use = f"--status.window={window}s", "probes, the page, plain scrapes and OTLP"
+    with (
+        _collector() as url,
+        bench.exporter(short_window) as plain,
+        bench.exporter(short_window, f"--otlp.endpoint={url}") as busy,
+    ):
+        weights = []
+        for _ in range(2 + bench.options.runs):
+            next_due = time.monotonic() + window / _POLLS_A_WINDOW
+            fleet.move()
+            weights.append([_weigh(plain), _weigh(busy, partial(_use_everything, bench, busy))])
+            progress(f"at rest: {weights[-1][0].at_rest:.1f} and {weights[-1][1].at_rest:.1f} MiB")
+            time.sleep(max(next_due - time.monotonic(), 0))
+        for exporter in plain, busy:
+            bench.check_lag(exporter, Exposition(exporter.scrape()), fleet)
+    rows: list[dict[str, Cell]] = [
+        {"In use": name, _AT_REST: max(w.at_rest for w in each), _AT_PEAK: max(w.peak for w in each)}
+        for name, each in zip(("gzip scrapes", use), zip(*weights, strict=True), strict=True)
+    ]
+    bench.report.table(f"Anonymous memory with {len(fleet.groups):,} groups", rows)
+    bench.report.target(f"{len(fleet.groups):,} groups: anonymous memory, MiB", rows[0][_AT_REST], 100)
+    bench.report.target(f"the same with {use}, MiB", rows[1][_AT_REST], 128)
 
 
 def describe(bench: Bench) -> None:
@@ -94,17 +110,16 @@ def _small_fleet(bench: Bench, name: str) -> Iterator[Fleet]:
         fleet.set_groups(range(0))
 
 
-def _weigh(bench: Bench, exporter: Stepped, use: str, after_poll: Callable[[], None]) -> dict[str, Cell]:
-    at_rest, peaks = [], []
-    for _ in range(1 + bench.options.runs):
-        bench.fleet.move()
-        with usage.peak_memory(exporter.pid, usage.anonymous) as peak:
-            scrape = exporter.refresh()
-            after_poll()
-        at_rest.append(usage.anonymous(usage.family(exporter.pid)))
-        peaks.append(peak.megabytes)
-        bench.check_lag(exporter, Exposition(scrape), bench.fleet)
-    return {"In use": use, _AT_REST: max(at_rest), "Anonymous at the peak, MiB": max(peaks)}
+class _Weight(NamedTuple):
+    at_rest: float
+    peak: float
+
+
+def _weigh(exporter: Stepped, after_poll: Callable[[], None] = lambda: None) -> _Weight:
+    with usage.peak_memory(exporter.pid, usage.anonymous) as peak:
+        exporter.refresh()
+        after_poll()
+    return _Weight(usage.anonymous(usage.family(exporter.pid)), peak.megabytes)
 
 
 def _use_everything(bench: Bench, exporter: Stepped) -> None:

@@ -4,6 +4,10 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+_M_ARENA_MAX = -8
 
 
 @contextmanager
@@ -25,13 +29,21 @@ def prepare_main_process() -> None:
         import structlog  # noqa: F401
 
 
-def load_http_server() -> None:
-    """aiohttp would also load the system's root certificates, for its client: 2 MB, and a tenth of a second."""
-    import ssl
+def use_one_heap() -> None:
+    """Comes before the first thread. glibc would give each a heap, and what one frees would serve no other."""
+    if libc := _glibc():
+        libc.mallopt(_M_ARENA_MAX, 1)
 
-    usual = ssl.create_default_context
-    ssl.create_default_context = lambda *_, **__: ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # It trusts nobody.
-    try:
-        import aiohttp.web  # noqa: F401
-    finally:
-        ssl.create_default_context = usual
+
+def release_heap() -> None:
+    """Gives back to the system the pages that a poll has freed."""
+    if libc := _glibc():
+        libc.malloc_trim(0)
+
+
+@cache
+def _glibc() -> Any:
+    import ctypes
+
+    libc = ctypes.CDLL(None) if sys.platform == "linux" else None
+    return libc if hasattr(libc, "malloc_trim") else None

@@ -22,6 +22,7 @@ TINY = {
     "groups": 10,
     "runs": 1,
     "kafka-timeout": 60,
+    "memory-window": 1,
     "live-groups": 3,
     "round-trip-ms": 10,
     "large-groups": 30,

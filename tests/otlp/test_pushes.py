@@ -5,9 +5,12 @@ import gzip
 import math
 import ssl
 import time
+from collections import Counter
 from email.utils import formatdate
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceResponse
 
 from lagexporter.otlp import messages, samples, sending
@@ -48,6 +51,17 @@ def test_requests_are_bounded_in_points_and_in_bytes(count, width, sizes):
     batches = [points_of(body) for body in requests_for(page(*groups))]
     assert [len(batch) for batch in batches] == sizes
     assert [point.labels["group"] for batch in batches for point in batch] == groups
+
+
+_GROUPS = st.lists(st.sampled_from("abcdefgh"), unique=True)
+
+
+@given(_GROUPS, st.lists(_GROUPS, max_size=3))
+def test_just_the_series_that_are_gone_end_once_in_whatever_order_they_stood(now, earlier):
+    found = samples.changes(page(*now), [page(*each) for each in earlier])
+
+    expected = [(group, 1) for group in now] + [(group, None) for group in set().union(*earlier) - set(now)]
+    assert Counter((series.decode().split('"')[1], value) for _, series, value in found) == Counter(expected)
 
 
 PARTIAL = ExportMetricsServiceResponse(partial_success={"rejected_data_points": 1, "error_message": "MARKED"})

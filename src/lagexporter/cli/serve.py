@@ -38,6 +38,7 @@ def serve(
     settings: Settings, on_ready: OnReady | None = None, load: Callable[[], Settings] | None = None
 ) -> None:
     """Runs until SIGINT or SIGTERM. `on_ready` is given the URLs once they answer. `load` is for reloads."""
+    lean.use_one_heap()
     fleet = Fleet(settings)
     logs.say(fleet.connection_notes)
     reloader = Reloader(fleet, load) if load else None
@@ -77,14 +78,13 @@ async def _serve(fleet: Fleet, reloader: Reloader | None, on_ready: OnReady | No
         running.enter_context(fleet.workers.running())
         for poller in fleet.pollers:
             poller.start_worker()  # It loads its libraries while we load ours.
-        pushing = _pushing(fleet)  # Before the server, as its client needs the root certificates.
+        pushing = _pushing(fleet)
         keeper = None
         if fleet.settings.state.file or fleet.settings.state.peer:
             from lagexporter.state.keeper import Keeper
 
             keeper = Keeper(fleet)
             running.enter_context(keeper.saving())
-        lean.load_http_server()
         from lagexporter.web.app import serving
 
         gc.freeze()

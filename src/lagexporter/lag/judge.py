@@ -1,6 +1,6 @@
 """The last step: the facts about a reading become its statuses, causes and figures."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from math import inf
 
 from lagexporter.lag.age.search import Search
@@ -27,11 +27,12 @@ def judge_alone(history: History, reading: Reading) -> Snapshot:
     return judge(history, measured, facts)
 
 
-def judge(history: History, measured: Measured, facts: Mapping[str, Mapping[str, Facts]]) -> Snapshot:
+def judge(history: History, measured: Measured, facts: dict[str, dict[str, Facts]]) -> Snapshot:
+    """Takes each group out of `facts`, so that its memory serves the next."""
     reading = measured.reading
     for name, group in measured.groups.items():
-        rows = facts[name].values()
-        find_flows(facts[name])
+        find_flows(by_topic := facts.pop(name))
+        rows = by_topic.values()
         for each in rows:
             _judge_row(each, rows)
         if group.total_lag and group.reading.members and len(rows) == len(group.topics):

@@ -215,6 +215,13 @@ def _standing(was: Times, moved: bytes, backlogs: list[int], tolerance: int, now
     if not any(backlogs):
         return _all_at(NOT_STUCK, len(backlogs))
     if False not in moved:  # What came before does not matter.
-        return [now if backlog > tolerance else NOT_STUCK for backlog in backlogs]
+        return _standing_from(now, bytes([backlog > tolerance for backlog in backlogs]))
     each = zip(_stamped(was, moved, now), backlogs, strict=True)
-    return [NOT_STUCK if backlog <= tolerance else since if since < now else now for since, backlog in each]
+    times = [NOT_STUCK if backlog <= tolerance else since if since < now else now for since, backlog in each]
+    return was if (kept := tuple(times)) == was else kept  # The last snapshot still holds `was`.
+
+
+@lru_cache(maxsize=256)
+def _standing_from(now: float, behind: bytes) -> Times:
+    """Shared by all rows on which the same partitions are behind."""
+    return tuple(now if each else NOT_STUCK for each in behind)

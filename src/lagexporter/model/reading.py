@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from typing import Literal, NamedTuple, TypeAlias
 
 from lagexporter.model.connection import ClientError
@@ -89,6 +90,10 @@ class GroupReading:
     hides_topics: bool = False
     """The broker would not describe the group because it reads a topic that we may not see."""
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """Pickle would otherwise make a dict for each group, and keep them all until the reading has been sent."""
+        return GroupReading, _GROUP_FIELDS(self)
+
     @property
     def consumes(self) -> bool:
         return self.protocol is None
@@ -109,6 +114,9 @@ class GroupReading:
 
     def topic_names(self) -> set[str]:
         return set(self.commits).union(*(member.assignment for member in self.members or ()))
+
+
+_GROUP_FIELDS = attrgetter(*(each.name for each in fields(GroupReading)))
 
 
 @dataclass(slots=True)

@@ -4,6 +4,7 @@ prometheus-client's parser is too slow at this size, and this text is our own: o
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 from lagexporter.views import deflate, exposition
@@ -20,6 +21,7 @@ class Family(NamedTuple):
 
 Sample = tuple[Family, bytes, float | None]
 """The bytes are `name{labels}`. A value of None says that the series has ended."""
+_NO_LINE = Family("", is_counter=False), b"", b""
 
 
 def page_of(published: Published) -> Page:
@@ -36,15 +38,29 @@ def changes(page: Page, earlier: Sequence[Page]) -> Iterator[Sample]:
     A scraper notices by itself that a series is gone. A receiver would go on showing its last value.
     """
     for part in dict.fromkeys(name for each in (page, *earlier) for name in each):
-        seen = set()
-        for family, series, value in _read(page.get(part, ())):
-            seen.add(series)
-            yield family, series, float(value)
+        now, ended = page.get(part, ()), dict[bytes, Family]()
+        yield from ((family, series, float(value)) for family, series, value in _read(now))
         for each in earlier:
-            for family, series, _ in _read(each.get(part, ())):
-                if series not in seen:
-                    seen.add(series)
-                    yield family, series, None
+            ended |= _ended(each.get(part, ()), now)
+        yield from ((family, series, None) for series, family in ended.items())
+
+
+def _ended(before: Sequence[deflate.Segment], now: Sequence[deflate.Segment]) -> dict[bytes, Family]:
+    """Both have their series in much the same order. So they are read side by side, and few are held at once."""
+    only_before: dict[bytes, Family] = {}
+    only_now: set[bytes] = set()
+    if not before or before == now:
+        return only_before
+    for (family, old, _), (_, new, _) in zip_longest(_read(before), _read(now), fillvalue=_NO_LINE):
+        if old == new:
+            continue
+        if new and only_before.pop(new, None) is None:
+            only_now.add(new)
+        if old in only_now:
+            only_now.remove(old)
+        elif old:
+            only_before[old] = family
+    return only_before
 
 
 def _read(segments: Sequence[deflate.Segment]) -> Iterator[tuple[Family, bytes, bytes]]:

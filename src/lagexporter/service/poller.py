@@ -3,12 +3,13 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 
 import structlog
 
+from lagexporter import lean
 from lagexporter.lag.history import History
 from lagexporter.lag.journal import Journal
 from lagexporter.lag.rules import Rules
@@ -23,6 +24,7 @@ from lagexporter.service.journal_log import JournalLog
 from lagexporter.service.monitor import Monitor, rules_of
 from lagexporter.service.waits import Waits
 from lagexporter.settings import Settings
+from lagexporter.views.deflate import Segment
 from lagexporter.views.exposition import Options, render
 from lagexporter.views.published import OVERDUE, Published, process_metrics
 from lagexporter.views.sentences import TAIL_DENIED, failure_text
@@ -161,6 +163,14 @@ class Poller:
             snapshot, segments = _failed("timed_out", _STOOD_STILL), {}
         if self._removed or self._stopping.is_set():
             return
+        first = self.published.snapshot is None
+        self._publish(snapshot, segments, began)
+        self._freshness.poll_ended()
+        self._report(snapshot, first=first)
+        self._report_move(snapshot.reading.cluster_id)
+        lean.release_heap()
+
+    def _publish(self, snapshot: Snapshot, segments: Mapping[str, Segment], began: float) -> None:
         last = self.published
         failures = Counter(
             (problem.stage, problem.reason) for problem in (*snapshot.reading.problems, *snapshot.setbacks)
@@ -179,9 +189,6 @@ class Poller:
             group_calls=self.cluster.connector.paths.path,
             process=process_metrics(),
         )
-        self._freshness.poll_ended()
-        self._report(snapshot, first=last.snapshot is None)
-        self._report_move(snapshot.reading.cluster_id)
 
     def _read(self) -> Snapshot:
         """The first reading decides whether restored state holds."""

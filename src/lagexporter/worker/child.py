@@ -16,6 +16,7 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, BinaryIO
 
+from lagexporter import lean
 from lagexporter.model.connection import Connection, DirectLinkError, RejectedConfigError
 from lagexporter.model.questions import Question
 from lagexporter.reader.admin.tokens import allow_waking
@@ -91,6 +92,7 @@ class _Server:
             self._send(number, "failed", f"{type(error).__name__}: {error}")
         finally:
             pulse.cancel()
+            lean.release_heap()
 
     async def _pulse(self, number: int, connections: Connections) -> None:
         """Every wait has an end, except that for a new client. If that one hangs, the supervisor must step in."""
@@ -123,6 +125,7 @@ def main() -> None:
     os.dup2(2, 1)
     warnings.simplefilter("ignore", DeprecationWarning)
     allow_waking()
+    lean.use_one_heap()
     gc.freeze()
     gc.set_threshold(50_000)  # A poll makes a few hundred thousand objects, and hardly a cycle.
     asyncio.run(_Server(replies).serve(sys.stdin.buffer))

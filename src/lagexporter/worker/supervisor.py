@@ -28,7 +28,6 @@ _Inbox = SimpleQueue[tuple[str, Any]]
 
 _GRACE = 10.0  # Seconds beyond the longest blocking call, for starting up on a busy machine.
 _LAST_WORDS = 1.0  # Seconds. A program that the child started, such as kinit, may keep its stderr open.
-_MALLOC = {"MALLOC_ARENA_MAX": "2"}  # Or glibc gives each of librdkafka's many threads a heap of its own.
 _logged_bugs: set[str] = set()
 
 
@@ -119,7 +118,7 @@ class _Child:
     def _converse(self) -> int:
         # By module name, unlike multiprocessing, which would import the caller's __main__ again.
         command = [sys.executable, "-P", "-m", "lagexporter.worker"]
-        environment = {**_MALLOC, **os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+        environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
         pipe = subprocess.PIPE
         process = subprocess.Popen(
             command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, start_new_session=True
