@@ -25,7 +25,7 @@ ONLY_FOR_A_SETTING = {
 NEVER_USED = {"greenlet", "hypothesis", "pydantic_settings", "rich"}
 OF_THE_WORKER = {"confluent_kafka", "kio", "lagexporter.reader"}
 OF_THE_SERVER = {"aiohttp", "isal", "prometheus_client"}
-OF_EVERY_COMMAND = {"pydantic", "structlog", "lagexporter.lag"}
+OF_EVERY_COMMAND = {"pydantic", "structlog", "pathlib", "lagexporter.lag"}
 HEAVY = ONLY_FOR_A_SETTING | NEVER_USED | OF_THE_WORKER | OF_THE_SERVER | OF_EVERY_COMMAND
 
 

@@ -90,7 +90,7 @@ class GroupReading:
     hides_topics: bool = False
     """The broker would not describe the group because it reads a topic that we may not see."""
 
-    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+    def __reduce__(self) -> tuple[object, ...]:
         """Pickle would otherwise make a dict for each group, and keep them all until the reading has been sent."""
         return GroupReading, _GROUP_FIELDS(self)
 

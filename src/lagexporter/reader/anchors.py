@@ -8,7 +8,6 @@ import re
 import weakref
 from collections.abc import Mapping
 from contextlib import ExitStack
-from pathlib import Path
 
 from lagexporter.memory_file import memory_file
 
@@ -34,8 +33,11 @@ class Anchors:
 
 def _given(properties: Mapping[str, str]) -> str:
     text, location = properties.get(_PEM, ""), properties.get(_LOCATION, "probe")
+    if location == "probe":
+        return text
     try:
-        return text if location == "probe" else f"{text}\n{Path(location).read_text('latin-1')}"
+        with open(location, encoding="latin-1") as file:
+            return f"{text}\n{file.read()}"
     except OSError:  # A folder of hashed names, or a fault that the client will report.
         return ""
 

@@ -5,7 +5,6 @@ import os
 import ssl
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
 
 from lagexporter.memory_file import memory_file
@@ -103,4 +102,4 @@ def _trust(context: ssl.SSLContext, properties: Mapping[str, str]) -> None:
 
 
 def _load(context: ssl.SSLContext, path: str) -> None:
-    context.load_verify_locations(**{"capath" if Path(path).is_dir() else "cafile": path})
+    context.load_verify_locations(**{"capath" if os.path.isdir(path) else "cafile": path})
