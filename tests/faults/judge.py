@@ -17,8 +17,9 @@ def is_whole(scrape):
 class Judge:
     """Holds polls against the truth. Times are on the truth's clock."""
 
-    def __init__(self, truth, began):
-        self._truth, self._began = truth, began
+    def __init__(self, truth, began, left_out=()):
+        """`left_out` are the groups that the exporter is told to leave out."""
+        self._truth, self._began, self._left_out = truth, began, left_out
         self.thaws = []
         self.excused = 0
         """Polls that are right only given what a thawed broker may say."""
@@ -26,6 +27,7 @@ class Judge:
     def complaints(self, scrape, since, until):
         """What is wrong with a poll that ran within that span."""
         facts, age = self._truth.between(since, until), until - self._began
+        facts = {key: held for key, held in facts.items() if key[0] not in self._left_out}
         found = list(complaints(scrape, facts, age=age))
         thaws = [thaw for thaw in self.thaws if thaw.touches(since, until)]
         if found and thaws:

@@ -1,12 +1,14 @@
-"""The faults. Each does its harm, lets the exporter poll through it, and undoes what Kafka cannot."""
+"""The faults. Each does its harm, lets the exporters poll through it, and undoes what Kafka cannot."""
 
 import contextlib
 import time
+from functools import partial
 
 import psutil
 
 from tests.faults import health, sharing
 from tests.faults.judge import is_whole
+from tests.faults.watcher import on_each
 from tests.faults.workers import connections, kill_as_coordinator_moves, stopped_in_mid_poll, suspended
 from tests.faults.world import RESTING_GROUPS
 from tests.support.exporter import alive
@@ -35,22 +37,23 @@ class Faults:
     )
     SHARE_KINDS = ("lose_share_coordinator",)
 
-    def __init__(self, world, daemon, watcher, random, token_file, start_patient):
-        """`start_patient` gives a second daemon and its watcher, for the length of a `with` block."""
+    def __init__(self, world, watchers, random, token_file, start_patient):
+        """`start_patient` gives a further daemon and its watcher, for the length of a `with` block."""
         self._token_file, self._start_patient = token_file, start_patient
         self._world, self._lab = world, world.lab
-        self._daemon, self._watcher, self._random = daemon, watcher, random
+        self._watchers, self._random = watchers, random
+        self._daemons = [watcher.daemon for watcher in watchers]
 
     def kill_broker(self):
         node = self._random.choice(self._lab.nodes)
         node.kill()
-        self._watcher.after(self._random.randint(1, 2))
+        self._after_polls(self._random.randint(1, 2))
         self._lab.start()
 
     def freeze_broker(self):
         node = self._random.choice(self._lab.nodes)
         with self._frozen(node):
-            self._watcher.after(self._random.randint(1, 3))
+            self._after_polls(self._random.randint(1, 3))
 
     def rolling_restart(self):
         """Ends, as a real one does, with the leaders going back to their preferred brokers."""
@@ -75,43 +78,48 @@ class Faults:
         for _ in range(2):
             self._world.add_topic("passing", self._random.randint(1, 4), copies=3)
             self._world.add_commits(self._random.choice(RESTING_GROUPS), "passing")
-            self._watcher.after(2)
+            self._after_polls(2)
             self._world.delete_topic("passing")
-            self._watcher.after(2)
+            self._after_polls(2)
 
     def churn_group(self):
         groups = [f"passing-{number}" for number in self._random.sample(range(1000), 3)]
         for group in groups:
             self._world.add_commits(group, "replicated")
-        self._watcher.after(2)
+        self._after_polls(2)
         for group in groups:
             self._world.delete_group(group)
 
     def kill_worker(self):
         """Sometimes its successor too, which ends that poll."""
-        before = set(self._daemon.children())
-        stopped_in_mid_poll(self._daemon).kill()
-        if self._random.random() < 0.5:
-            for successor in until(lambda: set(self._daemon.children()) - before, every=0.005):
-                with contextlib.suppress(psutil.NoSuchProcess):
-                    successor.kill()
-            self._watcher.after(1)  # the loss is the fault's, and no lateness in recovering
+        twice = self._random.random() < 0.5
+
+        def kill(watcher):
+            before = set(watcher.daemon.children())
+            stopped_in_mid_poll(watcher.daemon).kill()
+            if twice:
+                for successor in until(lambda: set(watcher.daemon.children()) - before, every=0.005):
+                    with contextlib.suppress(psutil.NoSuchProcess):
+                        successor.kill()
+                watcher.after(1)  # the loss is the fault's, and no lateness in recovering
+
+        on_each(self._watchers, kill)
 
     def freeze_worker(self):
-        worker = stopped_in_mid_poll(self._daemon)
-        until(lambda: not alive(worker))  # nobody thaws it: the daemon has to notice
+        workers = [stopped_in_mid_poll(daemon) for daemon in self._daemons]
+        until(lambda: not any(map(alive, workers)))  # nobody thaws them: each daemon has to notice
 
     def renew_token(self):
-        with_the_old = until(lambda: connections(self._daemon))
+        with_the_old = set().union(*(until(partial(connections, daemon)) for daemon in self._daemons))
         write_token(self._token_file)
-        until(lambda: not connections(self._daemon) & with_the_old)
+        until(lambda: not any(connections(daemon) & with_the_old for daemon in self._daemons))
 
     def move_coordinator_and_kill_worker(self):
         group = self._random.choice(RESTING_GROUPS)
         self._world.advance_commits(group, "replicated")
-        self._watcher.after(2)
-        kill_as_coordinator_moves(self._daemon, self._lab, group)
-        self._watcher.after(1)
+        self._after_polls(2)
+        kill_as_coordinator_moves(self._daemons, self._lab, group)
+        self._after_polls(1)
         self._lab.start()
 
     def lose_share_coordinator(self):
@@ -132,6 +140,9 @@ class Faults:
             until(lambda: not is_whole(watcher.after(1)[-1]))
         self._lab.start()
 
+    def _after_polls(self, count):
+        on_each(self._watchers, lambda watcher: watcher.after(count))
+
     @contextlib.contextmanager
     def _frozen(self, node):
         keys = self._world.keys_held_by(node)
@@ -140,5 +151,6 @@ class Faults:
         try:
             yield
         finally:
-            self._watcher.thawing(keys, frozen_at)
+            for watcher in self._watchers:
+                watcher.thawing(keys, frozen_at)
             node.thaw()

@@ -1,6 +1,7 @@
 """Faults in a seeded order on three brokers, under live traffic, with every poll held against the truth.
 
-Each kind comes once on each path of the group calls. CONTRIBUTING.md has the command for a long run.
+Each kind comes once, while a daemon on each path of the group calls looks on.
+CONTRIBUTING.md has the command for a long run.
 The seed fixes the faults and the data, but not Kafka's timing.
 """
 
@@ -8,6 +9,7 @@ import contextlib
 import itertools
 import os
 import time
+from collections import Counter
 from random import Random
 
 import pytest
@@ -17,7 +19,7 @@ from tests.faults import health, sharing
 from tests.faults.judge import is_whole
 from tests.faults.kinds import Faults, write_token
 from tests.faults.truth import Truth
-from tests.faults.watcher import Watcher
+from tests.faults.watcher import Watcher, on_each
 from tests.faults.world import World
 from tests.support.secure import SECURITY, token_file
 
@@ -49,16 +51,19 @@ def schedule(kinds, began):
     return itertools.islice(endless, COUNT or len(kinds))
 
 
-def assert_whole_within_two_polls(world, watcher):
+def assert_whole_within_two_polls(world, watchers):
+    def second_poll(watcher):
+        watcher.recovered()
+        return watcher.after(2)[-1]
+
     for _ in range(3):
         placement = world.wait_until_recovered()
-        watcher.recovered()
-        scrapes = watcher.after(2)
-        if is_whole(scrapes[-1]):
+        partial = [scrape for scrape in on_each(watchers, second_poll) if not is_whole(scrape)]
+        if not partial:
             return
         if health.in_sync(world.lab) == placement:  # or else an overloaded broker lost its place again
             break
-    own = [line for line in scrapes[-1].text.splitlines() if line.startswith("lagexporter_")]
+    own = [line for line in partial[0].text.splitlines() if line.startswith("lagexporter_")]
     pytest.fail("\n".join(["not whole two polls after the cluster recovered", *own]))
 
 
@@ -71,56 +76,72 @@ def workers_lost(daemon):
     return daemon.scrape().value("lagexporter_worker_restarts_total")
 
 
-@pytest.mark.parametrize("path", ["auto", "admin-client"])
+def partial_polls(watcher):
+    return sum(not is_whole(scrape) for scrape in watcher.polls.values())
+
+
+def in_words(watcher, lost_to_kafka):
+    return (
+        f"{watcher.scrapes} scrapes, the slowest in {watcher.slowest:.3f} s; "
+        f"{len(watcher.polls)} polls judged, {partial_polls(watcher)} of them not whole; "
+        f"{watcher.judge.excused} excused after {len(watcher.judge.thaws)} thaws; "
+        f"{workers_lost(watcher.daemon):.0f} workers lost, {lost_to_kafka:.0f} of them to faults of Kafka"
+    )
+
+
 @pytest.mark.timeout(600 + (SECONDS or 120 * (COUNT or len(Faults.KINDS))))
 @pytest.mark.cluster
-def test_no_fault_makes_the_exporter_lie_or_stay_blind(exporter, record_property, tmp_path, path):
+@pytest.mark.long
+def test_no_fault_makes_the_exporter_lie_or_stay_blind(exporter, record_property, tmp_path):
     random, truth, began = Random(SEED), Truth(), time.monotonic()
-    shares = path == "auto" and clients.HAS_SHARE_CONSUMER
+    shares = clients.HAS_SHARE_CONSUMER
     kinds = Faults.KINDS + (Faults.SHARE_KINDS if shares else ())
     token = write_token(tmp_path / "token")
     lab = Lab(3, listeners={"TOKEN": "SASL_PLAINTEXT"}, properties=QUICK_FAILOVER | TOKEN_LOGIN | SHARE_STATE)
-    flags = [f"--kafka.server={lab.address('TOKEN')}", *token_file(token), f"--kafka.group-calls={path}"]
+    login = f"--kafka.server={lab.address('TOKEN')}", *token_file(token)
 
     @contextlib.contextmanager
     def start_patient():
-        patient = exporter(*flags, "--kafka.timeout=60s")
+        patient = exporter(*login, "--kafka.timeout=60s")
         with Watcher(patient, truth, began) as its_watcher:
             yield patient, its_watcher
         assert_stops_cleanly(patient)
 
-    with lab, World(lab, truth, random, shares=shares) as world:
-        daemon = exporter(*flags, "--kafka.timeout=3s", "--status.window=10s")
-        done, lost_to_kafka = [], 0
-        with Watcher(daemon, truth, began) as watcher:
-            world.populate()
-            assert_whole_within_two_polls(world, watcher)
-            faults = Faults(world, daemon, watcher, random, token, start_patient)
-            for kind in schedule(kinds, began):
-                done.append(kind)
-                print(
-                    f"{time.monotonic() - began:5.0f} s  seed {SEED}, fault {len(done)}: {kind}", flush=True
-                )
-                lost_before = workers_lost(daemon)
-                getattr(faults, kind)()
-                assert_whole_within_two_polls(world, watcher)
-                if not kind.endswith("_worker"):
-                    lost_to_kafka += workers_lost(daemon) - lost_before
-            world.wait_for_traffic()
+    def watching(*flags, left_out=()):
+        daemon = exporter(*login, "--kafka.timeout=3s", "--status.window=10s", *flags)
+        return Watcher(daemon, truth, began, left_out)
 
-    partial = sum(not is_whole(scrape) for scrape in watcher.polls.values())
-    restarts = workers_lost(daemon)
-    record_property(
-        "summary",
-        f"{path}, seed {SEED}: {len(done)} faults in {time.monotonic() - began:.0f} s; {watcher.scrapes} scrapes, "
-        f"the slowest in {watcher.slowest:.3f} s; {len(watcher.polls)} polls judged, {partial} of them not whole; "
-        f"{watcher.judge.excused} excused after {len(watcher.judge.thaws)} thaws; {restarts:.0f} workers lost, "
-        f"{lost_to_kafka:.0f} of them to faults of Kafka; {truth.duplicates} records written twice",
-    )
-    if path == "auto":
-        assert lost_to_kafka == 0
-        assert not any(each.find(PATH_IN_USE, path="admin-client") for each in watcher.polls.values())
-    if set(done) == set(kinds):  # the faults were felt
-        assert partial
-        assert restarts >= 3
-    assert_stops_cleanly(daemon)
+    done, lost_to_kafka = [], Counter()
+    no_shares = f"--group.exclude={'|'.join(sharing.GROUPS)}"  # The AdminClient cannot read them.
+    with (
+        lab,
+        World(lab, truth, random, shares=shares) as world,
+        watching() as auto,
+        watching("--kafka.group-calls=admin-client", no_shares, left_out=sharing.GROUPS) as admin_client,
+    ):
+        watchers = auto, admin_client
+        world.populate()
+        assert_whole_within_two_polls(world, watchers)
+        faults = Faults(world, watchers, random, token, start_patient)
+        for kind in schedule(kinds, began):
+            done.append(kind)
+            print(f"{time.monotonic() - began:5.0f} s  seed {SEED}, fault {len(done)}: {kind}", flush=True)
+            lost_before = {watcher: workers_lost(watcher.daemon) for watcher in watchers}
+            getattr(faults, kind)()
+            assert_whole_within_two_polls(world, watchers)
+            if not kind.endswith("_worker"):
+                for watcher in watchers:
+                    lost_to_kafka[watcher] += workers_lost(watcher.daemon) - lost_before[watcher]
+        world.wait_for_traffic()
+
+    run = f"seed {SEED}: {len(done)} faults in {time.monotonic() - began:.0f} s"
+    record_property("summary", f"{run}; {truth.duplicates} records written twice")
+    for path, watcher in ("auto", auto), ("admin-client", admin_client):
+        record_property("summary", f"{path}: {in_words(watcher, lost_to_kafka[watcher])}")
+    assert lost_to_kafka[auto] == 0
+    assert not any(each.find(PATH_IN_USE, path="admin-client") for each in auto.polls.values())
+    for watcher in watchers:
+        if set(done) == set(kinds):  # the faults were felt
+            assert partial_polls(watcher)
+            assert workers_lost(watcher.daemon) >= 3
+        assert_stops_cleanly(watcher.daemon)

@@ -38,7 +38,7 @@ def test_a_commit_does_not_go_back_when_its_coordinator_changes(exporter, worker
             if worker == "kept":
                 moving = pool.submit(lab.nodes[0].stop)
             else:
-                moving = pool.submit(kill_as_coordinator_moves, daemon, lab, "g")
+                moving = pool.submit(kill_as_coordinator_moves, [daemon], lab, "g")
             daemon.scrape_until(moved)
             moving.result()
 

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from tests.faults.judge import Judge
 from tests.faults.thaws import Thaw
@@ -9,13 +10,19 @@ from tests.support.exporter import Scrape
 from tests.support.waiting import until
 
 
+def on_each(watchers, step):
+    """What `step(watcher)` gives for each. They go side by side, so that none gains polls by waiting its turn."""
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(step, watchers))
+
+
 class Watcher:
-    def __init__(self, daemon, truth, began):
+    def __init__(self, daemon, truth, began, left_out=()):
         self.scrapes, self.slowest = 0, 0.0
         self.polls = {}
         """The first scrape of each poll that was seen, by its number."""
-        self.judge = Judge(truth, began)
-        self._daemon, self._began = daemon, began
+        self.judge = Judge(truth, began, left_out)
+        self.daemon, self._began = daemon, began
         self._last_asked = {}
         self._failure = None
         self._stopping = threading.Event()
@@ -41,7 +48,7 @@ class Watcher:
 
     def after(self, count):
         """The scrapes of the next `count` polls to end, as far as they are seen."""
-        start = self._daemon.scrape().polls
+        start = self.daemon.scrape().polls
         until(lambda: self._check() or max(self.polls.copy(), default=0) >= start + count, timeout=180)
         return [scrape for number, scrape in self.polls.copy().items() if number > start]
 
@@ -58,7 +65,7 @@ class Watcher:
 
     def _scrape(self):
         asked = time.monotonic()
-        response = self._daemon.get("/metrics", timeout=30)
+        response = self.daemon.get("/metrics", timeout=30)
         answered = time.monotonic()
         assert response.status == 200
         self.scrapes, self.slowest = self.scrapes + 1, max(self.slowest, answered - asked)

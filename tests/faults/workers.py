@@ -20,7 +20,7 @@ def stopped_in_mid_poll(daemon):
     return worker if alive(worker) else stopped_in_mid_poll(daemon)
 
 
-def kill_as_coordinator_moves(daemon, lab, group):
+def kill_as_coordinator_moves(daemons, lab, group):
     """Stop the group's coordinator. The first to ask the next one is a worker that never knew the last."""
     leaving = lab.nodes[health.coordinator(health.in_sync(lab), group) - 1]
     staying = next(node for node in lab.nodes if node is not leaving)
@@ -28,12 +28,13 @@ def kill_as_coordinator_moves(daemon, lab, group):
     def has_moved():
         return health.coordinator(health.placement(health.metadata(staying)), group) not in (leaving.id, -1)
 
-    worker = stopped_in_mid_poll(daemon)
+    workers = [stopped_in_mid_poll(daemon) for daemon in daemons]
     with ThreadPoolExecutor() as pool:
         stopping = pool.submit(leaving.stop)
         until(has_moved, every=0.01)
-        with contextlib.suppress(psutil.NoSuchProcess):  # The daemon may have given it up by now.
-            worker.kill()
+        for worker in workers:
+            with contextlib.suppress(psutil.NoSuchProcess):  # The daemon may have given it up by now.
+                worker.kill()
         stopping.result()
 
 

@@ -9,7 +9,7 @@ from tests.support import marks
 
 BY_FIXTURE = {"lab": "broker", "broker": "broker", "browser": "browser"}
 """A test that uses one of these fixtures, however indirectly, gets the mark."""
-NOT_QUICK = {"broker", "cluster", "browser", "tool", "slow"}
+NOT_QUICK = {"broker", "cluster", "browser", "tool", "slow", "long"}
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects
