@@ -1,19 +1,16 @@
 """One scene on older releases of Kafka. `OLDER_KAFKA="2.2.2 3.4.1"` tries others."""
 
-import os
-
 import pytest
 
 from tests.support.both_paths import agreed, daemons, run_on_both
 from tests.support.kafka import Member, commit, create_topic, settled
-from tests.support.older import older_kafka
+from tests.support.older import RELEASES, older_kafka
 from tests.support.puppet import Puppet, assignment
 from tests.support.tables import rows
 
-pytestmark = pytest.mark.cluster
+pytestmark = [pytest.mark.cluster, pytest.mark.long]
 
 G = "kafka_consumergroup_"
-RELEASES = os.environ.get("OLDER_KAFKA", "3.9.1 2.8.2 1.1.1").split()
 
 
 @pytest.fixture(scope="module", params=RELEASES)

@@ -18,11 +18,14 @@ _ONE_COPY = (
 )
 
 
+def mirror_jars():
+    artifacts = [f"org.apache.kafka:connect-{name}:{RELEASE}" for name in ("mirror", "runtime")]
+    return jars(f"connect-mirror-{RELEASE}", (*artifacts, "org.slf4j:slf4j-simple:1.7.36"))
+
+
 @contextlib.contextmanager
 def mirror_maker(east, west, topics, settings=None):
     """Copies the `topics`, a Java pattern, to `east.NAME` on `west`. It is killed at the end of the block."""
-    artifacts = [f"org.apache.kafka:connect-{name}:{RELEASE}" for name in ("mirror", "runtime")]
-    folder = jars(f"connect-mirror-{RELEASE}", (*artifacts, "org.slf4j:slf4j-simple:1.7.36"))
     properties = {
         "clusters": "east, west",
         "east.bootstrap.servers": east.bootstrap,
@@ -36,7 +39,7 @@ def mirror_maker(east, west, topics, settings=None):
         **dict.fromkeys(_ONE_COPY, 1),
         **(settings or {}),
     }
-    with contextlib.closing(Programs(folder)) as programs:
+    with contextlib.closing(Programs(mirror_jars())) as programs:
         try:
             yield programs.start(
                 "org.apache.kafka.connect.mirror.MirrorMaker", programs.write("mm2", properties)

@@ -1,6 +1,7 @@
 """One node of an older Kafka release. The steps of tests/support/kafka.py take it in place of a lab."""
 
 import contextlib
+import os
 import subprocess
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from lagexporter.lab.workspace import Workspace
 from tests.support import marks
 from tests.support.waiting import until
 
+RELEASES = os.environ.get("OLDER_KAFKA", "3.9.1 2.8.2 1.1.1").split()
 _LOGGER = "org.slf4j:slf4j-simple:1.7.36"
 # The ZooKeeper 3.4 that came with Kafka before 2.4 cannot connect under a current Java.
 _ZOOKEEPER = "org.apache.zookeeper:zookeeper:3.5.9", "org.apache.zookeeper:zookeeper-jute:3.5.9"
@@ -30,11 +32,10 @@ class OlderKafka(NamedTuple):
 def older_kafka(release):
     """Runs a release such as "2.8.2": with ZooKeeper before 3.0, and with KRaft from 3.3."""
     marks.demand("cluster", "starts a broker")
-    number = tuple(map(int, release.split(".")))
     kafka = OlderKafka(release, f"{HOST}:{free_port()}")
-    with contextlib.closing(Programs(_jars_of(release, number))) as programs:
+    with contextlib.closing(Programs(older_jars(release))) as programs:
         settings = _broker_settings(kafka.bootstrap, programs.folder)
-        if number < (3,):
+        if _number(release) < (3,):
             settings["zookeeper.connect"] = _start_zookeeper(programs)
             file = programs.write("server", settings)
         else:
@@ -70,10 +71,14 @@ class Programs:
         return (self.folder / "log").read_text(errors="replace")[-6000:]
 
 
-def _jars_of(release, number):
-    if number < (2, 4):
+def older_jars(release):
+    if _number(release) < (2, 4):
         return jars(f"kafka-{release}", (f"org.apache.kafka:kafka_2.12:{release}", _LOGGER, *_ZOOKEEPER))
     return jars(f"kafka-{release}", (f"org.apache.kafka:kafka_2.13:{release}", _LOGGER))
+
+
+def _number(release):
+    return tuple(map(int, release.split(".")))
 
 
 def _broker_settings(address, folder):

@@ -30,7 +30,7 @@ def streams_application(lab, group, source, sink, *, protocol="classic", delays=
     stage: give two for a topology with a repartition topic. `config` adds Streams settings, such as
     `num.stream.threads`; with one thread, the two stages take turns. Entering does not wait for it to join.
     """
-    class_path = [_streams_jars() / "*", _compiled(require("javac"), lab.folder)]
+    class_path = [streams_jars() / "*", _compiled(require("javac"), lab.folder)]
     folder = Path(tempfile.mkdtemp(dir=lab.folder))
     settings = {
         "bootstrap.servers": lab.bootstrap,
@@ -54,7 +54,7 @@ def streams_application(lab, group, source, sink, *, protocol="classic", delays=
         print(f"--- log of the Streams application {group}\n{log.read_text()[-3000:]}")  # shown on a failure
 
 
-def _streams_jars():
+def streams_jars():
     return jars(f"kafka-streams-{KAFKA_VERSION}", (f"org.apache.kafka:kafka-streams:{KAFKA_VERSION}",))
 
 
@@ -62,6 +62,6 @@ def _streams_jars():
 def _compiled(javac, lab_folder):
     classes = lab_folder / "streams-classes"
     # The lab's Java runs the classes, and may be older than the compiler.
-    options = "-J-XX:TieredStopAtLevel=1", "--release", "17", "-cp", _streams_jars() / "*", "-d", classes
+    options = "-J-XX:TieredStopAtLevel=1", "--release", "17", "-cp", streams_jars() / "*", "-d", classes
     subprocess.run([javac, *options, _SOURCE], check=True)
     return classes
