@@ -38,6 +38,7 @@ TINY = {
 
 @pytest.mark.timeout(1200)
 @pytest.mark.cluster
+@pytest.mark.long
 def test_every_scenario_passes_its_checks(tmp_path):
     saved = tmp_path / "results.json"
     flags = [f"--{name}={value}" for name, value in TINY.items()]

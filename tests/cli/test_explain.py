@@ -1,4 +1,4 @@
-"""What `explain` says where there is no plain cause. tests/lag/causes/test_on_kafka.py has the causes."""
+"""What `explain` says where there is no plain cause. tests/lag/causes has the causes."""
 
 import json
 from dataclasses import replace

@@ -1,24 +1,17 @@
 import json
 import os
 import pty
-import subprocess
 
 import pytest
 
-from lagexporter.lab import Lab
 from tests.support import kafka
-from tests.support.exporter import COMMAND, call, environment
+from tests.support.exporter import call, started_wait
 from tests.support.kafka import commit, create_topic, unique
 from tests.support.transactions import begin, finish, transact
 
 
 def wait(lab, *args):
     return call("wait", *args, "--kafka.server", lab.bootstrap)
-
-
-def started_wait(lab, *args, stderr=subprocess.PIPE):
-    command = [*COMMAND, "wait", *map(str, args), "--kafka.server", lab.bootstrap, "--timeout=5m"]
-    return subprocess.Popen(command, env=environment(), stdout=subprocess.PIPE, stderr=stderr, text=True)
 
 
 def test_lab_1_driven_by_exact_waits(lab):
@@ -133,8 +126,7 @@ def test_the_tail_is_proved_empty_unless_that_is_turned_off(lab, exporter, path)
     assert scrape.value("kafka_consumergroup_lag") == 52
     assert scrape.value("kafka_consumergroup_lag_seconds") == 0
     assert kafka.committed(lab, group, topic) == [5]
-    with kafka.admin(lab) as admin:
-        assert not [g for g in admin.list_consumer_groups().result().valid if "lagexporter" in g.group_id]
+    assert not [name for name in kafka.groups(lab) if "lagexporter" in name]
 
 
 def test_neither_an_open_transaction_nor_one_unread_record_passes(lab):
@@ -150,72 +142,3 @@ def test_neither_an_open_transaction_nor_one_unread_record_passes(lab):
     assert wait(lab, group, *options).returncode == 1
     commit(lab, group, topic, 7)
     assert wait(lab, group, "--lag.read-tail").returncode == 0
-
-
-@pytest.mark.cluster
-def test_a_stopped_cluster_is_cannot_tell_and_a_wait_outlasts_a_restart():
-    with Lab() as lab:
-        topic = create_topic(lab, ends=[3])
-        commit(lab, "done", topic, 3)
-        with started_wait(lab, "late") as waiting:
-            assert "there is no group 'late'" in waiting.stderr.readline()
-            lab.nodes[0].stop()
-
-            stopped = wait(lab, "done", "--timeout=1s", "--kafka.timeout=1s")
-
-            lab.nodes[0].start()
-            commit(lab, "late", topic, 3)
-            waiting.communicate()
-
-    assert stopped.returncode == 3
-    assert f"cannot connect to {lab.bootstrap}" in stopped.stderr
-    assert waiting.returncode == 0
-
-
-@pytest.mark.cluster
-def test_a_denied_topic_never_passes():
-    with kafka.secured_lab({"ann": "ann-secret"}) as lab:
-        seen, denied = create_topic(lab, ends=[3]), create_topic(lab, ends=[3])
-        kafka.allow(lab, "ann", "describe", "group")
-        kafka.allow(lab, "ann", "describe", "topic", seen)
-        login = (
-            "--sasl.enabled",
-            "--sasl.mechanism=plain",
-            "--sasl.username=ann",
-            "--sasl.password=ann-secret",
-        )
-
-        def code(*args):
-            return call(
-                "wait", *args, "--timeout=0", "--kafka.server", lab.address("SASL"), *login
-            ).returncode
-
-        for protocol in "classic", "consumer":
-            with kafka.Member(lab, protocol, seen, denied, protocol=protocol) as member:
-                kafka.settled([member], 2)
-                member.commit(3, seen)
-                member.commit(3, denied)
-
-                assert code(protocol, "--topic", seen) == 0
-                assert code(protocol, "--topic", denied) == 3
-                assert code(protocol) == 3
-
-        commit(lab, "behind", seen, 2)
-        ended = call(
-            "wait", "behind", "--lag.read-tail", "--timeout=0", "--kafka.server", lab.address("SASL"), *login
-        )
-        assert "needs Read" in ended.stderr
-
-
-@pytest.mark.cluster
-def test_a_leaderless_partition_never_passes():
-    with Lab(3) as lab:
-        topic = create_topic(lab, replicas=[[1], [3]], ends=[2, 2])
-        commit(lab, "g", topic, [2, 2])
-        lab.nodes[2].stop()
-
-        assert wait(lab, "g", "--at", f"{topic}:0:2").returncode == 0
-        ended = wait(lab, "g", "--timeout=2s")
-
-    assert ended.returncode == 3
-    assert f"partition {topic}:1 could not be read" in ended.stderr

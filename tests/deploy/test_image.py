@@ -23,7 +23,7 @@ from tests.support.secure import populate, total_lag
 from tests.support.tools import ROOT, missing, require
 from tests.support.waiting import until
 
-pytestmark = pytest.mark.tool
+pytestmark = [pytest.mark.tool, pytest.mark.long]
 
 BASE = "localhost/lagexporter-base"  # made by .ci/tools/containers.sh
 STRIMZI_SCRIPT = "/opt/kafka-exporter/kafka_exporter_run.sh"

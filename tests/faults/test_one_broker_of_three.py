@@ -41,7 +41,9 @@ def cluster():
 
 def watching(lab, exporter):
     health.in_sync(lab)
-    daemon = exporter("--kafka.server", lab.bootstrap, f"--kafka.timeout={TIMEOUT}s")
+    daemon = exporter(
+        "--kafka.server", lab.bootstrap, f"--kafka.timeout={TIMEOUT}s", "--group.filter=^group-"
+    )
     daemon.scrape_until(is_whole)
     return daemon
 
@@ -77,8 +79,9 @@ def assert_all_but_the_third_node(scrape, groups):
         assert "unknown" not in scrape.by("status", G + "status", consumergroup=group, topic="safe")
 
 
-def test_an_unreplicated_topic_without_a_leader_is_all_that_is_unknown(exporter):
+def test_a_partition_without_a_leader_is_all_that_is_unknown_and_passes_no_wait(exporter):
     with populated({}) as lab:
+        commit(lab, "done", "spread", [10, 20, 30])
         daemon, node = watching(lab, exporter), lab.nodes[2]
         node.stop()  # in order: it hands over what has a replica
         health.wait_until_fenced(lab, node)
@@ -86,12 +89,16 @@ def test_an_unreplicated_topic_without_a_leader_is_all_that_is_unknown(exporter)
             assert committed(lab, group, "safe") == [1]
         scrape = daemon.next_poll()
         described = call("describe", GROUPS[0], "--kafka.server", lab.bootstrap)
+        wait = "wait", "done", "--kafka.server", lab.bootstrap
+        elsewhere, everywhere = call(*wait, "--at=spread:0:10"), call(*wait, "--timeout=2s")
         node.start()
         daemon.scrape_until(is_whole)
     assert_all_but_the_third_node(scrape, GROUPS)
     assert scrape.by("partition", "kafka_topic_partition_leader", topic="spread") == {"0": 1, "1": 2}
     assert scrape.value("kafka_brokers") == 2
     assert [GROUPS[0], "spread", "2", "1", "-", "-"] in [row[:6] for row in rows(described.stdout, GROUPS[0])]
+    assert (elsewhere.returncode, everywhere.returncode) == (0, 3)
+    assert "partition spread:2 could not be read" in everywhere.stderr
 
 
 def assert_the_rest_is_published(daemon, lost_groups):

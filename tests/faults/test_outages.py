@@ -1,9 +1,9 @@
-"""A broker that is not there yet, and a fault that goes on and on."""
+"""A broker that is not there yet, one that goes away, and a fault that goes on and on."""
 
 import pytest
 
 from lagexporter.lab import Lab
-from tests.support.exporter import call
+from tests.support.exporter import call, started_wait
 from tests.support.kafka import commit, create_topic
 
 LAG = "kafka_consumergroup_total_lag"
@@ -15,7 +15,7 @@ def assert_down(scrape):
 
 
 @pytest.mark.cluster
-def test_started_before_the_broker_it_serves_and_then_recovers(exporter):
+def test_the_daemon_starts_before_the_broker_and_like_a_wait_outlasts_its_restart(exporter):
     lab = Lab()
     daemon = exporter("--kafka.server", lab.bootstrap, "--kafka.timeout=2s")
     assert_down(daemon.scrape_until(lambda scrape: scrape.polls))
@@ -23,18 +23,29 @@ def test_started_before_the_broker_it_serves_and_then_recovers(exporter):
     assert call("describe", "--kafka.server", lab.bootstrap, "--kafka.timeout=1s").returncode == 3
 
     with lab:
-        commit(lab, "early", create_topic(lab, ends=[10]), 4)
+        topic = create_topic(lab, ends=[10])
+        commit(lab, "early", topic, 4)
         scrape = daemon.scrape_until(lambda scrape: scrape.value(LAG) == 6)
         assert scrape.value("lagexporter_up") == 1
 
-        lab.nodes[0].kill()
-        down = daemon.next_poll()
-        assert_down(down)
-        success = "lagexporter_last_success_timestamp_seconds"
-        assert daemon.next_poll().value(success) == down.value(success) >= scrape.value(success)
+        with started_wait(lab, "late") as waiting:
+            assert "there is no group 'late'" in waiting.stderr.readline()
+            lab.nodes[0].kill()
+            down = daemon.next_poll()
+            assert_down(down)
+            success = "lagexporter_last_success_timestamp_seconds"
+            assert daemon.next_poll().value(success) == down.value(success) >= scrape.value(success)
+            refused = call(
+                "wait", "early", "--timeout=1s", "--kafka.timeout=1s", "--kafka.server", lab.bootstrap
+            )
+            assert refused.returncode == 3
+            assert f"cannot connect to {lab.bootstrap}" in refused.stderr
 
-        lab.start()
-        daemon.scrape_until(lambda scrape: scrape.value(LAG) == 6)
+            lab.start()
+            daemon.scrape_until(lambda scrape: scrape.value(LAG) == 6)
+            commit(lab, "late", topic, 10)
+            waiting.communicate()
+            assert waiting.returncode == 0
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ import io
 import json
 import sys
 from collections import Counter
+from functools import cache
 from pathlib import Path
 from statistics import mean
 
@@ -28,6 +29,15 @@ def recordings(*folders):
         for folder in folders
         for name, truth in json.loads((folder / "truth.json").read_text()).items()
     }
+
+
+SETS = HERE / "first", HERE / "more"
+TRUTHS = {file.name.removesuffix(".jsonl.gz"): (file, truth) for file, truth in recordings(*SETS).items()}
+
+
+@cache
+def polls_of(name):
+    return replay(TRUTHS[name][0])
 
 
 def outcome(group, truth):

@@ -3,20 +3,11 @@
 import gzip
 import random
 import re
-from functools import cache
 
 import pytest
 
 from lagexporter.views.explanation import explain
-from tests.recordings.score import HERE, in_words, recordings, replay, score, shares
-
-SETS = HERE / "first", HERE / "more"
-TRUTHS = {file.name.removesuffix(".jsonl.gz"): (file, truth) for file, truth in recordings(*SETS).items()}
-
-
-@cache
-def polls_of(name):
-    return replay(TRUTHS[name][0])
+from tests.recordings.score import SETS, TRUTHS, in_words, polls_of, replay, score, shares
 
 
 def topics_of(name, since=0):

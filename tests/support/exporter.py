@@ -95,6 +95,19 @@ def run(*args, env=None, timeout=120):
     )
 
 
+@contextlib.contextmanager
+def started_wait(lab, *args, stderr=subprocess.PIPE):
+    """The process of a patient `wait`, which ends with the block."""
+    command = [*COMMAND, "wait", *map(str, args), "--kafka.server", lab.bootstrap, "--timeout=5m"]
+    with subprocess.Popen(
+        command, env=environment(), stdout=subprocess.PIPE, stderr=stderr, text=True
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
 def alive(process):
     """Whether a psutil process still runs. A zombie does not: containers often have nobody to reap it."""
     try:

@@ -4,7 +4,7 @@ import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
-from confluent_kafka import KafkaError, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import (
     AclBinding,
     AclBindingFilter,
@@ -58,6 +58,18 @@ def delete_topic(lab, topic):
 def topics(lab):
     """Each topic's metadata, by name."""
     return ask(lab, lambda client: client.list_topics(timeout=10).topics)
+
+
+def groups(lab):
+    """The ids of all consumer groups."""
+
+    def listed(client):
+        answer = client.list_consumer_groups().result()
+        if answer.errors:
+            raise KafkaException(answer.errors[0])
+        return {each.group_id for each in answer.valid}
+
+    return ask(lab, listed)
 
 
 def produce(lab, topic, count=1, **options):

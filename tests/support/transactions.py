@@ -28,3 +28,10 @@ def finish(lab, topic, producer, *, abort=False):
 
 def transact(lab, topic, count, *, abort=False):
     finish(lab, topic, begin(lab, topic, count), abort=abort)
+
+
+def overlapping(lab, topic):
+    """Five records and then two markers."""
+    first, second = begin(lab, topic, 3), begin(lab, topic, 2)
+    finish(lab, topic, first)
+    finish(lab, topic, second)

@@ -153,8 +153,7 @@ def test_misspelt_names_never_pass_and_asking_creates_nothing(lab, daemon, group
     assert probe(daemon, group, at=f"{no_topic}:0:0").status == 503
 
     assert no_topic not in kafka.topics(lab)
-    with kafka.admin(lab) as admin:
-        listed = {found.group_id for found in admin.list_consumer_groups().result().valid}
+    listed = kafka.groups(lab)
     assert group in listed
     assert no_group not in listed
 

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from tests.lag.age.bounds import assert_brackets, gauge
 from tests.support import kafka
 from tests.support.exporter import call
 from tests.support.kafka import Member, commit, create_topic, produce, unique
@@ -24,47 +25,8 @@ def watch(lab, exporter, group):
     return lambda *args: exporter("--kafka.server", lab.bootstrap, "--group.filter", group, *args)
 
 
-def gauge(scrape, name):
-    return scrape.value(f"kafka_consumergroup_{name}")
-
-
 def status(scrape):
     return next((sample.labels["status"] for sample in scrape.find("kafka_consumergroup_status")), None)
-
-
-def assert_brackets(daemon, written):
-    """The true age, which grows while we look, lies within narrow bounds."""
-    before = time.time()
-    scrape = daemon.next_poll()
-    least, uncertainty = gauge(scrape, "lag_seconds"), gauge(scrape, "lag_uncertainty_seconds")
-    assert least <= time.time() - written + 0.01
-    assert least + uncertainty >= before - written - 0.01
-    assert uncertainty <= 0.05 * least
-    return scrape
-
-
-@pytest.mark.cluster
-def test_a_stall_from_before_the_start_with_describe_rights_only(exporter):
-    with kafka.secured_lab({"ann": "ann-secret"}) as lab:
-        topic, now = create_topic(lab), time.time()
-        produce(lab, topic, timestamps=[now - minutes * 60 for minutes in range(360, 0, -1)])
-        commit(lab, "g", topic, 180)
-        for kind in "group", "topic":
-            kafka.allow(lab, "ann", "describe", kind)
-        login = (
-            "--sasl.enabled",
-            "--sasl.mechanism=plain",
-            "--sasl.username=ann",
-            "--sasl.password=ann-secret",
-        )
-        daemon = exporter("--kafka.server", lab.address("SASL"), *login)
-
-        scrape = assert_brackets(daemon, now - 3 * HOUR)
-
-        assert scrape.value("lagexporter_poll_complete") == 1
-        assert gauge(scrape, "retention_left_seconds") is None
-        look_ups = scrape.value("lagexporter_timestamp_lookups_total")
-        assert daemon.next_poll().value("lagexporter_timestamp_lookups_total") == look_ups > 0
 
 
 @pytest.mark.parametrize(("committed", "hours"), [(20, 4), (24, 0.5), (500_000, 0.5)])

@@ -1,4 +1,4 @@
-"""Every cause at once on one broker: a group and a topic for each, with real consumers."""
+"""A few causes at once on one broker: a group and a topic for each, with real consumers."""
 
 import contextlib
 from concurrent.futures import ThreadPoolExecutor
@@ -18,23 +18,13 @@ class Scene(NamedTuple):
     protocol: str = "classic"
 
 
-# Each is named after its cause. Only the last two are behind from the start.
+# Each is named after its cause. Only the last is behind from the start.
 SCENES = {
     "healthy": Scene([10, 10], [100]),
     "open_transaction": Scene([5, 5], [100]),
-    "no_members": Scene([5, 5], [100]),
-    "left_topic": Scene([5, 5], [100]),
-    "rebalancing": Scene([5, 5], [100]),
-    "rebalancing.848": Scene([5, 5], [100], "consumer"),
-    "stuck_group": Scene([5] * 4, [100, 100]),
-    "stuck_member": Scene([5] * 4, [100, 100], "consumer"),
+    "rebalancing": Scene([5, 5], [100], "consumer"),
     "stuck_partition": Scene([5] * 3, [100]),
-    "hot_partition": Scene([6] * 4, [30, 30]),
-    "slow_member": Scene([10] * 3, [100] * 3),
-    "surge": Scene([5] * 4, [30, 30]),
-    "slowdown": Scene([10] * 4, [100, 100]),
     "too_few_members": Scene([45 / 8] * 8, [10, 10], "consumer"),
-    "too_few_partitions": Scene([20, 20], [8, 8]),
 }
 
 
@@ -81,23 +71,11 @@ class Scenes(contextlib.ExitStack):
         lab, name, members = self.lab, self.name, self.members
         self.callback(transactions.begin(lab, name("open_transaction"), 1).abort_transaction, clients.TIMEOUT)
 
-        self.enter_context(kafka.Member(lab, name("left_topic"), kafka.create_topic(lab)))
-        for key in "no_members", "left_topic":
-            self._leave[key]()
-        for key in "rebalancing", "rebalancing.848":
-            self._leave[key]()
-            self.enter_context(running([CrashLoop(self._member(key, 0, 1))]))
+        self._leave["rebalancing"]()
+        self.enter_context(running([CrashLoop(self._member("rebalancing", 0, 1))]))
 
         self.poison = clients.log_ends(lab.bootstrap, name("stuck_partition"), 3)[1] + 25
         members["stuck_partition"][0].poison = 1, self.poison
-        for member in *members["stuck_group"], members["stuck_member"][1]:
-            member.rate = 0
-
-        self._feed.rates[name("hot_partition")] = [6, 6, 70, 6]
-        self._feed.rates[name("surge")] = [40] * 4
-        members["slow_member"][2].rate = 3
-        for member in members["slowdown"]:
-            member.rate = 8
 
     def _create_topic(self, key):
         kafka.create_topic(self.lab, self.name(key), len(SCENES[key].inputs))

@@ -1,4 +1,7 @@
-"""Each cause once, on a real broker with real consumers, as the real daemon and `explain` see it."""
+"""One scene on a real broker with real consumers, as the real daemon and `explain` see it.
+
+It has what no recording shows, and what `explain` needs. test_on_recordings.py has the other causes.
+"""
 
 import json
 from collections import defaultdict
@@ -53,55 +56,38 @@ def watch(lab, tmp_path_factory):
         with Exporter(tmp_path_factory.mktemp("causes"), *flags, interval="1s") as daemon:
             watch = Watch(scenes, daemon)
             with repeating(watch.note_causes, every=0.5):
-                # A surge and a slowdown are told by what went before. Warming up takes a window.
-                until(lambda: watch.group("too_few_partitions")["status"] == "falling_behind")
+                daemon.next_poll()
                 scenes.go_wrong()
                 yield watch
 
 
 def expected_evidence(scenes):
-    """The rates are those of the scenes, which hold once the window has moved past the good times."""
-
     def near(rate):
         return pytest.approx(rate, rel=0.2)
 
     return {
         "open_transaction": {"partitions": [0]},
-        "no_members": {},
-        "left_topic": {"members": 1},
         "rebalancing": {"window_seconds": WINDOW},
-        "stuck_group": {"partitions": [0, 1, 2, 3]},
-        "stuck_member": {"partition_count": 2, "member": "client-2"},
         "stuck_partition": {"partitions": [1], "offsets": [scenes.poison], "member": "client-1"},
-        "hot_partition": {
-            "partitions": [2],
-            "partitions_input_rate": near(70),
-            "member_output_rate": near(30),
-        },
-        "slow_member": {"member": "client-3", "member_input_rate": near(10), "member_output_rate": near(3)},
-        "surge": {"input_rate": near(160), "output_rate": near(60), "usual_rate": near(20)},
-        "slowdown": {"input_rate": near(40), "output_rate": near(16), "usual_rate": near(40)},
         "too_few_members": {
             "input_rate": near(45),
             "output_rate": near(20),
             "members": 2,
             "partition_count": 8,
         },
-        "too_few_partitions": {"output_rate": near(16), "members": 2, "partition_count": 2},
     }
 
 
-@pytest.mark.parametrize("key", INCIDENTS)
-def test_the_cause_is_found_with_its_evidence(watch, key):
-    cause = key.partition(".")[0]
+@pytest.mark.parametrize("cause", INCIDENTS)
+def test_the_cause_is_found_with_its_evidence(watch, cause):
     expected = expected_evidence(watch.scenes)[cause]
 
     def found():
-        topic = watch.topic(key)
+        topic = watch.topic(cause)
         assert topic["cause"] == cause, topic
         evidence = topic["evidence"] | {"member": (topic["evidence"].get("member") or {}).get("client_id")}
         assert {field: evidence[field] for field in expected} == expected
-        labels = {"consumergroup": watch.scenes.name(key), "topic": topic["topic"]}
+        labels = {"consumergroup": watch.scenes.name(cause), "topic": topic["topic"]}
         assert watch.daemon.scrape().by("cause", "kafka_consumergroup_cause", **labels) == {cause: 1}
         return topic
 
@@ -109,16 +95,11 @@ def test_the_cause_is_found_with_its_evidence(watch, key):
     print(topic["finding"], topic["advice"], sep="\n")
 
 
-@pytest.mark.parametrize(
-    ("key", "needed"),
-    [("too_few_members", 5), ("slowdown", 4), ("too_few_partitions", 2)],
-    ids=["45 a second at 10 each", "no more than the partitions", "one for each partition"],
-)
-def test_members_needed(watch, key, needed):
+def test_45_records_a_second_need_five_members_that_take_10(watch):
     def found():
-        assert watch.group(key)["members_needed"] == needed
+        assert watch.group("too_few_members")["members_needed"] == 5
         metric = watch.daemon.scrape().by("consumergroup", "kafka_consumergroup_members_needed")
-        return metric.get(watch.scenes.name(key)) == needed
+        return metric.get(watch.scenes.name("too_few_members")) == 5
 
     until(found)
 
@@ -158,48 +139,43 @@ def test_a_member_that_joins_or_leaves_is_counted_as_a_rebalance(watch, lab, pro
 
 
 def test_explain_asks_the_daemon(watch):
-    name = watch.scenes.name("hot_partition")
+    name = watch.scenes.name("stuck_partition")
+    until(lambda: watch.group("stuck_partition")["cause"] == "stuck_partition")
 
-    def explained():
-        ended = watch.explain("hot_partition", "--exporter", watch.daemon.url)
-        assert ended.stdout.startswith(
-            f"{name} is falling behind on {name}: hot partition.\nPartition 2 gets "
-        )
-        return ended
+    ended = watch.explain("stuck_partition", "--exporter", watch.daemon.url)
 
-    ended = until(explained)
     assert (ended.returncode, ended.stderr) == (0, "")
-    assert "\nMore members will not help." in ended.stdout
+    assert ended.stdout.startswith(f"{name} is stalled on {name}: stuck partition.\n")
 
 
 def test_explain_watches_by_itself_and_says_what_a_watch_cannot_tell(watch, lab, tmp_path):
     settings = tmp_path / "settings.yaml"
     settings.write_text("policies: [{window: 1h}]")  # --for is the window all the same.
     flags = f"--kafka.server={lab.bootstrap}", f"--config.file={settings}", "--for=12s"
-    asked = [("stuck_partition", *flags), ("surge", *flags), ("healthy", *flags, "--json")]
-    until(lambda: watch.group("stuck_partition")["cause"] and watch.group("surge")["cause"])
+    asked = [("stuck_partition", *flags), ("too_few_members", *flags), ("healthy", *flags, "--json")]
+    until(lambda: watch.group("stuck_partition")["cause"] and watch.group("too_few_members")["cause"])
 
     with ThreadPoolExecutor() as pool:
-        stuck, surge, healthy = pool.map(lambda words: watch.explain(*words), asked)
+        stuck, too_few, healthy = pool.map(lambda words: watch.explain(*words), asked)
 
-    print(stuck.stdout, surge.stdout, sep="\n")
-    assert [each.returncode for each in (stuck, surge, healthy)] == [0, 0, 0]
+    print(stuck.stdout, too_few.stdout, sep="\n")
+    assert [each.returncode for each in (stuck, too_few, healthy)] == [0, 0, 0]
     assert ": stuck partition.\n" in stuck.stdout
     assert f"--partition 1 --offset {watch.scenes.poison} " in stuck.stdout
     assert "commits less often than every 12s looks stuck too" in stuck.stdout
-    assert ": too few members.\n" in surge.stdout
-    assert "A surge or a slowdown that began before the watch looks the same" in surge.stdout
+    assert ": too few members.\n" in too_few.stdout
+    assert "A surge or a slowdown that began before the watch looks the same" in too_few.stdout
     document = json.loads(healthy.stdout)
     assert (document["result"], document["watched_seconds"]) == ("not_behind", 12)
 
 
 def test_no_wrong_cause_was_given_on_the_way_and_none_to_the_healthy_group(watch):
     given = {key: watch.causes[watch.scenes.name(key)] for key in SCENES}
-    until(lambda: all(key.partition(".")[0] in given[key] for key in INCIDENTS))
+    until(lambda: all(key in given[key] for key in INCIDENTS))
     for key, causes in given.items():
         print(key, [(cause, len(list(times))) for cause, times in groupby(causes)])
 
-    wrong = {key: set(given[key]) - {None, "unclear", key.partition(".")[0]} for key in INCIDENTS}
+    wrong = {key: set(given[key]) - {None, "unclear", key} for key in INCIDENTS}
     assert {key: causes for key, causes in wrong.items() if causes} == {}
     assert set(given["healthy"]) == {None}
     assert watch.group("healthy")["members_needed"] is None

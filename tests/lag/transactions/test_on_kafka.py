@@ -1,17 +1,12 @@
 """Tails and open transactions on real Kafka, with default flags."""
 
 import json
-import os
 
 import pytest
 
-from lagexporter.lab import clients
-from lagexporter.lab.java import OPTIONS_VARIABLE
-from tests.support import kafka
 from tests.support.exporter import call
 from tests.support.kafka import Member, commit, create_topic, produce, unique
-from tests.support.transactions import begin, finish, transact
-from tests.support.waiting import until
+from tests.support.transactions import begin, finish, overlapping, transact
 
 G = "kafka_consumergroup_"
 
@@ -22,13 +17,6 @@ def statuses(scrape):
 
 def stood_for_a_window(count):
     return lambda scrape: sum(each.value > 2 for each in scrape.find(G + "stalled_seconds")) >= count
-
-
-def overlapping(lab, topic):
-    """Five records and then two markers."""
-    first, second = begin(lab, topic, 3), begin(lab, topic, 2)
-    finish(lab, topic, first)
-    finish(lab, topic, second)
 
 
 def test_markers_and_aborted_records_are_no_backlog_and_one_record_is(lab, exporter):
@@ -101,43 +89,3 @@ def test_an_open_transaction_is_named_and_its_records_grow_old(lab, exporter, is
 
     finish(lab, topic, producer)
     daemon.scrape_until(lambda scrape: scrape.value(G + "blocked_offsets", consumergroup=group) == 0)
-
-
-@pytest.fixture(scope="module")
-def guarded():
-    """A broker that logs each denial."""
-    with pytest.MonkeyPatch.context() as patch:
-        logs_denials = " -Dorg.slf4j.simpleLogger.log.kafka.authorizer.logger=info"
-        patch.setenv(OPTIONS_VARIABLE, os.environ.get(OPTIONS_VARIABLE, "") + logs_denials)
-        with kafka.secured_lab({"reader": "secret", "describer": "secret"}) as lab:
-            create_topic(lab, "markers")
-            overlapping(lab, "markers")
-            create_topic(lab, "record", ends=[6])
-            for topic in "markers", "record":
-                clients.commit(lab.bootstrap, "sink", topic, {0: 5})
-            for user, right in ("reader", "read"), ("describer", "describe"):
-                kafka.allow(lab, user, "describe", "group", "sink")
-                kafka.allow(lab, user, right, "topic")
-            yield lab
-
-
-@pytest.mark.cluster
-@pytest.mark.parametrize(
-    ("user", "expected", "waited"),
-    [
-        ("reader", {"markers": "caught_up", "record": "stopped"}, 0),
-        ("describer", {"markers": "stopped", "record": "caught_up"}, 1),
-    ],
-)
-def test_it_looks_only_where_it_may_and_is_never_denied(guarded, exporter, user, expected, waited):
-    login = "--sasl.enabled", "--sasl.mechanism=plain", f"--sasl.username={user}", "--sasl.password=secret"
-    flags = "--kafka.server", guarded.address("SASL"), *login
-    logged = len(guarded.nodes[0].log())
-
-    daemon = exporter(*flags, "--status.window=1s")
-    daemon.scrape_until(lambda scrape: statuses(scrape) == expected)
-    assert call("wait", "sink", "--topic=markers", "--timeout=0", *flags).returncode == waited
-
-    assert "Denied" not in guarded.nodes[0].log()[logged:]
-    call("describe", "another-group", *flags)
-    until(lambda: "Denied" in guarded.nodes[0].log()[logged:])  # so the log would have shown it
