@@ -37,8 +37,7 @@ SIGNS = {
         f"{TIME_TO_LOSS} < {AGE} * (100 / <<retentionUsedPercent>> - 1)",
         f"{TIME_TO_LOSS} < <<twoWindowsSeconds>> and ignoring (status) {_BEHIND}",
     ),
-    # Offsets, or +Inf where the exporter has counted a loss that a commit may hide. Not by increase(),
-    # which would take the slightly lower count in a saved state for a reset and new losses.
+    # Offsets, or +Inf where the exporter has counted a loss that a commit may hide.
     "lost": any_of(f"({_OVERTAKEN} > min_over_time({_OVERTAKEN}[{WINDOW}])) * Inf", f"{LOST} > 0"),
     "uncommitted_partitions": _UNCOMMITTED,
     "uncommitted_backlog": f"{gauge('uncommitted_backlog')} and {_UNCOMMITTED}",
