@@ -106,7 +106,7 @@ def test_the_position_follows_the_last_record_copied_and_all_else_is_passed_over
     scene.flush(topic, 0, 3)
     scene.flush(topic, 2, 0)
     scene.flush(topic, 1, 7, alias="north")
-    scene.flush("a-deleted-topic", 0, 7)
+    scene.flush(f"{scene.name}-deleted", 0, 7)
     for partition, last in (-1, 7), (10**9, 7), (True, 7), (0, "7"), (0, -5), (0, 2**64):
         scene.flush(topic, partition, last)
     checkpoint = json.dumps(["checkpoints", {"group": "g", "partition": 1, "topic": topic}])
@@ -172,6 +172,7 @@ def test_a_position_in_a_transaction_counts_only_once_that_is_committed(scene):
 def test_a_wait_needs_every_partition_and_every_matching_topic(scene):
     topic = scene.topic([3, 2, 0])
     scene.flush(topic, 0, 2)
+    scene.flush(f"{scene.name}-deleted", 0, 7)  # A position outlives its topic.
     with scene.client() as client:
         ending = scene.refusal(client)
         assert whys(ending) == [(1, "uncommitted")]
