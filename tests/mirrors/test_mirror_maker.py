@@ -21,7 +21,7 @@ pytestmark = pytest.mark.cluster
 NAME, OFFSETS = "east-to-west", "mm2-offsets.east.internal"
 BRISK = {
     "east.consumer.isolation.level": "read_committed",
-    "offset.flush.interval.ms": 500,
+    "west.offset.flush.interval.ms": 500,  # Without the prefix, it has no effect.
     "refresh.topics.enabled": "false",  # So it finds a new topic only when it starts.
     "emit.heartbeats.enabled": "false",
     "west.offset.storage.partitions": 3,
