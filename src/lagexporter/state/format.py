@@ -4,6 +4,7 @@ A field means what the one of that name in `lag/` does. Its type converts it, in
 """
 
 import json
+import marshal
 from array import array
 from functools import cache, partial
 from math import inf, isinf
@@ -183,15 +184,21 @@ def dumped(kind: type, entry: object, clock: Clock) -> bytes:
 
 def checked(kind: type, entry: object, clock: Clock | None = None) -> Any:
     try:
+        entry = marshal.loads(entry) if isinstance(entry, bytes) else entry
         return _adapter(kind).validate_python(entry, context=clock)
     except ValidationError as error:
         place = ".".join(map(str, error.errors(include_input=False)[0]["loc"]))
         raise BadStateError(f"it is damaged at {place[:100] or 'an entry'}") from None
 
 
+def _packed(entry: dict[str, Any]) -> object:
+    """Until it is used. As objects, all topics together would leave the process a fifth larger for good."""
+    return marshal.dumps(entry) if "topic" in entry and "rows" in entry else entry
+
+
 def parse(data: bytes) -> StoredState:
     try:
-        document = json.loads(data)
+        document = json.loads(data, object_hook=_packed)
     except (ValueError, RecursionError):
         raise BadStateError("it is cut off, or is not JSON") from None
     version = document.get("lagexporter_state") if isinstance(document, dict) else None
