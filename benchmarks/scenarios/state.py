@@ -1,7 +1,9 @@
 """What it costs to keep the state through a restart."""
 
 import json
+import shutil
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -31,22 +33,29 @@ def state(bench: Bench) -> None:
         _exporter(bench, f"--state.file={file}") as ours,
     ):
         _fill_a_window(bench, plain, ours)
-        polls, saves, alone, beside = [], [], [], []
-        for _ in range(bench.options.runs):
-            bench.fleet.move()
-            polls.append(_cpu(plain, plain.refresh))
-            alone.append(_poll_seconds(plain))
-            ours.save(and_poll=True)
-            beside.append(_poll_seconds(ours))
-            saves.append(_cpu(ours, ours.save))
-        rows = [_row("without state", plain, alone), _row("saving beside each poll", ours, beside)]
+        ours.save()
+        loads, copy = _loads(bench, ours, file), Path(shutil.copy(file, f"{file}.copy"))
+        with _exporter(bench, *_sources(ours, copy).values()) as restarted:
+            exporters = {"without state": plain, "saving": ours, "restored from both, and saving": restarted}
+            polls, saves, seconds = [], [], defaultdict(list)
+            for _ in range(2 * bench.options.runs):
+                bench.fleet.move()
+                polls.append(_cpu(plain, plain.refresh))
+                ours.save(and_poll=True)
+                restarted.save(and_poll=True)
+                saves.append(_cpu(ours, ours.save))
+                for label, each in exporters.items():
+                    seconds[label].append(_poll_seconds(each))
+            rows = [_row(label, each, seconds[label]) for label, each in exporters.items()]
         scrapes = [each for _ in range(bench.options.runs) for each in _scrapes_during_a_save(ours)]
-        loads = _loads(bench, ours, file)
-        with _exporter(bench, *_sources(ours, file).values()) as restarted:
-            rows.append(_row("restored from both sources", restarted, _some_polls(bench, restarted)))
-    row = {"Size, MB": file.stat().st_size / 1e6, "A save, CPU s": median(saves), **loads}
+    row = {
+        "Size, MB": file.stat().st_size / 1e6,
+        "A save, CPU s": median(saves),
+        "A refresh, CPU s": median(polls),
+        **loads,
+    }
     bench.report.table(f"The state of {len(bench.fleet.groups):,} groups", [row])
-    bench.report.table("The cost of the state", rows)
+    bench.report.table("The cost of the state, with a save begun beside each poll", rows)
     bench.report.table("Scrapes beside the state", [latency_row("during a save", scrapes)])
     without, *with_it = (float(each[_MEMORY]) for each in rows)
     slow_scrape = 1000 * percentile(scrapes, 0.99)
@@ -83,16 +92,6 @@ def _fill_a_window(bench: Bench, *exporters: Stepped) -> None:
         polls += 1
         for exporter in exporters:
             exporter.refresh()
-
-
-def _some_polls(bench: Bench, exporter: Stepped) -> list[float]:
-    """Each with a save beside it. Returns their seconds."""
-    seconds = []
-    for _ in range(bench.options.runs):
-        bench.fleet.move()
-        exporter.save(and_poll=True)
-        seconds.append(_poll_seconds(exporter))
-    return seconds
 
 
 def _row(label: str, exporter: Stepped, polls: list[float]) -> dict[str, Cell]:

@@ -6,6 +6,7 @@ A field means what the one of that name in `lag/` does. Its type converts it, in
 import json
 import marshal
 from array import array
+from collections.abc import Sequence
 from functools import cache, partial
 from math import inf, isinf
 from typing import Annotated, Any
@@ -36,17 +37,14 @@ class Clock:
         self.ago = cache(lambda time: None if isinf(time) else origin - round((time + shift) * 1000))
         self.time = cache(lambda ago: self.past((origin - ago) / 1000) - shift)
 
+    def agos(self, times: Sequence[float]) -> list[int | None]:
+        """By partition, or one for all."""
+        return [self.ago(times[0])] if times.count(times[0]) == len(times) else list(map(self.ago, times))
+
     def past(self, time: float) -> float:
         if time > self._now + _CLOCKS_DIFFER:
             raise BadStateError("it holds a time in the future")
         return min(time, self._now)
-
-
-def _write_times(times: list[float] | str, info: Any) -> list[int | None] | str:
-    if isinstance(times, str):
-        return times
-    is_one_for_all = times.count(times[0]) == len(times)
-    return [info.context.ago(times[0])] if is_one_for_all else list(map(info.context.ago, times))
 
 
 def _with_null_as(null: float) -> AfterValidator:
@@ -71,45 +69,42 @@ _AS_AGO = PlainSerializer(lambda time, info: info.context.ago(time), int | None)
 Time = Annotated[_Ago, _with_null_as(NEVER), _AS_AGO]
 TimeOrNever = Annotated[_Ago | None, _with_null_as(NEVER), _AS_AGO]
 
-# By partition, or one for all.
-Times = Annotated[list[TimeOrNever], PlainSerializer(_write_times)]
-_Digits = Annotated[str, Field(pattern="^[01]+$")]
-Standing = Annotated[
-    list[Annotated[_Ago | None, _with_null_as(inf)]] | _Digits, PlainSerializer(_write_times)
-]
+Standing = list[Annotated[_Ago | None, _with_null_as(inf)]] | Annotated[str, Field(pattern="^[01]+$")]
 """Digits serve a group that commits all the time: 1 for the row's `last_seen`, and 0 for no backlog."""
 
 
-class StoredProgress(TypedDict):
-    first_seen: Time
-    last_seen: Time
-    commits: Annotated[Offsets, Field(min_length=1)]
-    moved_at: Times
-    level_at: Times
-    standing_since: Standing
-    stalled_since: Standing
+class StoredRarities(TypedDict):
+    """What most rows lack."""
+
     share_lags: Annotated[Offsets | None, _by_default(None)]
-    last_used: Annotated[Time | None, _by_default(None)]
     rewinds: Annotated[dict[Count, tuple[Offset, Time]] | None, _by_default(None)]
     pauses: Annotated[
         tuple[tuple[Time, Amount, Annotated[list[Count], PlainSerializer(list)]], ...], _by_default(())
     ]
-    prompt_commits: Annotated[Count, _by_default(0)]
     was_overdue: Annotated[bool, _by_default(False)]
     turns: Annotated[dict[Count, tuple[TimeOrNever, Count, Time]], _by_default({})]
-    usual_input: Annotated[Amount | None, _by_default(None)]
     overtaken_at: Annotated[Time, _by_default(NEVER)]
     deletes_what_it_read: Annotated[bool, _by_default(False)]
 
 
-class StoredRow(StoredProgress):
-    """A group on a topic. Of its marks it holds only how far it had read."""
+class StoredRow(StoredRarities):
+    """A group on a topic. A list of times is by partition, or has one for all."""
 
     group: Name
+    first_seen: Time
+    last_seen: Time
+    last_used: Annotated[Time | None, _by_default(None)]
+    commits: Annotated[Offsets, Field(min_length=1)]
+    moved_at: list[TimeOrNever]
+    level_at: list[TimeOrNever]
+    standing_since: Standing
+    stalled_since: Standing
+    prompt_commits: Annotated[Count, _by_default(0)]
+    usual_input: Annotated[Amount | None, _by_default(None)]
     moments: list[Count]
-    """For each mark, the place of the rest of it in the topic's `moments`."""
-    reads: Annotated[list[Offsets | Count | None], PlainSerializer(list)]
-    """Null for the same as `commits`. One number is the lag of a group that kept up."""
+    """For each mark, its place in the topic's `moments`."""
+    reads: list[Offsets | Count | None]
+    """For each mark, its `read`. Null for the same as `commits`. One number is the lag of a group that kept up."""
 
 
 class StoredLog(TypedDict):
@@ -127,7 +122,7 @@ class StoredTopic(StoredLog):
     """One with many groups has several entries."""
 
     topic: str
-    moments: list[tuple[Time, Annotated[list[Time], PlainSerializer(_write_times)], Offsets]]
+    moments: list[tuple[Time, list[Time], Offsets]]
     """What the marks of its groups mostly share: `taken`, `times` and `ends`."""
     rows: list[StoredRow]
 
@@ -178,8 +173,11 @@ class StoredState(TypedDict):
 _adapter = cache(TypeAdapter)
 
 
-def dumped(kind: type, entry: object, clock: Clock) -> bytes:
-    return _adapter(kind).dump_json(entry, context=clock, exclude_defaults=True)
+def as_stored(kind: type, record: object, clock: Clock) -> dict[str, Any]:
+    """The record's fields of this kind, as plain values."""
+    fields = {name: getattr(record, name) for name in kind.__annotations__}
+    plain: dict[str, Any] = _adapter(kind).dump_python(fields, context=clock, exclude_defaults=True)
+    return plain
 
 
 def checked(kind: type, entry: object, clock: Clock | None = None) -> Any:

@@ -5,33 +5,35 @@ one that went back by a minute would seem to have counted its whole value again.
 """
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from math import isfinite
 from operator import attrgetter, sub
 from typing import Any
 
+from pydantic_core import to_json
+
 from lagexporter.lag.journal import Change
 from lagexporter.lag.progress import Mark, Progress
 from lagexporter.lag.topic_history import TopicHistory
 from lagexporter.model.clock import epoch_shift
+from lagexporter.model.reading import filled
 from lagexporter.service.fleet import Fleet
 from lagexporter.service.poller import Poller
-from lagexporter.state import format as stored
-from lagexporter.state.format import Clock, dumped
+from lagexporter.state.format import FORMAT, Clock, StoredLog, StoredMembers, StoredRarities, as_stored
 
 _AT_ONCE = 100
 """Groups in one piece."""
 _AS_DIGITS = bytes.maketrans(b"\0\1", b"01")
 _Entry = dict[str, Any]
-_getter = cache(lambda kind: attrgetter(*kind.__annotations__))
+_rarities = attrgetter(*StoredRarities.__annotations__)
+_NO_RARITIES = _rarities(Progress(0, filled(0, 0)))
 
 
 def state_of(fleet: Fleet, *, patience: float = 0.0) -> Iterator[bytes]:
     """For up to `patience` seconds in all, it pauses while a poll is under way."""
     shard, deadline = fleet.settings.shard, time.monotonic() + patience
-    yield b'{"lagexporter_state":%d,"shard":[%d,%d],"clusters":[' % (stored.FORMAT, shard.index, shard.count)
+    yield b'{"lagexporter_state":%d,"shard":[%d,%d],"clusters":[' % (FORMAT, shard.index, shard.count)
     for number, poller in enumerate(filter(has_state, fleet.pollers)):
         yield b",\n" if number else b"\n"
         for piece in _cluster(poller):
@@ -57,12 +59,12 @@ def _cluster(poller: Poller) -> Iterator[bytes]:
         topics, groups = history.topics.copy(), history.groups.copy()
     clock = Clock(origin, shift)
 
-    def listed(key: bytes, kind: type, entries: Iterator[_Entry], at_once: int) -> Iterator[bytes]:
+    def listed(key: bytes, entries: Iterator[_Entry], at_once: int) -> Iterator[bytes]:
         yield b',\n"%b":[' % key
         separator = b"\n"
         while True:
             with lock:
-                piece = b",\n".join([dumped(kind, entry, clock) for entry in islice(entries, at_once)])
+                piece = b",\n".join(map(to_json, islice(entries, at_once)))
             if not piece:
                 break
             yield separator + piece
@@ -70,16 +72,12 @@ def _cluster(poller: Poller) -> Iterator[bytes]:
         yield b"]"
 
     head = {"name": poller.cluster.name, "id": history.cluster_id, "origin": origin, "poll_gaps": gaps}
-    yield dumped(dict, head, clock).removesuffix(b"}")
-    members = (_fields(each, stored.StoredMembers, group=name) for name, (each, _) in groups.items())
-    yield from listed(b"topics", stored.StoredTopic, _topics(topics), 1)
-    yield from listed(b"groups", stored.StoredGroup, members, _AT_ONCE)
-    yield from listed(b"changes", stored.StoredChanges, map(_changes, changes.values()), _AT_ONCE // 10)
+    members = ({"group": name, **as_stored(StoredMembers, each, clock)} for name, (each, _) in groups.items())
+    yield to_json(head).removesuffix(b"}")
+    yield from listed(b"topics", _topics(topics, clock), 1)
+    yield from listed(b"groups", members, _AT_ONCE)
+    yield from listed(b"changes", map(_changes, changes.values()), _AT_ONCE // 10)
     yield b"}"
-
-
-def _fields(record: object, kind: type, **more: object) -> _Entry:
-    return dict(zip(kind.__annotations__, _getter(kind)(record), strict=True), **more)
 
 
 def _changes(changes: Sequence[Change]) -> _Entry:
@@ -87,29 +85,50 @@ def _changes(changes: Sequence[Change]) -> _Entry:
     return {"group": changes[-1].group, "labels": changes[-1].labels, "changes": listed}
 
 
-def _topics(topics: dict[str, TopicHistory]) -> Iterator[_Entry]:
+def _topics(topics: dict[str, TopicHistory], clock: Clock) -> Iterator[_Entry]:
     for name, topic in topics.items():
-        names = list(topic.groups)
-        for first in range(0, len(names), _AT_ONCE):
-            yield _topic(name, topic, filter(topic.groups.__contains__, names[first : first + _AT_ONCE]))
+        groups = list(topic.groups)
+        for first in range(0, len(groups), _AT_ONCE):
+            moments, some = _Moments(usual_lag=2 * sum(topic.arrived)), groups[first : first + _AT_ONCE]
+            rows = [
+                _row(group, topic.groups[group], moments, clock) for group in some if group in topic.groups
+            ]
+            shared = [(clock.ago(m.taken), clock.agos(m.times), m.ends.tolist()) for m in moments.marks]
+            yield {"topic": name, **as_stored(StoredLog, topic, clock), "moments": shared, "rows": rows}
 
 
-def _topic(name: str, topic: TopicHistory, groups: Iterable[str]) -> _Entry:
-    moments, rows = _Moments(usual_lag=2 * sum(topic.arrived)), []
-    for group in groups:
-        places, reads = moments.add(progress := topic.groups[group])
-        rows.append(row := _fields(progress, stored.StoredProgress, group=group, moments=places, reads=reads))
-        if progress.first_standing == progress.first_stalled == progress.last_seen:
-            for key in "standing_since", "stalled_since":
-                row[key] = bytes(map(isfinite, row[key])).translate(_AS_DIGITS).decode()
-    return _fields(topic, stored.StoredLog, topic=name, moments=moments.listed, rows=rows)
+def _row(group: str, progress: Progress, moments: "_Moments", clock: Clock) -> _Entry:
+    """By hand, since `as_stored` would double the cost of a save."""
+    places, reads = moments.add(progress)
+    all_have_moved = progress.first_standing == progress.first_stalled == progress.last_seen
+    standing = _digits if all_have_moved else clock.agos
+    row = {
+        "group": group,
+        "first_seen": clock.ago(progress.first_seen),
+        "last_seen": clock.ago(progress.last_seen),
+        "last_used": None if progress.last_used is None else clock.ago(progress.last_used),
+        "commits": progress.commits.tolist(),
+        "moved_at": clock.agos(progress.moved_at),
+        "level_at": clock.agos(progress.level_at),
+        "standing_since": standing(progress.standing_since),
+        "stalled_since": standing(progress.stalled_since),
+        "prompt_commits": progress.prompt_commits,
+        "usual_input": progress.usual_input,
+        "moments": places,
+        "reads": reads,
+    }
+    return row if _rarities(progress) == _NO_RARITIES else row | as_stored(StoredRarities, progress, clock)
+
+
+def _digits(times: Sequence[float]) -> bytes:
+    return bytes(map(isfinite, times)).translate(_AS_DIGITS)
 
 
 class _Moments:
     """The marks of a topic's groups mostly differ only in how far each had read. The rest is stored once."""
 
     def __init__(self, usual_lag: int) -> None:
-        self.listed: list[tuple[object, ...]] = []
+        self.marks: list[Mark] = []
         self._places: dict[object, int] = {}
         self._series: dict[object, tuple[list[int], list[int]]] = {}
         """For a row's marks, which most rows repeat: their places, and the sums of their ends."""
@@ -133,7 +152,7 @@ class _Moments:
         return places, [None if read == progress.commits else read.tolist() for read in reads]
 
     def _place(self, mark: Mark) -> int:
-        place = self._places.setdefault((mark.taken, id(mark.times), id(mark.ends)), len(self.listed))
-        if place == len(self.listed):
-            self.listed.append((mark.taken, mark.times, mark.ends))
+        place = self._places.setdefault((mark.taken, id(mark.times), id(mark.ends)), len(self.marks))
+        if place == len(self.marks):
+            self.marks.append(mark)
         return place
