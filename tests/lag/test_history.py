@@ -6,6 +6,7 @@ from lagexporter.lag.age.search import Search
 from lagexporter.lag.history import Findings
 from lagexporter.lag.measure import measure
 from lagexporter.lag.parts import partitions
+from lagexporter.lag.progress import Progress
 from lagexporter.model.reading import UNREADABLE, Reading, TimeAnswer, TopicFacts
 from tests.support.world import HOUR, World, assess, group_reading, snapshot_of, topic_reading
 
@@ -59,3 +60,15 @@ def test_a_last_stable_offset_above_the_high_watermark_costs_only_that_partition
     group = snapshot.groups["g"]
     assert [one.lag for row in group.topics for one in partitions(group.reading, row)] == [6, None, 4]
     assert (snapshot.up, snapshot.complete, group.unknown_partitions) == (True, False, 1)
+
+
+def test_old_marks_keep_offsets_of_any_size():
+    commits = [2**31 - 2, 2**31 - 1, 2**31, 2**40, 2**40 + 1, 2**40 + 2]
+    progress = Progress(0, array("q", [0]))
+    for minute, commit in enumerate(commits):
+        progress.last_seen = 60 * minute
+        progress.mark(array("q", [commit]), array("q", [commit]), b"\1", window=240, span=HOUR)
+    assert [mark.read[0] for mark in progress.marks] == commits
+
+    progress.skip(0, [2**33] * len(commits))
+    assert [mark.read[0] - 2**33 for mark in progress.marks] == commits

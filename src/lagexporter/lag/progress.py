@@ -133,6 +133,8 @@ class Progress:
         is_a_step = len(marks) <= 3 or marks[-3].taken - marks[-4].taken >= _MARKS_APART * window
         if not is_a_step:
             del marks[-3]
+        elif len(marks) >= 3 and marks[-3].read is not marks[-2].read:
+            marks[-3] = _packed(marks[-3])
         reach = (min(marks[-1].times) if False in which else now) - span
         while len(marks) > _MOST_MARKS or (len(marks) > 3 and marks[1].taken <= reach):
             del marks[0]
@@ -141,7 +143,7 @@ class Progress:
 
     def skip(self, partition: int, offsets: Iterable[int]) -> None:
         """A commit has jumped without reading. `offsets` has how much of that lies after each mark."""
-        shifted = [mark._replace(read=mark.read[:]) for mark in self.marks]
+        shifted = [mark._replace(read=array("q", mark.read)) for mark in self.marks]
         for mark, skipped in zip(shifted, offsets, strict=False):
             mark.read[partition] += skipped
         self.marks = tuple(shifted)
@@ -206,6 +208,14 @@ def _stamped(times: Times, which: bytes, now: float) -> Times:
     return [now if chosen else time for chosen, time in zip(which, times, strict=True)]
 
 
+def _packed(mark: Mark) -> Mark:
+    """Old marks are a third of the history. Most offsets fit into half the bytes."""
+    try:
+        return Mark(mark.taken, mark.times, mark.ends, array("i", mark.read))
+    except OverflowError:
+        return mark
+
+
 def _merged(which: bytes, new: Offsets, old: Offsets) -> Offsets:
     return array("q", [one if chosen else other for chosen, one, other in zip(which, new, old, strict=True)])
 
@@ -214,7 +224,7 @@ def _standing(was: Times, moved: bytes, backlogs: list[int], tolerance: int, now
     """Since when each commit has stood still with more backlog than the tolerance."""
     if not any(backlogs):
         return _all_at(NOT_STUCK, len(backlogs))
-    if False not in moved:  # What came before does not matter.
+    if False not in moved or was.count(NOT_STUCK) == len(was):  # What came before does not matter.
         return _standing_from(now, bytes([backlog > tolerance for backlog in backlogs]))
     each = zip(_stamped(was, moved, now), backlogs, strict=True)
     times = [NOT_STUCK if backlog <= tolerance else since if since < now else now for since, backlog in each]

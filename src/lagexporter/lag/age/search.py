@@ -1,5 +1,6 @@
 """The third step: the ages that the timelines give, and the look-ups that would narrow them."""
 
+from array import array
 from collections.abc import Iterable, Mapping
 
 from lagexporter.lag.age.narrowing import Narrowing
@@ -94,6 +95,7 @@ class Search:
     def _locate(self, record: OldestRecord) -> None:
         record.locate(self._timelines[record.topic])
         if self._now - record.latest < record.enough and self._is_loose(record, record.earliest):
+            record.firsts = array("q", record.firsts)  # A fifth of the size of a list.
             self._loose.append(record)
         else:
             record.firsts = ()  # Settled: 100,000 of these would otherwise wait for the search.

@@ -19,21 +19,28 @@ async def read_facts(
     session: Session, ids_of: Sequence[str], retention_of: Sequence[str], settings: Collection[str]
 ) -> TopicFacts:
     """Rights come first, so that no request is sent that would be denied."""
-    names = TopicCollection(sorted({*ids_of, *retention_of}))
-    admin, with_rights = (await session.client()).admin, bool(retention_of)
-    asked = admin.describe_topics(names, include_authorized_operations=with_rights, request_timeout=NEVER)
-    described = {name: found for name, found in (await _answers(session, asked)).items() if found}
-    rights = {name: _operations(described[name]) for name in retention_of if name in described}
+    ids, rights = await _ids_and_rights(session, ids_of, retention_of)
     # A broker before Kafka 2.3 tells no rights at all.
     allowed = [name for name, may in rights.items() if not may or "DESCRIBE_CONFIGS" in may]
     denied = dict.fromkeys(rights.keys() - set(allowed))
     configs = await _configs(session, allowed)
     return TopicFacts(
-        ids={name: id_ for name, found in described.items() if (id_ := topic_id(found))},
+        ids=ids,
         retention=denied | {name: _retention(config or {}) for name, config in configs.items()},
         may_read={name: "READ" in may for name, may in rights.items()},
         settings={name: _values(config, settings) for name, config in configs.items() if config and settings},
     )
+
+
+async def _ids_and_rights(
+    session: Session, ids_of: Sequence[str], rights_of: Sequence[str]
+) -> tuple[dict[str, str], dict[str, set[str]]]:
+    """The descriptions take a kilobyte for each partition, and are gone before the settings come."""
+    names, admin = TopicCollection(sorted({*ids_of, *rights_of})), (await session.client()).admin
+    asked = admin.describe_topics(names, include_authorized_operations=bool(rights_of), request_timeout=NEVER)
+    described = {name: found for name, found in (await _answers(session, asked)).items() if found}
+    ids = {name: id_ for name, found in described.items() if (id_ := topic_id(found))}
+    return ids, {name: _operations(described[name]) for name in rights_of if name in described}
 
 
 async def _configs(session: Session, names: Sequence[str]) -> dict[str, Any]:
