@@ -6,9 +6,9 @@ import textwrap
 import pytest
 
 from lagexporter.check.policies import Audit
-from lagexporter.cli.main import main
 from lagexporter.lab.ports import HOST, free_port
 from lagexporter.settings.load import settings_from
+from tests.support.exporter import call, run
 from tests.support.kafka import commit, create_topic, unique
 from tests.support.reloading import write
 from tests.support.tools import ROOT
@@ -18,14 +18,10 @@ GROUPS = {"pay-cards": ["orders"], "pay-refunds": ["orders", "audit"], "search":
 
 
 @pytest.fixture
-def command(capsys, monkeypatch):
-    monkeypatch.setattr("lagexporter.logs.configure", lambda *_: None)  # It would outlast the test.
-    monkeypatch.setattr("lagexporter.logs.say", lambda _: None)
-
-    def command(*words):
-        code = main(list(map(str, words)))
-        out, err = capsys.readouterr()
-        return code, out.splitlines(), err.splitlines()
+def command():
+    def command(*words, start=call):
+        ended = start(*words)
+        return ended.returncode, ended.stdout.splitlines(), ended.stderr.splitlines()
 
     return command
 
@@ -33,7 +29,7 @@ def command(capsys, monkeypatch):
 def test_each_key_has_its_file_and_line(command):
     groups = "search-nightly", "payments.cards", "other\nname"
     code, lines, warnings = command(
-        "policies", *groups, "--topic=audit", "--topic=b", "--config.file", PINNED
+        "policies", *groups, "--topic=audit", "--topic=b", "--config.file", PINNED, start=run
     )
 
     assert [line.split("  ") for line in lines] == [

@@ -7,7 +7,9 @@ import fcntl
 import functools
 import os
 import shlex
+import tempfile
 from importlib.metadata import version
+from pathlib import Path
 
 import pytest
 
@@ -15,6 +17,7 @@ from lagexporter.lab import Lab
 from lagexporter.lab.download import kafka_jars
 from lagexporter.lab.java import OPTIONS_VARIABLE
 from tests.support import kafka
+from tests.support.tables import kafka_describe
 
 
 def pytest_runtest_setup(item):
@@ -36,14 +39,24 @@ def _use_archive():
 
 def _make(archive):
     classes, partial = archive.with_suffix(".classes"), archive.with_suffix(".partial")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv(OPTIONS_VARIABLE, shlex.quote(f"-XX:DumpLoadedClassList={classes}"))
-        with Lab() as lab:  # the node is the last to start, so the list is of its classes
+    with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as lists:
+        patch.setenv(
+            OPTIONS_VARIABLE, shlex.quote(f"-XX:DumpLoadedClassList={lists}/%p")
+        )  # one for each process
+        with Lab() as lab:
             kafka.commit(lab, "group", kafka.create_topic(lab, ends=[2]), 1)
+            kafka_describe(lab, "group")
             lab.nodes[0].stop()
+            classes.write_text(_merged(Path(lists).iterdir()))
             dump = "-Xshare:dump", f"-XX:SharedClassListFile={classes}", f"-XX:SharedArchiveFile={partial}"
             patch.setenv(OPTIONS_VARIABLE, shlex.join(dump))
             dumped = lab.tool("kafka.Kafka")
     assert dumped.returncode == 0, dumped.stdout[-3000:] + dumped.stderr
     classes.unlink()
     partial.rename(archive)
+
+
+def _merged(lists):
+    """Each list numbers its classes for itself. Only those from outside the class path need a number."""
+    lines = (line for file in lists for line in file.read_text().splitlines() if " source: " not in line)
+    return "".join(dict.fromkeys(line.partition(" id: ")[0] + "\n" for line in lines))

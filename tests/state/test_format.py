@@ -71,6 +71,7 @@ def test_a_file_that_went_through_an_editor_opens(saved_as, tmp_path):
     assert restarted("overtaken", text.encode(saved_as), tmp_path).poller.state_restored
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["poison-java", "overtaken"])
 def test_a_wrong_value_anywhere_is_refused_or_does_no_harm(name, tmp_path):
     """Of a list of lists, the first stands for the rest."""

@@ -15,6 +15,7 @@ from lagexporter.service.journal_log import JournalLog
 from lagexporter.service.recording import polls_in
 from lagexporter.settings.load import settings_from
 from tests.recordings.score import HERE
+from tests.support.exporter import run
 from tests.support.staged import START, Stage, group, incidents, serving, topic
 from tests.support.world import DAY, World
 
@@ -234,8 +235,8 @@ def test_the_command_prints_a_table(daemon, capsys):
     assert over.endswith("payments-cards cards caught_up - - 0 0s")
     assert stall.replace("1m 30s", "1m30s").endswith("cards stalled, late stuck_partition 1m30s 300 1m")
 
-    assert main(["changes", "--exporter", daemon.url, "--json"]) == 0
-    assert json.loads(capsys.readouterr().out) == daemon.get("/api/v1/changes").json()
+    ended = run("changes", "--exporter", daemon.url, "--json")
+    assert (ended.returncode, json.loads(ended.stdout)) == (0, daemon.get("/api/v1/changes").json())
 
     assert main(["changes", "--exporter", daemon.url, "--since=12h"]) == 0
     assert capsys.readouterr() == ("", "No changes.\n")

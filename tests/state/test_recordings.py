@@ -8,6 +8,8 @@ import pytest
 from lagexporter.views.documents import group_document
 from tests.state.process import RECORDINGS, Process, recording
 
+pytestmark = pytest.mark.slow
+
 CUTS = int(os.environ.get("STATE_CUTS", "4"))
 SAME = ("status", "cause", "stalled_seconds", "catch_up_seconds", "input_rate", "output_rate")
 
