@@ -334,3 +334,9 @@ def test_it_saves_by_the_clock_and_makes_way_for_a_poll(tmp_path, monkeypatch):
         process.poller.idle.set()
         until(file.exists)
     assert json.loads(file.read_bytes())["clusters"][0]["origin"] == round(NEXT.timestamp * 1000)
+
+
+def test_any_name_that_is_exported_comes_back(tmp_path):
+    names, file = ["a\0b", 'é"\n', "rows"], tmp_path / "state.json"
+    has_run([with_groups(THEN, names)], file=file).save()
+    assert set(Process(NEXT.timestamp, file=file).poller.monitor.history.groups) == set(names)

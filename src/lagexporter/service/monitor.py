@@ -72,7 +72,9 @@ class Monitor:
         return self._history
 
     def begin_with(self, history: History) -> None:
-        self._history, self._last_groups = history, list(history.groups)
+        self._history = history
+        # Only the direct link can ask for an id with a NUL, and this process may not use it.
+        self._last_groups = [name for name in history.groups if "\0" not in name]
 
     def read_all(self, shard: Shard | None = None, *, detail: Detail = "ages") -> Snapshot:
         # A group that is missing from one listing may still exist, so the last ones are asked for by name.

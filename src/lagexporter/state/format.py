@@ -1,6 +1,6 @@
 """Format 1 of the stored state. Users have such files, so a field may be added, with a default, but never changed.
 
-A field means what the one of that name in `lag/` does. Its type converts it, in both directions.
+A field means what the one of that name in `lag/` does. Its type converts it.
 """
 
 import json
@@ -59,7 +59,6 @@ def _by_default(value: object) -> Any:
 Count = Annotated[int, Field(ge=0, lt=1 << 62)]
 Offset = Annotated[int, Field(gt=-(1 << 62), lt=1 << 62)]
 Amount = Annotated[float, Field(ge=0, lt=1e19)]
-Name = Annotated[str, Field(pattern=r"^[^\x00]+$")]
 Offsets = Annotated[
     list[Offset], AfterValidator(partial(array, "q")), PlainSerializer(array.tolist, list[int])
 ]
@@ -90,7 +89,7 @@ class StoredRarities(TypedDict):
 class StoredRow(StoredRarities):
     """A group on a topic. A list of times is by partition, or has one for all."""
 
-    group: Name
+    group: str
     first_seen: Time
     last_seen: Time
     last_used: Annotated[Time | None, _by_default(None)]
@@ -139,11 +138,11 @@ class StoredMembers(TypedDict):
 
 
 class StoredGroup(StoredMembers):
-    group: Name
+    group: str
 
 
 class StoredChanges(TypedDict):
-    group: Name
+    group: str
     labels: tuple[tuple[str, str], ...]
     changes: list[
         tuple[Amount, str, Status | None, CauseName | None, bool, bool, Count | None, Amount | None]
