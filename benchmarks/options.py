@@ -50,7 +50,7 @@ _NUMBERS = [  # flag, default, least, meaning
     ("runs", 5, 1, "measured refreshes of each program"),
     ("kafka-exporter-runs", 1, 0, "in how many of those kafka_exporter takes part, as it is slow"),
     ("kafka-timeout", 5, 1, "lagexporter's --kafka.timeout, in seconds"),
-    ("memory-window", 20, 1, "memory: lagexporter's --status.window, in seconds"),
+    ("memory-window", 40, 1, "memory: lagexporter's --status.window, in seconds"),
     ("live-groups", 200, 1, "live: groups with a member"),
     ("round-trip-ms", 70, 1, "distant, hold: the delay that the proxy adds"),
     ("large-groups", 20_000, 1, "large, policies, bigstate: groups"),

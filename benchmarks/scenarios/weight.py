@@ -64,13 +64,13 @@ def memory(bench: Bench) -> None:
         bench.exporter(short_window) as plain,
         bench.exporter(short_window, f"--otlp.endpoint={url}") as busy,
     ):
-        weights = []
+        weights, next_due = [], 0.0
         for _ in range(2 + bench.options.runs):
+            time.sleep(max(next_due - time.monotonic(), 0))
             next_due = time.monotonic() + window / _POLLS_A_WINDOW
             fleet.move()
             weights.append([_weigh(plain), _weigh(busy, partial(_use_everything, bench, busy))])
             progress(f"at rest: {weights[-1][0].at_rest:.1f} and {weights[-1][1].at_rest:.1f} MiB")
-            time.sleep(max(next_due - time.monotonic(), 0))
         for exporter in plain, busy:
             bench.check_lag(exporter, Exposition(exporter.scrape()), fleet)
     rows: list[dict[str, Cell]] = [
