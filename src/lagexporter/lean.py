@@ -29,10 +29,10 @@ def prepare_main_process() -> None:
         import structlog  # noqa: F401
 
 
-def use_one_heap() -> None:
+def limit_heaps() -> None:
     """Comes before the first thread. glibc would give each a heap, and what one frees would serve no other."""
     if libc := _glibc():
-        libc.mallopt(_M_ARENA_MAX, 1)
+        libc.mallopt(_M_ARENA_MAX, 2)
 
 
 def release_heap() -> None:

@@ -38,7 +38,7 @@ def serve(
     settings: Settings, on_ready: OnReady | None = None, load: Callable[[], Settings] | None = None
 ) -> None:
     """Runs until SIGINT or SIGTERM. `on_ready` is given the URLs once they answer. `load` is for reloads."""
-    lean.use_one_heap()
+    lean.limit_heaps()
     fleet = Fleet(settings)
     logs.say(fleet.connection_notes)
     reloader = Reloader(fleet, load) if load else None

@@ -125,7 +125,7 @@ def main() -> None:
     os.dup2(2, 1)
     warnings.simplefilter("ignore", DeprecationWarning)
     allow_waking()
-    lean.use_one_heap()
+    lean.limit_heaps()
     gc.freeze()
     gc.set_threshold(50_000)  # A poll makes a few hundred thousand objects, and hardly a cycle.
     asyncio.run(_Server(replies).serve(sys.stdin.buffer))
