@@ -26,23 +26,21 @@ groups:
   # Groups that an ACL hides.
   - record: lagexporter:denied_groups
     expr: |-
-      max without (result, shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
-        lagexporter_groups{result="denied"}
-      )
-
-  # 0 if Kafka answers, and shows no group on any topic.
-  - record: lagexporter:sees_groups
-    expr: |-
-      max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
-        lagexporter_up == 1 and on (job, instance, kafka_cluster) kafka_consumergroup_status{consumergroup=~"(?s).*", consumergroup!~"console-consumer-.*"}
-        or (lagexporter_up == 1) * 0
-      )
+      max without (result, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (lagexporter_groups{result="denied"})
 
   # Present if no replica is left. Older samples may have a label that has since become a replica label.
   - record: lagexporter:vanished
     expr: |-
       max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (last_over_time(lagexporter:up[86400s]))
       unless lagexporter:up
+
+  # 0 if Kafka answers every shard, and shows no group on any topic.
+  - record: lagexporter:sees_groups
+    expr: |-
+      max without (shard, instance, pod, node, kubernetes_pod_name, kubernetes_node, node_name, node_ip, pod_name, pod_ip, k8s_pod_name, k8s_pod_uid, k8s_node_name, k8s_replicaset_name, service_instance_id, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topology_kubernetes_io_zone, service_istio_io_canonical_revision, app_kubernetes_io_version, helm_sh_chart) (
+        lagexporter_up == 1 and on (job, instance, kafka_cluster) (kafka_consumergroup_status{consumergroup=~"(?s).*", consumergroup!~"console-consumer-.*"} unless ignoring (status, topic, state, type) kafka_consumergroup_info{type="mirror"})
+        or (lagexporter_up == 1) * 0
+      ) unless ignoring (shard) (lagexporter:up == 0 or lagexporter:vanished)
 
   # Present while a group that is missing from the metrics may still exist.
   - record: lagexporter:blind
@@ -83,7 +81,11 @@ groups:
           or kafka_consumergroup_time_to_loss_seconds < 600 and ignoring (status) kafka_consumergroup_status{status=~"falling_behind|stalled|stopped"}, "_sign", "at_risk", "", ""
         )
         or label_replace(
-          (kafka_consumergroup_overtaken_total > min_over_time(kafka_consumergroup_overtaken_total[300s])) * Inf
+          (kafka_consumergroup_overtaken_total > (
+            kafka_consumergroup_overtaken_total * 0 and on (job, instance) min by (job, instance) (process_start_time_seconds) > time() - 300
+            or last_over_time(kafka_consumergroup_overtaken_total[1h] offset 300s)
+            or min_over_time(kafka_consumergroup_overtaken_total[300s])
+          )) * Inf
           or kafka_consumergroup_lost_offsets > 0, "_sign", "lost", "", ""
         )
         or label_replace(kafka_consumergroup_uncommitted_partitions > 0, "_sign", "uncommitted_partitions", "", "")
@@ -292,7 +294,7 @@ groups:
   - alert: KafkaLagExporterRestarting
     expr: |-
       max_over_time(lagexporter:uptime_seconds[1200s]) < 600
-      and resets(lagexporter:uptime_seconds[1200s]) > 2
+      and (resets(lagexporter:uptime_seconds[1200s]) > 2 or max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaLagExporterRestarting", alertstate="firing"}))
       and last_over_time(lagexporter:uptime_seconds[1200s] offset 1200s)
     for: 60s
     labels:
@@ -367,7 +369,7 @@ groups:
       severity: critical
     annotations:
       summary: "A consumer group misses its objective."
-      description: "Group {{ printf \"%q\" $labels.consumergroup }}{{ with $labels.team }} of team {{ . }}{{ end }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has unread records that are older than its objective.{{ $m := \"\" }}{{ range $k, $v := $labels }}{{ if match `^[a-zA-Z]\\w*$` $k | and (ne $k \"team\") }}{{ $m = printf \"%s%s=%q,\" $m $k $v }}{{ end }}{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_sum{%s})\" $m) }} Lag: {{ printf \"%.0f\" .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_seconds{%s})\" $m) }} Age: at least {{ humanizeDuration .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_objective_seconds{%s})\" $m) }} Objective: {{ humanizeDuration .Value }}.{{ end }}{{ with query (printf \"kafka_consumergroup_cause{%s}\" $m) }} Cause: {{ sortByLabel \"cause\" . | first | label \"cause\" }}.{{ end }}{{ range query (printf \"max by (partition, client_id, host) (kafka_consumergroup_stuck_offset{%s})\" $m) | sortByLabel \"partition\" }} Partition {{ .Labels.partition }} stands at offset {{ printf \"%.0f\" .Value }}{{ if .Labels.host }}, owned by {{ printf \"%q\" .Labels.client_id }} at {{ .Labels.host }}{{ end }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_cause{cause='left_topic',%s})\" $m) }} If the topic was dropped on purpose, delete the group's offsets for it with kafka-consumer-groups.sh --delete-offsets.{{ end }}{{ range query (printf \"max(kafka_consumergroup_status{%s} and ignoring (status, topic, state, type) kafka_consumergroup_info{type='mirror'})\" $m) }} This is a mirror: see whether MirrorMaker runs, has a failed task, or cannot write to the target.{{ end }}"
+      description: "Group {{ printf \"%q\" $labels.consumergroup }}{{ with $labels.team }} of team {{ . }}{{ end }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has unread records that are older than its objective.{{ $m := \"\" }}{{ range $k, $v := $labels }}{{ if match `^[a-zA-Z]\\w*$` $k | and (ne $k \"team\") }}{{ $m = printf \"%s%s=%q,\" $m $k $v }}{{ end }}{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_sum{%s})\" $m) }} Lag: {{ printf \"%.0f\" .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_seconds{%s})\" $m) }} Age: at least {{ humanizeDuration .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_objective_seconds{%s})\" $m) }} Objective: {{ humanizeDuration .Value }}.{{ end }}{{ with query (printf \"kafka_consumergroup_cause{%s}\" $m) }} Cause: {{ sortByLabel \"cause\" . | first | label \"cause\" }}.{{ end }}{{ range query (printf \"max by (partition, client_id, host, exported_host) (kafka_consumergroup_stuck_offset{%s})\" $m) | sortByLabel \"partition\" }} Partition {{ .Labels.partition }} stands at offset {{ printf \"%.0f\" .Value }}{{ with .Labels }}{{ if or .client_id .exported_host }}, owned by {{ printf \"%q\" .client_id }} at {{ or .exported_host .host }}{{ end }}{{ end }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_cause{cause='left_topic',%s})\" $m) }} If the topic was dropped on purpose, delete the group's offsets for it with kafka-consumer-groups.sh --delete-offsets.{{ end }}{{ range query (printf \"max(kafka_consumergroup_status{%s} and ignoring (status, topic, state, type) kafka_consumergroup_info{type='mirror'})\" $m) }} This is a mirror: see whether MirrorMaker runs, has a failed task, or cannot write to the target.{{ end }}"
       runbook: docs/runbooks.md#kafkaconsumerlate
 
   - alert: KafkaConsumerLagRising
@@ -411,7 +413,7 @@ groups:
       severity: critical
     annotations:
       summary: "A consumer owns a partition and makes no progress on it."
-      description: "Group {{ printf \"%q\" $labels.consumergroup }}{{ with $labels.team }} of team {{ . }}{{ end }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has a member that owns a partition with backlog, and its commit does not move.{{ $m := \"\" }}{{ range $k, $v := $labels }}{{ if match `^[a-zA-Z]\\w*$` $k | and (ne $k \"team\") }}{{ $m = printf \"%s%s=%q,\" $m $k $v }}{{ end }}{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_sum{%s})\" $m) }} Lag: {{ printf \"%.0f\" .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_seconds{%s})\" $m) }} Age: at least {{ humanizeDuration .Value }}.{{ end }}{{ with query (printf \"kafka_consumergroup_cause{%s}\" $m) }} Cause: {{ sortByLabel \"cause\" . | first | label \"cause\" }}.{{ end }}{{ range query (printf \"max by (partition, client_id, host) (kafka_consumergroup_stuck_offset{%s})\" $m) | sortByLabel \"partition\" }} Partition {{ .Labels.partition }} stands at offset {{ printf \"%.0f\" .Value }}{{ if .Labels.host }}, owned by {{ printf \"%q\" .Labels.client_id }} at {{ .Labels.host }}{{ end }}.{{ end }}"
+      description: "Group {{ printf \"%q\" $labels.consumergroup }}{{ with $labels.team }} of team {{ . }}{{ end }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has a member that owns a partition with backlog, and its commit does not move.{{ $m := \"\" }}{{ range $k, $v := $labels }}{{ if match `^[a-zA-Z]\\w*$` $k | and (ne $k \"team\") }}{{ $m = printf \"%s%s=%q,\" $m $k $v }}{{ end }}{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_sum{%s})\" $m) }} Lag: {{ printf \"%.0f\" .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_seconds{%s})\" $m) }} Age: at least {{ humanizeDuration .Value }}.{{ end }}{{ with query (printf \"kafka_consumergroup_cause{%s}\" $m) }} Cause: {{ sortByLabel \"cause\" . | first | label \"cause\" }}.{{ end }}{{ range query (printf \"max by (partition, client_id, host, exported_host) (kafka_consumergroup_stuck_offset{%s})\" $m) | sortByLabel \"partition\" }} Partition {{ .Labels.partition }} stands at offset {{ printf \"%.0f\" .Value }}{{ with .Labels }}{{ if or .client_id .exported_host }}, owned by {{ printf \"%q\" .client_id }} at {{ or .exported_host .host }}{{ end }}{{ end }}.{{ end }}"
       runbook: docs/runbooks.md#kafkaconsumerstalled
 
   - alert: KafkaConsumerStopped
@@ -519,7 +521,7 @@ groups:
           unless max without (_sign) (last_over_time(lagexporter_topic:sign{_sign="at_risk"}[300s])) unless lagexporter_topic:losing
         )
       )
-      and lagexporter_topic:used_timestamp_seconds
+      and (lagexporter_topic:used_timestamp_seconds or max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaConsumerLate", alertstate="firing"}) unless lagexporter_topic:batch)
     for: 60s
     labels:
       severity: critical
@@ -537,7 +539,7 @@ groups:
           unless max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaConsumerRetentionAtRisk", alertstate="firing"})
         )
       )
-      and (lagexporter_topic:used_timestamp_seconds or lagexporter_topic:batch)
+      and (lagexporter_topic:used_timestamp_seconds or max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaConsumerLate", alertstate="firing"}) or lagexporter_topic:batch)
     labels:
       severity: critical
     annotations:

@@ -39,6 +39,8 @@ from .records import (
 from .signs import AGE, AGE_AT_MOST, DRAINING, RETENTION, RETENTION_LIMIT
 
 _CONSUMED = f"{IN_USE}\nunless ({LEFT_FOR_GOOD})"
+# A team that is paged for its objective hears of the loss too, even if nobody saw the group run.
+_WANTED = f"{IN_USE} or {firing('KafkaConsumerLate')}"
 
 
 def alert(
@@ -208,7 +210,7 @@ ALERTS = [
             )
         )
         + f"\nunless {sign('at_risk', over=WINDOW)} unless {LOSING}",
-        scope=IN_USE,
+        scope=f"({_WANTED} unless {BATCH})",
     ),
     alert(
         "KafkaConsumerRecordsLost",
@@ -223,7 +225,7 @@ ALERTS = [
         # Kafka deletes a segment at a time. While the risk lasts, the next one is no news.
         ends=f"{STUCK} and {STUCK} offset {WINDOW} unless count_over_time({LOSING}[{WINDOW}])"
         f"\nunless {firing('KafkaConsumerRetentionAtRisk')}",
-        scope=f"({IN_USE} or {BATCH})",
+        scope=f"({_WANTED} or {BATCH})",
         pending=None,
     ),
     alert(

@@ -131,7 +131,8 @@ ALERTS = [
         " Pages may be late or missing.",
         all_of(
             f"max_over_time({UPTIME}[{FOUR_WINDOWS}]) < <<twoWindowsSeconds>>",
-            f"resets({UPTIME}[{FOUR_WINDOWS}]) > 2",
+            # In a slow loop, the span holds now two restarts and now three.
+            f"(resets({UPTIME}[{FOUR_WINDOWS}]) > 2 or {firing('KafkaLagExporterRestarting')})",
             # A new installation is young for a good reason.
             f"last_over_time({UPTIME}[{FOUR_WINDOWS}] offset {FOUR_WINDOWS})",
         ),

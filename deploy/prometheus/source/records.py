@@ -51,21 +51,24 @@ UPTIME = record(
 DENIED = record(
     "lagexporter:denied_groups",
     "Groups that an ACL hides.",
-    highest(series("lagexporter_groups", 'result="denied"'), "result"),
+    "max without (result, <<replicaLabels>>) " + block(series("lagexporter_groups", 'result="denied"')),
 )
-_CHOSEN = gauge("status", "consumergroup=~<<include>>", "consumergroup!~<<exclude>>")
-_REACHED = f"{series('lagexporter_up')} == 1"
-SEES_GROUPS = record(
-    "lagexporter:sees_groups",
-    "0 if Kafka answers, and shows no group on any topic.",
-    highest(f"{_REACHED} and on (job, instance, kafka_cluster) {_CHOSEN}\nor ({_REACHED}) * 0"),
-)
-GROUPS_VANISHED = f"last_over_time({SEES_GROUPS}[{WINDOW}]) < max_over_time({SEES_GROUPS}[{ACTIVE}])"
 VANISHED = record(
     "lagexporter:vanished",
     "Present if no replica is left. Older samples may have a label that has since become a replica label.",
     f"max {ACROSS_REPLICAS} (last_over_time({UP}[{ACTIVE}]))\nunless {UP}",
 )
+_CHOSEN = gauge("status", "consumergroup=~<<include>>", "consumergroup!~<<exclude>>")
+_REACHED = f"{series('lagexporter_up')} == 1"
+# A mirror comes from the settings, so it stays when an ACL hides every group.
+_LISTED = f"{_CHOSEN} unless ignoring (status, topic, state, type) {MIRRORS}"
+SEES_GROUPS = record(
+    "lagexporter:sees_groups",
+    "0 if Kafka answers every shard, and shows no group on any topic.",
+    highest(f"{_REACHED} and on (job, instance, kafka_cluster) ({_LISTED})\nor ({_REACHED}) * 0")
+    + f" unless ignoring (shard) ({UP} == 0 or {VANISHED})",
+)
+GROUPS_VANISHED = f"last_over_time({SEES_GROUPS}[{WINDOW}]) < max_over_time({SEES_GROUPS}[{ACTIVE}])"
 UNSCRAPED = f"max_over_time({series('lagexporter_up')}[{ACTIVE}]) and on (job, instance) up == 0"
 _NEWLY_DENIED = f"{DENIED} > min_over_time({DENIED}[{ACTIVE}])"
 BLIND = record(

@@ -18,6 +18,15 @@ DRAINING = gauge("catch_up_seconds")
 MIRRORS = gauge("info", 'type="mirror"')
 
 _OVERTAKEN = gauge("overtaken_total")
+# `min`, since exporters of two environments may have one job and instance.
+_JUST_STARTED = "min by (job, instance) (process_start_time_seconds) > time() - <<windowSeconds>>"
+_OVERTAKEN_BEFORE = any_of(
+    # A process counts from 0, but may see a loss before its first scrape.
+    f"{_OVERTAKEN} * 0 and on (job, instance) {_JUST_STARTED}",
+    # Through failed polls and scrapes.
+    f"last_over_time({_OVERTAKEN}[1h] offset {WINDOW})",
+    f"min_over_time({_OVERTAKEN}[{WINDOW}])",
+)
 _UNCOMMITTED = f"{gauge('uncommitted_partitions')} > 0"
 
 
@@ -38,7 +47,7 @@ SIGNS = {
         f"{TIME_TO_LOSS} < <<twoWindowsSeconds>> and ignoring (status) {_BEHIND}",
     ),
     # Offsets, or +Inf where the exporter has counted a loss that a commit may hide.
-    "lost": any_of(f"({_OVERTAKEN} > min_over_time({_OVERTAKEN}[{WINDOW}])) * Inf", f"{LOST} > 0"),
+    "lost": any_of(f"({_OVERTAKEN} > {block(_OVERTAKEN_BEFORE)}) * Inf", f"{LOST} > 0"),
     "uncommitted_partitions": _UNCOMMITTED,
     "uncommitted_backlog": f"{gauge('uncommitted_backlog')} and {_UNCOMMITTED}",
     "unmirrored": f"{_UNCOMMITTED} and ignoring (topic, state, type) {MIRRORS}",

@@ -58,11 +58,13 @@ CAUSE = (
     ' Cause: {{ sortByLabel "cause" . | first | label "cause" }}.{{ end }}'
 )
 
-_PLACES = f"max by (partition, client_id, host) ({_gauge('stuck_offset')})"
+# Where the scrape target has a `host`, Prometheus has renamed the client's.
+_PLACES = f"max by (partition, client_id, host, exported_host) ({_gauge('stuck_offset')})"
 STUCK_PARTITIONS = (
     f'{{{{ range {_query(_PLACES)} | sortByLabel "partition" }}}}'
     f" Partition {{{{ .Labels.partition }}}} stands at offset {_COUNT}"
-    '{{ if .Labels.host }}, owned by {{ printf "%q" .Labels.client_id }} at {{ .Labels.host }}{{ end }}.{{ end }}'
+    '{{ with .Labels }}{{ if or .client_id .exported_host }}, owned by {{ printf "%q" .client_id }}'
+    " at {{ or .exported_host .host }}{{ end }}{{ end }}.{{ end }}"
 )
 _HOW_TO_DELETE = (
     "If the topic was dropped on purpose, delete the group's offsets for it"

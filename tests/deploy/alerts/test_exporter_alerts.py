@@ -97,6 +97,41 @@ def test_groups_that_all_vanish_are_reported_and_keep_their_alerts(tmp_path):
     tell(tmp_path, pods, Fires("ConsumerStalled", 16, 16), vanished, minutes=48)
 
 
+def test_a_mirror_does_not_hide_that_all_groups_have_vanished(tmp_path):
+    mirror = Topic(group="east-to-west", mirror=True)
+    exporter = Exporter(lambda minute: [mirror, stalled(minute)] if minute < 20 else [mirror], alone=True)
+    tell(
+        tmp_path,
+        [exporter],
+        Fires("ConsumerStalled", 16, 16),
+        Fires("LagExporterGroupsVanished", 25, 25),
+        minutes=32,
+    )
+
+
+def test_one_shards_denied_groups_do_not_hide_anothers(tmp_path):
+    exporters = [
+        Exporter(lambda _: [], "a", {"shard": "0"}, denied=lambda _: 3),
+        Exporter(during(0, 20, stalled, []), "b", {"shard": "1"}, denied=during(0, 20, 0, 1)),
+    ]
+    tell(
+        tmp_path,
+        exporters,
+        Fires("ConsumerStalled", 16, 16),
+        Fires("LagExporterGroupsDenied", 5, 5, labels={"shard": "0"}),
+        Fires("LagExporterGroupsDenied", 25, 25, labels={"shard": "1"}),
+        minutes=32,
+    )
+
+
+def test_groups_have_not_vanished_when_only_the_shard_that_has_them_is_away(tmp_path):
+    exporters = [
+        Exporter(during(2, 12, UNSCRAPED, healthy), "a", {"shard": "0"}),
+        Exporter(lambda _: [], "b", {"shard": "1"}, alone=True),
+    ]
+    tell(tmp_path, exporters, Fires("LagExporterAbsent", 7, 7, 11.5, 12, {"shard": "0"}), minutes=14)
+
+
 def test_a_cluster_that_never_had_a_group_and_a_shard_that_loses_its_last_are_silent(tmp_path):
     exporters = [
         Exporter(lambda _: [], "a", {"env": "new"}, alone=True),
@@ -130,6 +165,12 @@ def test_a_process_that_keeps_restarting(tmp_path):
     exporters = [Exporter(every_four_minutes, name="east"), Exporter(healthy, "b", name="west")]
     restarting = Fires("LagExporterRestarting", 18, 31, until=40, over=50, labels={"kafka_cluster": "east"})
     tell(tmp_path, exporters, restarting, minutes=52)
+
+
+def test_a_slow_restart_loop_is_one_alert(tmp_path):
+    """Twenty minutes hold now two of its restarts, and now three."""
+    exporter = Exporter(lambda minute: UNSCRAPED if minute % 8 == 0 else healthy(minute))
+    tell(tmp_path, [exporter], Fires("LagExporterRestarting", 25, 26), minutes=38)
 
 
 def test_pods_that_keep_being_replaced(tmp_path):

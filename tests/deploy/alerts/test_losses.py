@@ -6,12 +6,23 @@ import pytest
 
 from deploy.prometheus.generate import THRESHOLDS, plain_rules
 from tests.deploy.alerts.consumers import healthy, left, stalled, stopped
-from tests.deploy.alerts.stories import FAILED, Exporter, Fires, Topic, altered, during, restarted, tell
+from tests.deploy.alerts.stories import (
+    FAILED,
+    UNSCRAPED,
+    Exporter,
+    Fires,
+    Topic,
+    altered,
+    during,
+    restarted,
+    tell,
+)
 
 pytestmark = pytest.mark.tool
 
 # A minute stands for an hour.
 SHORT_DAY = plain_rules(THRESHOLDS | {"activeSeconds": 24 * 60, "maxAgeSeconds": 10**6})
+UNREAD = []  # A poll without the group.
 
 
 def overtaken(consumer, minutes, *, by_size=False):
@@ -82,10 +93,46 @@ def test_a_loss_that_each_commit_hides_is_one_alert_however_often_it_comes(tmp_p
 
 
 @pytest.mark.parametrize("new_pod", [True, False])
-@pytest.mark.parametrize("restored", [0, 4, 5])
-def test_old_losses_do_not_page_again_after_a_restart(tmp_path, new_pod, restored):
-    poll = during(0, 10, altered(healthy, overtaken=5), altered(healthy, overtaken=restored))
+def test_old_losses_do_not_page_again_after_a_restart(tmp_path, new_pod):
+    poll = during(0, 10, altered(healthy, overtaken=5), healthy)
     tell(tmp_path, restarted(poll, 10, new_pod=new_pod), minutes=16)
+
+
+def test_old_losses_do_not_page_after_an_outage_a_new_owner_or_a_namesakes_restart(tmp_path):
+    old = altered(healthy, overtaken=5)
+    poll = during(2, 9, UNREAD, during(0, 12, old, altered(old, labels={"team": "pay"})))
+    namesake = Exporter(during(9, 10, UNSCRAPED, healthy), labels={"env": "test"})
+    tell(tmp_path, [Exporter(poll, labels={"env": "prod"}), namesake], minutes=16)
+
+
+@pytest.mark.parametrize("new_pod", [True, False])
+def test_a_hidden_loss_that_a_new_process_counts_before_its_first_scrape(tmp_path, new_pod):
+    """The counter starts at 0, also with saved state. So this 1 is not the 1 from before."""
+    pods = restarted(altered(healthy, overtaken=1), 10, new_pod=new_pod)
+    tell(tmp_path, pods, Fires("ConsumerRecordsLost", 12, 12, until=16, over=22), minutes=23)
+
+
+def test_a_hidden_loss_that_the_first_poll_after_an_outage_counts(tmp_path):
+    poll = during(0, 2, healthy, during(2, 9, UNREAD, altered(healthy, overtaken=1)))
+    tell(tmp_path, [Exporter(poll)], Fires("ConsumerRecordsLost", 9, 9, until=14, over=20), minutes=21)
+
+
+def test_a_late_group_that_nobody_saw_run_pages_for_its_loss_too(tmp_path):
+    def poll(minute):
+        return replace(overtaken(stopped, 12)(minute + 15), objective=600 if minute < 12 else None)
+
+    def until_the_objective_goes(name, start):
+        return Fires(name, start, start, until=11.5, over=12)
+
+    tell(
+        tmp_path,
+        [Exporter(poll)],
+        Fires("ConsumerAbandoned", 1, 1),
+        until_the_objective_goes("ConsumerLate", 6),
+        until_the_objective_goes("ConsumerRetentionAtRisk", 7),
+        until_the_objective_goes("ConsumerRecordsLost", 7.5),
+        minutes=15,
+    )
 
 
 def test_a_deploy_is_no_risk_to_an_hour_of_retention(tmp_path):

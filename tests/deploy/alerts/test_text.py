@@ -99,12 +99,13 @@ AT_RISK = "has unread records that retention will soon delete."
 LOST = "has lost records: they were deleted before it read them."
 
 
-def test_a_stuck_partition_is_named_with_its_offset_and_client(tmp_path):
+@pytest.mark.parametrize("target", [{}, {"host": "monitoring-1"}], ids=str)
+def test_a_stuck_partition_is_named_with_its_offset_and_client(tmp_path, target):
     stuck = ((2, 12_345_678_901, 'app "1"', "/10.0.0.7"), (4, 0, "", ""))
     topic = Topic(
         "stalled", 496, age=360, cause="stuck_partition", stuck=stuck, objective=60, labels={"team": "pay"}
     )
-    replicas = [Exporter(lambda _: topic, name, {"team": "platform"}) for name in "ab"]
+    replicas = [Exporter(lambda _: topic, name, {"team": "platform", **target}) for name in "ab"]
     figures = "Lag: 496. Age: at least 6m 0s."
     places = (
         r'Cause: stuck_partition. Partition 2 stands at offset 12345678901, owned by "app \"1\"" at /10.0.0.7.'
@@ -114,7 +115,7 @@ def test_a_stuck_partition_is_named_with_its_offset_and_client(tmp_path):
         "ConsumerStalled": f"{STALLED} {figures} {places}",
         "ConsumerLate": f"{LATE} {figures} Objective: 1m 0s. {places}",
     }
-    check(tmp_path, replicas, 2, texts, {"team": "pay"})
+    check(tmp_path, replicas, 2, texts, {"team": "pay", **target})
 
 
 @pytest.mark.parametrize(

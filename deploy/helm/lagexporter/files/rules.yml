@@ -41,23 +41,21 @@ groups:
   # Groups that an ACL hides.
   - record: lagexporter:denied_groups
     expr: |-
-      max without (result, shard, <<replicaLabels>>) (
-        lagexporter_groups{result="denied", <<selector>>}
-      )
-
-  # 0 if Kafka answers, and shows no group on any topic.
-  - record: lagexporter:sees_groups
-    expr: |-
-      max without (shard, <<replicaLabels>>) (
-        lagexporter_up{<<selector>>} == 1 and on (job, instance, kafka_cluster) kafka_consumergroup_status{consumergroup=~<<include>>, consumergroup!~<<exclude>>, <<selector>>}
-        or (lagexporter_up{<<selector>>} == 1) * 0
-      )
+      max without (result, <<replicaLabels>>) (lagexporter_groups{result="denied", <<selector>>})
 
   # Present if no replica is left. Older samples may have a label that has since become a replica label.
   - record: lagexporter:vanished
     expr: |-
       max without (<<replicaLabels>>) (last_over_time(lagexporter:up{<<selector>>}[<<activeSeconds>>s]))
       unless lagexporter:up{<<selector>>}
+
+  # 0 if Kafka answers every shard, and shows no group on any topic.
+  - record: lagexporter:sees_groups
+    expr: |-
+      max without (shard, <<replicaLabels>>) (
+        lagexporter_up{<<selector>>} == 1 and on (job, instance, kafka_cluster) (kafka_consumergroup_status{consumergroup=~<<include>>, consumergroup!~<<exclude>>, <<selector>>} unless ignoring (status, topic, state, type) kafka_consumergroup_info{type="mirror", <<selector>>})
+        or (lagexporter_up{<<selector>>} == 1) * 0
+      ) unless ignoring (shard) (lagexporter:up{<<selector>>} == 0 or lagexporter:vanished{<<selector>>})
 
   # Present while a group that is missing from the metrics may still exist.
   - record: lagexporter:blind
@@ -98,7 +96,11 @@ groups:
           or kafka_consumergroup_time_to_loss_seconds{<<selector>>} < <<twoWindowsSeconds>> and ignoring (status) kafka_consumergroup_status{status=~"falling_behind|stalled|stopped", <<selector>>}, "_sign", "at_risk", "", ""
         )
         or label_replace(
-          (kafka_consumergroup_overtaken_total{<<selector>>} > min_over_time(kafka_consumergroup_overtaken_total{<<selector>>}[<<windowSeconds>>s])) * Inf
+          (kafka_consumergroup_overtaken_total{<<selector>>} > (
+            kafka_consumergroup_overtaken_total{<<selector>>} * 0 and on (job, instance) min by (job, instance) (process_start_time_seconds) > time() - <<windowSeconds>>
+            or last_over_time(kafka_consumergroup_overtaken_total{<<selector>>}[1h] offset <<windowSeconds>>s)
+            or min_over_time(kafka_consumergroup_overtaken_total{<<selector>>}[<<windowSeconds>>s])
+          )) * Inf
           or kafka_consumergroup_lost_offsets{<<selector>>} > 0, "_sign", "lost", "", ""
         )
         or label_replace(kafka_consumergroup_uncommitted_partitions{<<selector>>} > 0, "_sign", "uncommitted_partitions", "", "")
@@ -307,7 +309,7 @@ groups:
   - alert: KafkaLagExporterRestarting
     expr: |-
       max_over_time(lagexporter:uptime_seconds{<<selector>>}[<<fourWindowsSeconds>>s]) < <<twoWindowsSeconds>>
-      and resets(lagexporter:uptime_seconds{<<selector>>}[<<fourWindowsSeconds>>s]) > 2
+      and (resets(lagexporter:uptime_seconds{<<selector>>}[<<fourWindowsSeconds>>s]) > 2 or max without (<<alertLabels>>) (ALERTS{alertname="KafkaLagExporterRestarting", alertstate="firing", <<selector>>}))
       and last_over_time(lagexporter:uptime_seconds{<<selector>>}[<<fourWindowsSeconds>>s] offset <<fourWindowsSeconds>>s)
     for: <<confirmSeconds>>s
     labels:
@@ -382,7 +384,7 @@ groups:
       severity: critical
     annotations:
       summary: "A consumer group misses its objective."
-      description: "Group {{ printf \"%q\" $labels.consumergroup }}{{ with $labels.team }} of team {{ . }}{{ end }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has unread records that are older than its objective.{{ $m := \"\" }}{{ range $k, $v := $labels }}{{ if match `^[a-zA-Z]\\w*$` $k | and (ne $k \"team\") }}{{ $m = printf \"%s%s=%q,\" $m $k $v }}{{ end }}{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_sum{%s})\" $m) }} Lag: {{ printf \"%.0f\" .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_seconds{%s})\" $m) }} Age: at least {{ humanizeDuration .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_objective_seconds{%s})\" $m) }} Objective: {{ humanizeDuration .Value }}.{{ end }}{{ with query (printf \"kafka_consumergroup_cause{%s}\" $m) }} Cause: {{ sortByLabel \"cause\" . | first | label \"cause\" }}.{{ end }}{{ range query (printf \"max by (partition, client_id, host) (kafka_consumergroup_stuck_offset{%s})\" $m) | sortByLabel \"partition\" }} Partition {{ .Labels.partition }} stands at offset {{ printf \"%.0f\" .Value }}{{ if .Labels.host }}, owned by {{ printf \"%q\" .Labels.client_id }} at {{ .Labels.host }}{{ end }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_cause{cause='left_topic',%s})\" $m) }} If the topic was dropped on purpose, delete the group's offsets for it with kafka-consumer-groups.sh --delete-offsets.{{ end }}{{ range query (printf \"max(kafka_consumergroup_status{%s} and ignoring (status, topic, state, type) kafka_consumergroup_info{type='mirror'})\" $m) }} This is a mirror: see whether MirrorMaker runs, has a failed task, or cannot write to the target.{{ end }}"
+      description: "Group {{ printf \"%q\" $labels.consumergroup }}{{ with $labels.team }} of team {{ . }}{{ end }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has unread records that are older than its objective.{{ $m := \"\" }}{{ range $k, $v := $labels }}{{ if match `^[a-zA-Z]\\w*$` $k | and (ne $k \"team\") }}{{ $m = printf \"%s%s=%q,\" $m $k $v }}{{ end }}{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_sum{%s})\" $m) }} Lag: {{ printf \"%.0f\" .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_seconds{%s})\" $m) }} Age: at least {{ humanizeDuration .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_objective_seconds{%s})\" $m) }} Objective: {{ humanizeDuration .Value }}.{{ end }}{{ with query (printf \"kafka_consumergroup_cause{%s}\" $m) }} Cause: {{ sortByLabel \"cause\" . | first | label \"cause\" }}.{{ end }}{{ range query (printf \"max by (partition, client_id, host, exported_host) (kafka_consumergroup_stuck_offset{%s})\" $m) | sortByLabel \"partition\" }} Partition {{ .Labels.partition }} stands at offset {{ printf \"%.0f\" .Value }}{{ with .Labels }}{{ if or .client_id .exported_host }}, owned by {{ printf \"%q\" .client_id }} at {{ or .exported_host .host }}{{ end }}{{ end }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_cause{cause='left_topic',%s})\" $m) }} If the topic was dropped on purpose, delete the group's offsets for it with kafka-consumer-groups.sh --delete-offsets.{{ end }}{{ range query (printf \"max(kafka_consumergroup_status{%s} and ignoring (status, topic, state, type) kafka_consumergroup_info{type='mirror'})\" $m) }} This is a mirror: see whether MirrorMaker runs, has a failed task, or cannot write to the target.{{ end }}"
       runbook: docs/runbooks.md#kafkaconsumerlate
 
   - alert: KafkaConsumerLagRising
@@ -426,7 +428,7 @@ groups:
       severity: critical
     annotations:
       summary: "A consumer owns a partition and makes no progress on it."
-      description: "Group {{ printf \"%q\" $labels.consumergroup }}{{ with $labels.team }} of team {{ . }}{{ end }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has a member that owns a partition with backlog, and its commit does not move.{{ $m := \"\" }}{{ range $k, $v := $labels }}{{ if match `^[a-zA-Z]\\w*$` $k | and (ne $k \"team\") }}{{ $m = printf \"%s%s=%q,\" $m $k $v }}{{ end }}{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_sum{%s})\" $m) }} Lag: {{ printf \"%.0f\" .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_seconds{%s})\" $m) }} Age: at least {{ humanizeDuration .Value }}.{{ end }}{{ with query (printf \"kafka_consumergroup_cause{%s}\" $m) }} Cause: {{ sortByLabel \"cause\" . | first | label \"cause\" }}.{{ end }}{{ range query (printf \"max by (partition, client_id, host) (kafka_consumergroup_stuck_offset{%s})\" $m) | sortByLabel \"partition\" }} Partition {{ .Labels.partition }} stands at offset {{ printf \"%.0f\" .Value }}{{ if .Labels.host }}, owned by {{ printf \"%q\" .Labels.client_id }} at {{ .Labels.host }}{{ end }}.{{ end }}"
+      description: "Group {{ printf \"%q\" $labels.consumergroup }}{{ with $labels.team }} of team {{ . }}{{ end }} on topic {{ $labels.topic }}{{ with $labels.kafka_cluster }} in {{ . }}{{ end }} has a member that owns a partition with backlog, and its commit does not move.{{ $m := \"\" }}{{ range $k, $v := $labels }}{{ if match `^[a-zA-Z]\\w*$` $k | and (ne $k \"team\") }}{{ $m = printf \"%s%s=%q,\" $m $k $v }}{{ end }}{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_sum{%s})\" $m) }} Lag: {{ printf \"%.0f\" .Value }}.{{ end }}{{ range query (printf \"max(kafka_consumergroup_lag_seconds{%s})\" $m) }} Age: at least {{ humanizeDuration .Value }}.{{ end }}{{ with query (printf \"kafka_consumergroup_cause{%s}\" $m) }} Cause: {{ sortByLabel \"cause\" . | first | label \"cause\" }}.{{ end }}{{ range query (printf \"max by (partition, client_id, host, exported_host) (kafka_consumergroup_stuck_offset{%s})\" $m) | sortByLabel \"partition\" }} Partition {{ .Labels.partition }} stands at offset {{ printf \"%.0f\" .Value }}{{ with .Labels }}{{ if or .client_id .exported_host }}, owned by {{ printf \"%q\" .client_id }} at {{ or .exported_host .host }}{{ end }}{{ end }}.{{ end }}"
       runbook: docs/runbooks.md#kafkaconsumerstalled
 
   - alert: KafkaConsumerStopped
@@ -534,7 +536,7 @@ groups:
           unless max without (_sign) (last_over_time(lagexporter_topic:sign{_sign="at_risk", <<selector>>}[<<windowSeconds>>s])) unless lagexporter_topic:losing{<<selector>>}
         )
       )
-      and lagexporter_topic:used_timestamp_seconds{<<selector>>}
+      and (lagexporter_topic:used_timestamp_seconds{<<selector>>} or max without (<<alertLabels>>) (ALERTS{alertname="KafkaConsumerLate", alertstate="firing", <<selector>>}) unless lagexporter_topic:batch{<<selector>>})
     for: <<confirmSeconds>>s
     labels:
       severity: critical
@@ -552,7 +554,7 @@ groups:
           unless max without (<<alertLabels>>) (ALERTS{alertname="KafkaConsumerRetentionAtRisk", alertstate="firing", <<selector>>})
         )
       )
-      and (lagexporter_topic:used_timestamp_seconds{<<selector>>} or lagexporter_topic:batch{<<selector>>})
+      and (lagexporter_topic:used_timestamp_seconds{<<selector>>} or max without (<<alertLabels>>) (ALERTS{alertname="KafkaConsumerLate", alertstate="firing", <<selector>>}) or lagexporter_topic:batch{<<selector>>})
     labels:
       severity: critical
     annotations:
