@@ -18,9 +18,11 @@ from lagexporter.model.selection import Shard
 from lagexporter.service.oneshot import connect
 from lagexporter.service.waits import Waits
 from lagexporter.settings.load import settings_from
+from lagexporter.views.sentences import reason_of
 from lagexporter.waiting.reached import Result
 from lagexporter.waiting.targets import make_target
 from tests.support import kafka
+from tests.support.exporter import call
 from tests.support.kafka import create_topic, unique
 from tests.support.reloading import reload_to, write
 from tests.support.transactions import finish, transact
@@ -158,7 +160,7 @@ def test_a_position_in_a_transaction_counts_only_once_that_is_committed(scene):
         lab.bootstrap, {"transactional.id": unique(), "transaction.timeout.ms": 600_000}
     )
     producer.init_transactions(clients.TIMEOUT)
-    scene.target["kafka"]["timeout"] = "1s"
+    scene.target["kafka"]["timeout"] = "3s"  # In which a new consumer has to connect.
 
     with scene.client() as client:
         for abort, position in (True, 2), (False, 9):
@@ -269,6 +271,38 @@ def test_the_commands_and_the_python_calls_find_the_source_by_themselves(scene, 
     )
 
 
+def test_a_wait_that_cannot_tell_names_the_cause(scene):
+    scene.mirror["offsets-topic"] = missing = unique()
+
+    with scene.client() as client:
+        until(
+            lambda: f"on cluster west, there is no topic {missing}" in reason_of(scene.wait(client).verdict)
+        )
+
+
+def test_what_a_wait_passes_over_is_said(scene, tmp_path):
+    scene.flush(scene.topic([5]), 0, 4)
+    never_copied = scene.topic([5], "never-copied")
+
+    def output(*words, **more):
+        done = call(*words, f"--config.file={write(tmp_path / 'settings.yaml', scene.settings | more)}")
+        assert done.returncode == 0
+        return done.stdout + done.stderr
+
+    narrow = {"filter": scene.name, "exclude": "never-copied"}
+    said = (
+        f"warning +mirror .* a wait passes over {never_copied}, which --topic.filter or --topic.exclude drops"
+    )
+    assert re.search(said, output("check", "--cluster=east", topic=narrow))
+    assert "passes over" not in output("wait", scene.name, topic=narrow)
+
+    del scene.mirror["topics"]
+    assert "has no `topics`, so the wait passes over a topic that was never copied" in output(
+        "wait", scene.name
+    )
+    assert "passes over" not in output("wait", scene.name, f"--topic={scene.name}-a")
+
+
 def test_the_daemon_follows_reloads_and_serves_the_groups_while_the_target_is_down(scene, exporter, tmp_path):
     topic, name, group = scene.topic([5]), scene.name, f"{scene.name}-group"
     scene.flush(topic, 0, 1)
@@ -292,6 +326,9 @@ def test_the_daemon_follows_reloads_and_serves_the_groups_while_the_target_is_do
     assert scrape.value("kafka_consumergroup_info", consumergroup=name, type="mirror") == 1
     assert imported() >= {"service.mirrors", "reader.admin.positions"}  # The worker's imports are seen too.
     until(lambda: daemon.get(f"/api/v1/groups/{name}").json()["total_lag"] == 3)
+    assert daemon.get(f"/api/v1/changes?group={name}").json()["cluster"] == "east"
+    unused = daemon.get("/api/v1/groups?cluster=east&unused=true").json()["groups"]
+    assert [each["group"] for each in unused] == [group]  # Neither was seen to move.
     scene.flush(topic, 0, 4)
     assert daemon.get(f"/probe/offset?group={name}&timeout=90s").status == 200
 

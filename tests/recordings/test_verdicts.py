@@ -8,6 +8,7 @@ import pytest
 
 from lagexporter.views.explanation import explain
 from tests.recordings.score import SETS, TRUTHS, in_words, polls_of, replay, score, shares
+from tests.support.reloading import write
 
 
 def topics_of(name, since=0):
@@ -91,6 +92,24 @@ def test_a_mirror_that_flushes_once_a_minute_is_well_until_it_is_killed():
     advice = [topic["advice"] for topic in topics_of("mirror-killed") if topic["cause"]]
     assert advice
     assert all(re.match("See whether (it|MirrorMaker) runs", each) for each in advice)
+
+
+def test_a_short_window_for_the_groups_does_not_stall_a_mirror_unless_a_policy_gives_it_one(tmp_path):
+    settings = {
+        "clusters": [{"name": name, "kafka": {"server": f"{name}:9092"}} for name in ("east", "west")],
+        "mirrors": [{"name": "east-to-west", "source": "east", "target": "west"}],
+        "status": {"window": "30s"},
+    }
+
+    def statuses(**more):
+        file = write(tmp_path / "settings.yaml", settings | more)
+        polls = replay(TRUTHS["mirror-killed"][0], f"--config.file={file}")
+        alive = [poll for poll in polls if poll["timestamp"] - polls[0]["timestamp"] < 467]
+        return {poll["groups"][0]["status"] for poll in alive}, polls[-1]["groups"][0]["status"]
+
+    alive, killed = statuses()
+    assert (alive & {"stalled", "stopped"}, killed) == (set(), "stopped")
+    assert "stopped" in statuses(policies=[{"group": "east", "window": "30s"}])[0]
 
 
 def test_losses_are_counted_and_foreseen_only_where_they_happen():

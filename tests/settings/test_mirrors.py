@@ -32,6 +32,12 @@ def test_the_offsets_topic_follows_the_alias(load):
     assert settings.mirrors[0].offsets_topic == "mm2-offsets.A.internal"
 
 
+def test_topics_may_have_the_commas_of_a_regular_expression(load):
+    settings = load(yaml=CLUSTERS + "mirrors: [{name: m, source: east, target: west, topics: 'a{1,3}[^, ]'}]")
+
+    assert settings.mirrors[0].topics == "a{1,3}[^, ]"
+
+
 @pytest.mark.parametrize(
     ("listed", "message"),
     [
@@ -45,6 +51,12 @@ def test_the_offsets_topic_follows_the_alias(load):
         ),
         ("[{name: m, source: east, target: west, topic: a}]", "mirrors[0].topic: no such key"),
         ("[{name: m, source: east, target: west, topics: (}]", "mirrors[0].topics: '(' is not an RE2"),
+        (
+            "[{name: m, source: east, target: west, topics: 'a.*, b'}]",
+            "mirrors[0].topics: no topic's name has",
+        ),
+        ("[{name: m, source: east, target: west, topics: 'a,b'}]", "join alternatives with |"),
+        ("[{name: m, source: east, target: west, topics: 'a | b'}]", "join alternatives with |"),
         ("[{name: m, source: east, target: west, alias: a b}]", "mirrors[0].offsets-topic: 'mm2-offsets.a b"),
         ("[{name: m, Name: n}]", "mirrors[0].name: given twice"),
         ("[&m {name: m, source: east, target: west}, *m]", "mirrors[1].name: two mirrors are named 'm'"),

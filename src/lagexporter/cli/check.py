@@ -10,6 +10,7 @@ from lagexporter.model.selection import NameFilter
 from lagexporter.service.cluster import Cluster, with_targets
 from lagexporter.service.oneshot import Inspector
 from lagexporter.settings import Settings
+from lagexporter.settings.cluster import Topic
 from lagexporter.settings.model import Mirror
 from lagexporter.text import printable
 from lagexporter.web.policy import read_policy
@@ -67,26 +68,32 @@ def _lines(cluster: Cluster, worker: Worker, settings: Settings, *, offline: boo
         yield from Checkup(cluster.settings, connector, worker, read_tail=settings.lag.read_tail).lines()
         for mirror in settings.mirrors:
             if mirror.source == cluster.name:
-                yield _mirror_line(
-                    mirror, Inspector(settings, with_targets(cluster, settings, [mirror.name]), worker)
-                )
+                source = with_targets(_with_all_topics(cluster), settings, [mirror.name])
+                yield _mirror_line(mirror, Inspector(settings, source, worker), cluster.selection().topics)
     except WorkerError as error:
         yield Line("failed", "worker", f"the worker process gave no answer: {error}")
 
 
-def _mirror_line(mirror: Mirror, client: Inspector) -> Line:
+def _with_all_topics(cluster: Cluster) -> Cluster:
+    return cluster.with_settings(cluster.settings.model_copy(update={"topic": Topic()}))
+
+
+def _mirror_line(mirror: Mirror, client: Inspector, kept: NameFilter) -> Line:
     snapshot, name = client.describe([mirror.name], ages=False), mirror.name
     if not snapshot.complete:
         return Line("failed", "mirror", f"{name}: {snapshot.explanation}")
     if (group := snapshot.groups.get(name)) is None:
         return Line("warning", "mirror", f"{name} is dropped by --group.filter or --group.exclude")
-    if group.unavailable_topics:
-        return Line("failed", "mirror", f"{name} needs Describe on the topic {min(group.unavailable_topics)}")
+    if denied := sorted(filter(kept.keeps, group.unavailable_topics)):
+        return Line("failed", "mirror", f"{name} needs Describe on the topic {denied[0]}")
     if not (copied := sum(row.offsets.lag is not None for row in group.topics)):
         where = f"for the alias {mirror.alias} in {mirror.offsets_topic}"
         return Line("warning", "mirror", f"{name} has no position {where}")
     said = f"{name} has positions on {copied} of its {len(group.topics)} topics"
     if not (mirror.topics and any(NameFilter(mirror.topics).keeps(row.log.name) for row in group.topics)):
         risk = "`topics` matches none, so a wait passes over one that was never copied"
+        return Line("warning", "mirror", f"{said}; {risk}")
+    if dropped := sorted(topic for topic in group.reading.topic_names() if not kept.keeps(topic)):
+        risk = f"a wait passes over {dropped[0]}, which --topic.filter or --topic.exclude drops"
         return Line("warning", "mirror", f"{said}; {risk}")
     return Line("ok", "mirror", said)

@@ -13,11 +13,11 @@ from lagexporter.lag.snapshot import Snapshot
 from lagexporter.service.oneshot import Inspector, connect
 from lagexporter.settings import Settings, SettingsError
 from lagexporter.settings.flags import flag_layer
+from lagexporter.settings.model import Mirror
 from lagexporter.text import duration, printable
 from lagexporter.views.explanation import Outcome, explain, limits_of_a_watch
 
 _USUAL_SPAN, _SHORTEST_SPAN = 30.0, 5.0
-_MIRRORS_SPAN = 150.0  # MirrorMaker writes its positions only once a minute.
 _READ_EVERY = 1.0
 _EXIT_CODES = {
     Outcome.EXPLAINED: exits.DONE,
@@ -60,7 +60,7 @@ def run(args: Namespace, settings: Settings) -> int:
 def _span(args: Namespace, settings: Settings) -> float:
     if "status.window" in flag_layer(args):
         raise SettingsError("--status.window has no effect on explain, which judges over --for")
-    usual = _MIRRORS_SPAN if settings.source_of(args.group) else _USUAL_SPAN
+    usual = Mirror.LEAST_WINDOW if settings.source_of(args.group) else _USUAL_SPAN
     span: float = usual if args.span is None else args.span
     if span < _SHORTEST_SPAN:
         raise SettingsError(

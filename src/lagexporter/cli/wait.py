@@ -58,6 +58,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace, settings: Settings) -> int:
     target = parse_target(vars(args), parse_duration, spell=_flag)
+    if not target.named_topics and any(m.name == args.group and not m.topics for m in settings.mirrors):
+        logs.say([f"{args.group} has no `topics`, so the wait passes over a topic that was never copied"])
     progress = _Progress(target.timeout)
     try:
         with connect(settings, args.cluster, [args.group]) as client:

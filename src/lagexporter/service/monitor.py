@@ -36,6 +36,9 @@ DetailChoice = Detail | Callable[[Measured], Detail]
 def rules_of(settings: Settings, resolution: float, *, periodic: bool = False) -> Rules:
     lag = settings.lag
     policies = [policy.entry() for policy in settings.policies]
+    policies += [
+        mirror.entry() for mirror in settings.mirrors if settings.status.window < mirror.LEAST_WINDOW
+    ]
     return Rules(
         lag.tolerance,
         settings.status.window,

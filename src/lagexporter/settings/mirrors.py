@@ -1,5 +1,6 @@
 """The `mirrors:` list of the settings file."""
 
+import re
 from collections.abc import Collection, Mapping
 
 from pydantic import ValidationError
@@ -11,6 +12,7 @@ from lagexporter.settings.model import Mirror
 
 MOST_MIRRORS = 100
 _EXAMPLE = "`- {name: NAME, source: CLUSTER, target: CLUSTER}`"
+_CLASS_OR_COUNT = re.compile(r"\[[^\]]*\]|\{\d+,\d*\}")
 _KEYS = [name.replace("_", "-") for name in Mirror.model_fields]
 
 
@@ -30,6 +32,10 @@ def read_mirrors(listed: object, where: str, clusters: Collection[str | None]) -
         if not is_topic_name(mirror.offsets_topic):
             raise SettingsError(
                 f"{place}.offsets-topic: {quoted(mirror.offsets_topic)} is not a topic's name"
+            )
+        if re.search(r"[,\s]", _CLASS_OR_COUNT.sub("", mirror.topics or "")):  # MirrorMaker's own is a list.
+            raise SettingsError(
+                f"{place}.topics: no topic's name has a comma or a space; join alternatives with |"
             )
         if mirrors.setdefault(mirror.name, mirror) is not mirror:
             raise SettingsError(f"{place}.name: two mirrors are named {quoted(mirror.name)}")

@@ -4,10 +4,12 @@ A setting without a description exists for kafka_exporter's sake: see compatibil
 """
 
 import re
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
+import re2
 from pydantic import BeforeValidator, Field, create_model, field_validator, model_validator
 
+from lagexporter.model.policies import Entry
 from lagexporter.settings.addresses import WEB_URL, listen_address
 from lagexporter.settings.cluster import ClusterSettings
 from lagexporter.settings.errors import SettingsError, quoted
@@ -249,6 +251,12 @@ class Mirror(Section):
     offsets_topic: Text
     topics: Pattern | None = None
     connector: Text | None = None
+
+    LEAST_WINDOW: ClassVar[float] = 150.0  # MirrorMaker writes its positions only once a minute.
+
+    def entry(self) -> Entry:
+        """The policy that it falls back on, where --status.window is too short for it."""
+        return Entry(f"^{re2.escape(self.name)}$", values={"window": self.LEAST_WINDOW})
 
 
 class Refresh(Section):

@@ -49,7 +49,9 @@ def _unescaped(word: str) -> str:
 
 
 def _is_unused(group: GroupLag, now: float) -> bool:
-    """Never for a group that could not be read in full."""
+    """Never for a group that could not be read in full, nor for a mirror, which the settings ask for."""
+    if group.reading.type == "mirror":
+        return False
     in_use = any(row.last_used and now - row.last_used < _IN_USE_SECONDS for row in group.topics)
     return group.reading.members == () and not in_use and group.status is not Status.UNKNOWN
 

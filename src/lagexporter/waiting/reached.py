@@ -146,6 +146,8 @@ class _Judgement:
             verdict.unmet.append(f"there is no group {group.name!r}")
         elif group.failure:
             verdict.unreadable.append(_cannot_read(f"group {group.name!r}", group.failure))
+            causes = (each.example for each in self._snapshot.reading.problems if each.stage == "mirror")
+            verdict.unreadable += [cause for cause in causes if cause.startswith(f"{group.name}: ")]
         else:
             self._judge_targets()
         verdict.shortfalls = [self._shortfalls[key] for key in sorted(self._shortfalls)]

@@ -90,7 +90,8 @@ class Api:
     async def _changes(self, request: web.Request) -> Answer:
         asked = parse(request.query, (*_PAGED, "group", "topic", "label", "since"))
         wanted = Wanted(asked.group, asked.topic, asked.wanted.labels, asked.earliest(time.time()))
-        published = choose(self._fleet.pollers, asked.cluster).current()
+        cluster = asked.cluster or self._fleet.settings.source_of(asked.group or "")
+        published = choose(self._fleet.pollers, cluster).current()
         poll = self._answers.poll(published)
         return await self._off_loop(lambda: changes_answer(poll, published, wanted, asked.page))
 
