@@ -22,7 +22,7 @@ from lagexporter.cli.main import main
 from lagexporter.settings import Settings, environment
 from lagexporter.settings.options import OPTIONS
 
-COMMANDS = ("", "serve", "describe", "wait", "check", "demo")
+COMMANDS = ("", "serve", "describe", "explain", "wait", "check", "demo")
 CHART = Path(lagexporter.__file__).parents[2] / "deploy/helm/lagexporter"
 SERVER = "broker.invalid:1"
 SAMPLES = ("7", "true", "false", "a=b", ":7", "/seven", "https://token.invalid/")
