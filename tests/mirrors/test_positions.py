@@ -255,10 +255,10 @@ def test_the_commands_and_the_python_calls_find_the_source_by_themselves(scene, 
     assert "is a mirror" in group.table
     assert lagexporter.wait(scene.name, max_lag=3, settings=scene.settings).total_lag == 3
     assert main(["wait", scene.name, "--max-lag=3", file]) == 0
-    assert main(["explain", scene.name, "--for=5s", file]) == 0
+    assert main(["explain", scene.name, "--for=5s", file]) == 3  # A healthy mirror stands for a minute.
     assert main(["check", file]) == 0
     printed = capsys.readouterr().out
-    assert "MirrorMaker's position has not moved" in printed
+    assert f"Cannot tell how {scene.name} is doing on {scene.name}-a: it has a backlog" in printed
     assert re.search(f"ok +mirror +{scene.name} has positions on 1 of its 1 topics", printed)
 
     scene.mirror["topics"] = "^misspelt"
