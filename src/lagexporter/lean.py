@@ -1,5 +1,6 @@
 """Keeps a process of ours small. The Python calls run in somebody else's, and use none of this."""
 
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -33,6 +34,16 @@ def limit_heaps() -> None:
     """Comes before the first thread. glibc would give each a heap, and what one frees would serve no other."""
     if libc := _glibc():
         libc.mallopt(_M_ARENA_MAX, 2)
+
+
+@contextmanager
+def garbage_left_for_later() -> Iterator[None]:
+    """A poll makes many objects and hardly a cycle. Looking for cycles among them would cost a tenth of its CPU."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def release_heap() -> None:

@@ -44,7 +44,7 @@ def serve(
     reloader = Reloader(fleet, load) if load else None
     # A scrape waits for the interpreter once per slice, while a poll is being computed on another thread.
     sys.setswitchinterval(0.0005)
-    gc.set_threshold(50_000)  # A poll makes tens of thousands of objects, and hardly a cycle.
+    gc.set_threshold(10_000)  # Above what a poll leaves, since it frees as much as it makes.
     _raise_file_limit()
     with _reloading_on_hangup(reloader) if reloader else nullcontext():
         asyncio.run(_serve(fleet, reloader, on_ready))

@@ -145,6 +145,7 @@ class Poller:
         self._freshness.retime(settings.poll.interval, cluster.settings.kafka.timeout)
         self._in_use, self._settings, self._options = wanted, settings, _options(cluster, settings)
 
+    @lean.garbage_left_for_later()
     def _poll(self, began: float) -> None:
         self._take_over_settings()
         self._freshness.poll_began()
