@@ -16,7 +16,6 @@ from lagexporter.lag.rules import Rules
 from lagexporter.lag.snapshot import Snapshot
 from lagexporter.logs import Repeats, Seldom
 from lagexporter.model.reading import Problem, Reading
-from lagexporter.model.selection import Shard
 from lagexporter.service.cluster import Cluster
 from lagexporter.service.filters import empty_filters
 from lagexporter.service.freshness import Freshness
@@ -277,7 +276,7 @@ def _options(cluster: Cluster, settings: Settings) -> Options:
     kafka, metrics = cluster.settings.kafka, settings.metrics
     return Options(
         labels=kafka.labels | ({"kafka_cluster": kafka.name} if kafka.name else {}),
-        shard=Shard(settings.shard.index, settings.shard.count),
+        shard=settings.shard.own,
         show_all=settings.offset.show_all,
         partitions=metrics.detail == "partition",
         detail_groups=metrics.detail_groups,

@@ -6,9 +6,9 @@ from collections.abc import Collection, Mapping
 from pydantic import ValidationError
 
 from lagexporter.model.selection import is_topic_name
-from lagexporter.settings.errors import SettingsError, key_only, quoted, reason_of, suggestion
-from lagexporter.settings.line_ends import without_line_end
+from lagexporter.settings.errors import SettingsError, quoted, reason_of, suggestion
 from lagexporter.settings.model import Mirror
+from lagexporter.settings.policies import known_items
 
 MOST_MIRRORS = 100
 _EXAMPLE = "`- {name: NAME, source: CLUSTER, target: CLUSTER}`"
@@ -44,15 +44,9 @@ def read_mirrors(listed: object, where: str, clusters: Collection[str | None]) -
 
 def _read_entry(entry: Mapping[object, object], place: str) -> Mirror:
     """Keys are spelt as freely as those of other settings, and what is blank counts as not set."""
-    given: dict[str, object] = {}
-    for written, value in entry.items():
-        key = str(written).strip().lower().replace("_", "-")
-        if key not in _KEYS:
-            raise SettingsError(f"{place}.{key_only(key)}: no such key{suggestion(key, _KEYS)}")
-        if key in given:
-            raise SettingsError(f"{place}.{key}: given twice")
-        given[key] = without_line_end(value) if isinstance(value, str) else value
-    fields = {key.replace("-", "_"): value for key, value in given.items() if value not in (None, "")}
+    with_hyphens = ((str(key).replace("_", "-"), value) for key, value in entry.items())
+    given = known_items(with_hyphens, _KEYS, place)
+    fields = {key.replace("-", "_"): value for key, value in given if value not in (None, "")}
     alias = fields.setdefault("alias", fields.get("source"))
     fields.setdefault("offsets_topic", f"mm2-offsets.{alias}.internal")
     try:

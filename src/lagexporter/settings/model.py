@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 import re2
 from pydantic import BeforeValidator, Field, create_model, field_validator, model_validator
 
+from lagexporter.model import selection
 from lagexporter.model.policies import Entry
 from lagexporter.settings.addresses import WEB_URL, listen_address
 from lagexporter.settings.cluster import ClusterSettings
@@ -116,6 +117,10 @@ class Shard(Section):
         if self.index >= self.count:
             raise ValueError(f"--shard.index ({self.index}) must be below --shard.count ({self.count})")
         return self
+
+    @property
+    def own(self) -> selection.Shard:
+        return selection.Shard(self.index, self.count)
 
 
 class StateTls(Section):

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, Self
 
@@ -163,22 +163,31 @@ def _lines(entry: object) -> dict[str, int]:
     return lines
 
 
-def _tidied(items: Iterable[tuple[Any, Any]], where: str) -> dict[str, Any]:
+def known_items(
+    items: Iterable[tuple[Any, Any]], known: Collection[str], where: str
+) -> Iterator[tuple[str, Any]]:
     """Keys may be in any letter case, and a value may be a YAML block, which ends with a line break."""
-    fields: dict[str, Any] = {}
+    seen = set()
     for written, value in items:
         key = str(written).strip().lower()
-        if key not in Policy.model_fields:
-            hint = curly_hint(key) or suggestion(key, Policy.model_fields)
+        if key not in known:
+            hint = curly_hint(key) or suggestion(key, known)
             raise SettingsError(f"{where}.{key_only(key)}: no such key{hint}")
-        if key in fields:
+        if key in seen:
             raise SettingsError(f"{where}.{key}: given twice")
-        if key in _MATCHED and not _one_line(value):
+        seen.add(key)
+        yield key, _one_line(value)
+
+
+def _tidied(items: Iterable[tuple[Any, Any]], where: str) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for key, value in known_items(items, Policy.model_fields, where):
+        if key in _MATCHED and not value:
             raise SettingsError(f"{where}.{key}: is empty; leave it out to match every {key}")
         if key == "labels" and isinstance(value, Mapping | None):
             fields[key] = {name: _one_line(text) or "" for name, text in (value or {}).items()}
         else:
-            fields[key] = _one_line(value)
+            fields[key] = value
     return fields
 
 

@@ -13,7 +13,6 @@ from typing import TypeVar
 import structlog
 
 from lagexporter.model.clock import epoch_shift, steady_time
-from lagexporter.model.selection import Shard
 from lagexporter.service.exporter_client import ExporterClient, NoAnswerError
 from lagexporter.service.fleet import Fleet
 from lagexporter.service.poller import Poller
@@ -35,7 +34,7 @@ class Keeper:
     def __init__(self, fleet: Fleet) -> None:
         """Raises SettingsError."""
         settings = fleet.settings.state
-        self._fleet, self._shard = fleet, Shard(fleet.settings.shard.index, fleet.settings.shard.count)
+        self._fleet, self._shard = fleet, fleet.settings.shard.own
         self._file = Path(os.path.realpath(settings.file)) if settings.file else None
         self._sources: dict[str, Callable[[], StoredState]] = {}
         if self._file:

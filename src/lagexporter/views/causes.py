@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from lagexporter.lag.offsets import sole_owners
+from lagexporter.lag.offsets import beyond_end, sole_owners
 from lagexporter.lag.snapshot import Cause, CauseName, GroupLag, Status, TopicLag
 from lagexporter.text import duration, shell_word
 
@@ -46,7 +46,7 @@ def _words_for(cause: Cause, group: GroupLag, row: TopicLag) -> Words:
         case CauseName.NO_MEMBERS:
             return Words("The group has no members.", "Start the consumer.")
         case CauseName.LEFT_TOPIC:
-            first = "stop all members and " * (group.reading.type == "share")  # Kafka refuses otherwise.
+            first = "stop all members and " if group.reading.type == "share" else ""  # Or Kafka refuses.
             return Words(
                 f"The group has {count(seen['members'], 'member')}, and none reads {topic}.",
                 f"Start that listener, or {first}delete these offsets"
@@ -154,11 +154,12 @@ def _for_a_mirror(cause: Cause, row: TopicLag, usual: Words) -> Words:
 
 
 def words_for_ahead(group: GroupLag, row: TopicLag) -> Words:
-    beyond = [p for p, commit in enumerate(row.commits) if 0 <= row.log.ends[p] < commit]
-    # The tool for share groups takes only whole topics.
-    places = row.log.name + f":{','.join(map(str, beyond))}" * (group.reading.type != "share")
+    beyond = [p for p, commit in enumerate(row.commits) if beyond_end(commit, row.log.ends[p])]
+    places = row.log.name
+    if group.reading.type != "share":  # The tool for share groups takes only whole topics.
+        places += f":{','.join(map(str, beyond))}"
     reset = _with_tool(group, "--reset-offsets --to-earliest --dry-run", places)
-    for_real = " (--execute in place of --dry-run applies it)" * ("--dry-run" in reset)
+    for_real = " (--execute in place of --dry-run applies it)" if "--dry-run" in reset else ""
     return Words(
         f"The commit is past the last record on {_partitions({'partitions': beyond})}. "
         "The topic was recreated or truncated, or the commit was set wrongly.",

@@ -124,10 +124,7 @@ class _Lines:
                 yield name, (self._partitions(start, log, values(log)) for log in logs)
 
     def _topic_settings(self) -> _Families:
-        """Where --kafka.labels has `config` or `value` too, it gives way as it would in Prometheus."""
-        own = self._options.labels
-        moved = {f"exported_{name}" if name in ("config", "value") else name: own[name] for name in own}
-        labels, numbers, others = _label_text(tuple(sorted(moved.items()))), [], []
+        labels, numbers, others = self._labels_beside("config", "value"), [], []
         for topic, settings in self._settings.items():
             for name, value in settings.items():
                 start = f'{{config="{escape(name)}",topic="{escape(topic)}"{labels}'
@@ -178,12 +175,17 @@ class _Lines:
         limits = [None if row.rules.alerts == "all" else row.rules.alerts for row in rows]
         yield families.ALERTS, self._with_label(families.ALERTS, "alerts", limits, labels)
 
+    def _labels_beside(self, *taken: str) -> str:
+        """--kafka.labels may hold a label that a family has too. It then gives way as it would in Prometheus."""
+        labels = sorted(self._options.labels.items())
+        return _label_text(
+            tuple((f"exported_{name}" if name in taken else name, text) for name, text in labels)
+        )
+
     def _with_label(
         self, family: str, label: str, values: Sequence[str | None], labels: Sequence[bytes]
     ) -> Iterator[bytes]:
-        """--kafka.labels may hold the same label, which then gives way as it would in Prometheus."""
-        ours = self._labels.encode()
-        moved = ours.replace(f',{label}="'.encode(), f',exported_{label}="'.encode())
+        ours, moved = self._labels.encode(), self._labels_beside(label).encode()
         for value, text in itertools.compress(zip(values, labels, strict=True), values):
             yield f'{family}{{{label}="{value}",'.encode() + text[1 : -len(ours) - 2] + moved + b"} 1\n"
 

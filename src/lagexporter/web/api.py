@@ -13,7 +13,6 @@ from typing import TypeVar
 from aiohttp import hdrs, web
 
 from lagexporter import __version__
-from lagexporter.model.selection import Shard
 from lagexporter.service.fleet import Fleet
 from lagexporter.service.poller import Poller
 from lagexporter.views.answers import Answer, Answers, Part
@@ -34,7 +33,7 @@ _HEADERS = {
 class Api:
     def __init__(self, fleet: Fleet) -> None:
         self._fleet = fleet
-        self._shard = Shard(fleet.settings.shard.index, fleet.settings.shard.count)
+        self._shard = fleet.settings.shard.own
         self._started = round(time.time(), 3)
         self._answers = Answers(self._shard)
         # One thread: however many ask, they compete with scrapes and polls as one.
